@@ -1,0 +1,83 @@
+import type { ClientTool } from "@langchain/core/tools";
+
+export type Arguments = Record<string, unknown>;
+
+/** What the harness needs to know of a tool. With none of it, the tool is taken for a write and runs alone. */
+export interface ToolMeta<Args = Arguments> {
+  /** The call changes nothing. A function decides by the arguments. */
+  readOnly?: boolean | ((args: Args) => boolean);
+  /** The call may overlap its neighbours. Defaults to `readOnly`. */
+  concurrencySafe?: boolean | ((args: Args) => boolean);
+  /** Mode `ask_destructive` asks before the call. Defaults to not `readOnly`. */
+  destructive?: boolean | ((args: Args) => boolean);
+  /** The argument that a rule such as `tool(glob)` matches. Defaults to the schema's first. */
+  mainArgument?: string;
+  /** The argument that holds a shell line, or `false` for none. Defaults to a string named `command`. */
+  shell?: string | false;
+  /** Overrides `limits.maxResultChars`. */
+  maxResultChars?: number;
+  /** Overrides `limits.maxResultLines`. */
+  maxResultLines?: number;
+  /** Overrides `limits.toolTimeoutMs`. */
+  timeoutMs?: number;
+  /** Rewrites the model's arguments before they are validated and before any rule sees them. */
+  prepareArguments?: (args: Arguments) => Arguments;
+}
+
+/** Where a tool from `connectMcp` comes from. */
+export interface ToolOrigin {
+  server: string;
+  /** The server's own name for the tool, which rules may use too. */
+  name: string;
+  /** The server's own schema. Calls are validated against it; the model gets a copy that providers accept. */
+  inputSchema: Record<string, unknown>;
+  hints: { readOnlyHint?: boolean; destructiveHint?: boolean };
+  /** The operator vouches for the hints. */
+  trusted: boolean;
+  catalog: ToolCatalog;
+}
+
+/** A list of tools that can change while an agent uses it. */
+export interface ToolCatalog {
+  /** Replaced on every change and never changed in place, so identity tells whether anything is new. */
+  readonly current: readonly ClientTool[];
+  /** The servers that cannot be reached now. */
+  readonly down: readonly { server: string; reason: string }[];
+}
+
+// Registered symbols, so that they are still found when two copies of this package are installed.
+const META = Symbol.for("oncall-harness.meta");
+const ORIGIN = Symbol.for("oncall-harness.origin");
+const CATALOG = Symbol.for("oncall-harness.catalog");
+
+interface Marked {
+  [META]?: ToolMeta;
+  [ORIGIN]?: ToolOrigin;
+  [CATALOG]?: ToolCatalog;
+}
+
+type ArgumentsOf<Tool> = Tool extends { schema: { "~standard": { types?: { output: infer Output } | undefined } } }
+  ? Output
+  : Arguments;
+
+/** Returns `tool` with `meta` laid over what it had. The given tool stays as it is, so two agents can differ on it. */
+export function withMeta<Tool extends ClientTool>(tool: Tool, meta: ToolMeta<ArgumentsOf<Tool>>): Tool {
+  return Object.create(tool, {
+    [META]: { value: { ...metaOf(tool), ...meta } },
+    // Bound, because a class with private fields only works on the instance itself.
+    invoke: { value: tool.invoke.bind(tool), writable: true, configurable: true },
+  });
+}
+
+export const metaOf = (tool: ClientTool): ToolMeta | undefined => (tool as Marked)[META];
+
+export const withOrigin = <Tool extends ClientTool>(tool: Tool, origin: ToolOrigin): Tool =>
+  Object.defineProperty(tool, ORIGIN, { value: origin });
+
+export const originOf = (tool: ClientTool): ToolOrigin | undefined => (tool as Marked)[ORIGIN];
+
+/** Marks a list as `catalog`'s, so that an agent that is given it follows the catalog even while the list is empty. */
+export const withCatalog = <List extends readonly ClientTool[]>(tools: List, catalog: ToolCatalog): List =>
+  Object.defineProperty(tools, CATALOG, { value: catalog });
+
+export const catalogOf = (tools: readonly unknown[]): ToolCatalog | undefined => (tools as Marked)[CATALOG];

@@ -1,0 +1,95 @@
+import type { ClientTool } from "@langchain/core/tools";
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { type Arguments, metaOf, originOf, type ToolMeta, type ToolOrigin } from "./meta.js";
+
+export interface JsonSchema {
+  type?: string | string[];
+  properties?: Record<string, JsonSchema>;
+  items?: JsonSchema | JsonSchema[];
+  anyOf?: JsonSchema[];
+  oneOf?: JsonSchema[];
+  allOf?: JsonSchema[];
+  $ref?: string;
+  default?: unknown;
+  [keyword: string]: unknown;
+}
+
+/** A tool's metadata with every default filled in. */
+export interface ToolProfile {
+  /** The name that the model calls. */
+  name: string;
+  tool: ClientTool;
+  meta: ToolMeta;
+  origin: ToolOrigin | undefined;
+  schema: JsonSchema;
+  argumentNames: readonly string[];
+  mainArgument: string | undefined;
+  shellArgument: string | undefined;
+}
+
+/** What one call, with its arguments, can do. */
+export interface Effect {
+  readOnly: boolean;
+  concurrencySafe: boolean;
+  destructive: boolean;
+  /** Metadata or a hint says that it writes, as opposed to nothing being known. */
+  declaredWrite: boolean;
+}
+
+const profiles = new WeakMap<ClientTool, ToolProfile>();
+
+export function profileOf(tool: ClientTool): ToolProfile {
+  const known = profiles.get(tool);
+  if (known) return known;
+
+  const meta = metaOf(tool) ?? {};
+  const origin = originOf(tool);
+  const schema = (origin?.inputSchema ?? (tool.schema ? toJsonSchema(tool.schema) : {})) as JsonSchema;
+  const properties = propertiesOf(schema);
+  const argumentNames = Object.keys(properties);
+  const command = properties.command;
+  const takesCommand = [command, ...(command?.anyOf ?? [])].some((option) => [option?.type].flat().includes("string"));
+  const profile = {
+    name: tool.name,
+    tool,
+    meta,
+    origin,
+    schema,
+    argumentNames,
+    mainArgument: meta.mainArgument ?? argumentNames[0],
+    shellArgument: (meta.shell ?? (takesCommand && "command")) || undefined,
+  };
+  profiles.set(tool, profile);
+  return profile;
+}
+
+/** Local metadata wins over hints. An untrusted hint lets calls overlap and does nothing else. */
+export function effectOf({ tool, meta, origin }: ToolProfile, args: Arguments): Effect {
+  const hints = origin?.hints ?? adapterHints(tool);
+  const hintedRead = hints?.readOnlyHint === true;
+  const localRead = evaluate(meta.readOnly, args);
+  const localDestructive = evaluate(meta.destructive, args);
+  const readOnly = localRead ?? (hintedRead && origin?.trusted === true && !localDestructive);
+  const declared = localRead !== undefined || localDestructive !== undefined || (hints !== undefined && !hintedRead);
+  return {
+    readOnly,
+    concurrencySafe: evaluate(meta.concurrencySafe, args) ?? localRead ?? (hintedRead && !localDestructive),
+    destructive: localDestructive ?? !readOnly,
+    declaredWrite: declared && !readOnly,
+  };
+}
+
+/** The arguments of an object schema, also when they are spread over alternatives. */
+function propertiesOf(schema: JsonSchema): Record<string, JsonSchema> {
+  const branches = [...(schema.anyOf ?? []), ...(schema.oneOf ?? []), ...(schema.allOf ?? [])];
+  return Object.assign({}, schema.properties, ...branches.map(propertiesOf));
+}
+
+/** Where `@langchain/mcp-adapters` puts a server's hints. */
+function adapterHints(tool: ClientTool): ToolOrigin["hints"] | undefined {
+  return (tool as { metadata?: { annotations?: ToolOrigin["hints"] } }).metadata?.annotations;
+}
+
+function evaluate(flag: ToolMeta["readOnly"], args: Arguments): boolean | undefined {
+  return typeof flag === "function" ? flag(args) === true : flag;
+}

@@ -1,0 +1,11 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["tests/**/*.test.ts"],
+    exclude: ["tests/live/**"],
+    // Generous, because many tests start real processes. Speed is measured in bench/.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
