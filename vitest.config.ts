@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     include: ["tests/**/*.test.ts"],
     exclude: ["tests/live/**"],
+    globalSetup: "tests/support/build.ts",
     // Generous, because many tests start real processes. Speed is measured in bench/.
     testTimeout: 60_000,
     hookTimeout: 60_000,
