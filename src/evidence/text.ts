@@ -1,0 +1,38 @@
+/** Keeps the start of `text`, in at most `maxChars` UTF-16 units. What was cut ends in "…". */
+export function truncate(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  return maxChars < 1 ? "" : `${sliceWhole(text, 0, Math.floor(maxChars) - 1)}…`;
+}
+
+/** Like `slice`, but leaves out a character that either end would split. */
+export function sliceWhole(text: string, from: number, to: number): string {
+  const splitsPair = (at: number) => (text.codePointAt(at - 1) ?? 0) > 0xffff;
+  return text.slice(splitsPair(from) ? from + 1 : from, splitsPair(to) ? to - 1 : to);
+}
+
+const CONTROLS = new RegExp(
+  [
+    String.raw`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`, // colours and cursor movement
+    String.raw`(?:\x1b[\]PX^_]|\x9d)[^\x07\x1b\x9c\x9d\n]*(?:\x07|\x1b\\|\x9c)`, // titles, links, device strings
+    String.raw`\x1b[ -/]*[0-~]`,
+    String.raw`[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]`,
+  ].join("|"),
+  "g",
+);
+
+/** Removes terminal escape sequences, and control and bidi characters other than line feed and tab. */
+export function stripControls(text: string): string {
+  return text.replace(CONTROLS, "");
+}
+
+/** The lines as every line number here counts them: a line feed ends a line, and the last needs none. */
+export function splitLines(text: string): string[] {
+  const lines = text.split(/\r?\n/);
+  if (lines.at(-1) === "") lines.pop();
+  return lines;
+}
+
+/** "1 line", "8,499 lines". */
+export function countOf(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
