@@ -1,0 +1,168 @@
+import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, type BaseMessage, type MessageContent } from "@langchain/core/messages";
+import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
+import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
+import { messageOf } from "../errors.js";
+import { isOverflow, statusOf } from "./failures.js";
+import type { Provider } from "./provider.js";
+import { repairReply, repairStream, type WireReply } from "./reply.js";
+import { type Body, findAdaptation, shapeRequest } from "./request.js";
+import { explainFailure, withRetries } from "./retry.js";
+import { createFetch, readComplaint, toWellFormed } from "./transport.js";
+
+type Completion = OpenAIClient.ChatCompletion;
+type Chunk = OpenAIClient.ChatCompletionChunk;
+type Plain = OpenAIClient.ChatCompletionCreateParamsNonStreaming;
+type Streamed = OpenAIClient.ChatCompletionCreateParamsStreaming;
+
+/** LangChain's conversion loses reasoning, so it is given no messages, and they travel to the request in here. */
+type RequestOptions = OpenAIClient.RequestOptions & { history?: readonly BaseMessage[] };
+
+/** LangChain's Chat Completions model, with a provider's quirks and our retries between it and the wire. */
+export class ProviderChatModel extends ChatOpenAICompletions {
+  // It could not be loaded again from JSON.
+  override lc_serializable = false;
+
+  constructor(private readonly provider: Provider) {
+    const { max_tokens, max_completion_tokens } = provider.body;
+    super({
+      model: provider.model,
+      maxTokens: Number(max_completion_tokens ?? max_tokens) || undefined,
+      maxRetries: 0,
+      apiKey: "set-by-fetch",
+      configuration: { baseURL: provider.baseUrl, fetch: createFetch(provider), logLevel: "off" },
+    });
+  }
+
+  override get profile() {
+    const known = super.profile;
+    return { ...known, maxInputTokens: this.provider.contextWindow ?? known.maxInputTokens };
+  }
+
+  /** An estimate, where LangChain would download a tokenizer. */
+  override async getNumTokens(content: MessageContent): Promise<number> {
+    return Math.ceil(Buffer.byteLength(new AIMessage({ content }).text) / 4);
+  }
+
+  override async _generate(
+    history: BaseMessage[],
+    options: this["ParsedCallOptions"],
+    runManager?: CallbackManagerForLLMRun,
+  ): Promise<ChatResult> {
+    const { dialect } = this.provider;
+    try {
+      if (!dialect.streamOnly) return await super._generate([], { ...options, options: { history } }, runManager);
+    } catch (error) {
+      if (!dialect.streamOnly) throw error;
+    }
+    let whole: ChatGenerationChunk | undefined;
+    for await (const chunk of this._streamResponseChunks(history, options, runManager)) {
+      whole = whole?.concat(chunk) ?? chunk;
+    }
+    return { generations: whole ? [whole] : [] };
+  }
+
+  override _streamResponseChunks(
+    history: BaseMessage[],
+    options: this["ParsedCallOptions"],
+    runManager?: CallbackManagerForLLMRun,
+  ): AsyncGenerator<ChatGenerationChunk> {
+    return super._streamResponseChunks([], { ...options, history }, runManager);
+  }
+
+  /** Derives events from the chunks above, so that they get the same repairs. */
+  override _streamChatModelEvents(...args: Parameters<ChatOpenAICompletions["_streamChatModelEvents"]>) {
+    return BaseChatModel.prototype._streamChatModelEvents.apply(this, args);
+  }
+
+  override completionWithRetry(params: Streamed, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;
+  override completionWithRetry(params: Plain, options?: RequestOptions): Promise<Completion>;
+  override completionWithRetry(params: Plain | Streamed, options: RequestOptions = {}): Promise<unknown> {
+    const { max_tokens: _, max_completion_tokens: __, ...extraFields } = this.provider.body;
+    const fields = { ...toWellFormed(extraFields), ...withoutUndefined(params) };
+    return withRetries(() => this.sendAdapting(fields, options), this.provider, options.signal ?? undefined);
+  }
+
+  protected override _convertCompletionsDeltaToBaseMessageChunk(delta: Body, chunk: Chunk) {
+    return withExtras(super._convertCompletionsDeltaToBaseMessageChunk(delta, chunk), delta);
+  }
+
+  protected override _convertCompletionsMessageToBaseMessage(
+    message: OpenAIClient.ChatCompletionMessage,
+    reply: Completion,
+  ) {
+    return withExtras(super._convertCompletionsMessageToBaseMessage(message, reply), message);
+  }
+
+  /** Where the endpoint refuses a field that we can do without, changes the dialect for good and asks again. */
+  private async sendAdapting(fields: Body, { history = [], signal }: RequestOptions): Promise<unknown> {
+    const { dialect } = this.provider;
+    const tried = new Set<string>();
+    for (;;) {
+      const body = toWellFormed(shapeRequest(fields, history, dialect));
+      tried.add(JSON.stringify(dialect));
+      try {
+        return await (body.stream ? this.openStream(body, signal) : this.sendPlain(body, signal));
+      } catch (error) {
+        const refused = [400, 422].includes(statusOf(error) ?? 0) && !isOverflow(error);
+        const change = refused ? findAdaptation(messageOf(error), body, dialect) : undefined;
+        if (!change || tried.has(JSON.stringify({ ...dialect, ...change }))) throw error;
+        Object.assign(dialect, change);
+        // `_generate` goes on with a stream.
+        if (change.streamOnly) throw error;
+      }
+    }
+  }
+
+  private async sendPlain(body: Body, signal: RequestOptions["signal"]): Promise<object> {
+    const reply: WireReply = Object(await super.completionWithRetry(body as unknown as Plain, { signal }));
+    if (reply.error) throw this.toError(reply.error);
+    if (!reply.choices?.length) throw notACompletion();
+    return repairReply(reply, this.provider.dialect);
+  }
+
+  /** Waits for the first chunk, so that a failure before any output can still be retried. */
+  private async openStream(body: Body, signal: RequestOptions["signal"]): Promise<AsyncIterable<object>> {
+    const { provider } = this;
+    const stream = await super.completionWithRetry(body as unknown as Streamed, { signal });
+    const chunks = repairStream(stream, provider.dialect);
+    const clean = (error: unknown) => (Object(error).error ? this.toError(Object(error).error) : error);
+    const first = await chunks.next().catch((error) => Promise.reject(clean(error)));
+    if (first.done) throw notACompletion();
+    return (async function* () {
+      try {
+        yield first.value;
+        yield* chunks;
+      } catch (error) {
+        signal?.throwIfAborted();
+        throw explainFailure(clean(error), provider);
+      } finally {
+        await chunks.return(undefined);
+      }
+    })();
+  }
+
+  /** For a failure that is reported inside a 200. Routers give the real status as its code. */
+  private toError(body: unknown): Error {
+    const { message, code, type } = readComplaint({ error: body }, this.provider);
+    return Object.assign(new Error(message), {
+      code,
+      type,
+      status: /^[45]\d\d$/.test(code ?? "") ? Number(code) : undefined,
+    });
+  }
+}
+
+const notACompletion = () => Object.assign(new Error("200 with no choices"), { status: 200 });
+
+const withoutUndefined = (fields: object): Body =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+
+function withExtras<Message extends BaseMessage>(
+  message: Message,
+  { call_extras }: object & { call_extras?: unknown },
+) {
+  if (call_extras) message.additional_kwargs.call_extras = call_extras;
+  return message;
+}

@@ -1,0 +1,73 @@
+import { causeChain } from "../errors.js";
+
+const OVERFLOW_TEXT = new RegExp(
+  [
+    "context_length_exceeded|exceeds the context window|exceed the configured limit", // OpenAI
+    "maximum context length", // vLLM, OpenRouter, LiteLLM, Mistral, DeepSeek
+    "(prompt|input) (is )?too long|request_too_large", // Anthropic, Bedrock, Ollama
+    "input token count.{0,80}exceeds the maximum", // Gemini
+    "range of input length", // DashScope
+    "model_context_window_exceeded", // Zhipu
+    "exceed_context_size_error|available context size", // llama.cpp
+    "model token limit|context window exceeds limit|maximum prompt length|reduce the length", // Kimi, MiniMax, xAI, Groq
+  ].join("|"),
+  "i",
+);
+const ZHIPU_OVERFLOW_CODE = "1261";
+
+/** The HTTP status that an error or one of its causes carries. */
+export function statusOf(error: unknown): number | undefined {
+  return causeChain(error)
+    .map(({ status, statusCode }) => status ?? statusCode)
+    .find((status) => typeof status === "number");
+}
+
+/** Whether a model refused a request for its size, so that a smaller one could pass. */
+export function isOverflow(error: unknown): boolean {
+  const status = statusOf(error);
+  // Throttling is often worded as "too many tokens" or "reduce the length".
+  if (status === 429) return false;
+  if (status === 413) return true;
+  return causeChain(error).some(
+    ({ name, message, code, type }) =>
+      name === "ContextOverflowError" ||
+      String(code) === ZHIPU_OVERFLOW_CODE ||
+      [message, code, type].some((text) => typeof text === "string" && OVERFLOW_TEXT.test(text)),
+  );
+}
+
+const FAILED_FINISHES: readonly unknown[] = [
+  "content_filter",
+  "error",
+  "sensitive",
+  "network_error",
+  "insufficient_system_resource",
+  "aborted",
+];
+
+/** Some providers answer 200 and report the failure only as the reason why the reply ended. */
+export function finishProblem(finishReason: unknown): "overflow" | "failed" | undefined {
+  if (finishReason === "model_context_window_exceeded") return "overflow";
+  return FAILED_FINISHES.includes(finishReason) ? "failed" : undefined;
+}
+
+const BAR = " ?[|｜]{1,2} ?";
+
+/** How each model family opens and closes a call in its raw output. Markup that is never closed runs to the end. */
+const MARKUP: readonly (readonly [open: string, close: string])[] = [
+  [`<${BAR}DSML${BAR}(?<dsml>\\w{1,30})`, `</${BAR}DSML${BAR}\\k<dsml>>`],
+  [`<${BAR}(?<token>tool[_▁]calls?([_▁]section)?)[_▁]begin${BAR}>`, `<${BAR}\\k<token>[_▁]end${BAR}>`],
+  ["<(?<tag>(\\w{1,20}:)?(tool_calls?|tool_use|function_calls?))>", "</\\k<tag>>"],
+  ["<invoke name=", "</invoke>"],
+  ["<function=", "</function>"],
+  ["\\[TOOL_CALLS\\]|<\\|python_tag\\|>", "$"],
+];
+
+// After a backtick, the text speaks of the markup.
+const CALL_MARKUP = new RegExp(MARKUP.map(([open, close]) => `(?<!\`)(?:${open}).*?(?:${close}|$)`).join("|"), "gs");
+
+/** Whether a model wrote a tool call as text, which some do when they are offered no tools. */
+export const hasCallMarkup = (text: string): boolean => text.search(CALL_MARKUP) >= 0;
+
+/** What is left of `text` without the calls written in it. */
+export const stripCallMarkup = (text: string): string => text.replace(CALL_MARKUP, "").trim();

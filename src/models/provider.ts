@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { UserFixableError } from "../errors.js";
+import { DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
+import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "./secrets.js";
+
+const BASE_URL_RULE = "must be an http or https URL with no password in it, such as http://localhost:8000/v1";
+const OWN_FIELDS = ["model", "messages", "tools", "stream", "stream_options"];
+
+export const providerSchema = z
+  .strictObject({
+    baseUrl: z.string().refine(isBaseUrl, BASE_URL_RULE),
+    apiKey: secretSchema,
+    headers: valuesSchema,
+    /** In tokens. */
+    contextWindow: z.int().min(1_000),
+    /** Whether to ask for usage at the end of a stream. */
+    streamUsage: z.boolean(),
+    /** Further fields for every request, such as `temperature`. */
+    body: z
+      .record(z.string(), z.unknown())
+      .refine((body) => !OWN_FIELDS.some((field) => field in body), `cannot set ${OWN_FIELDS.join(", ")}`),
+  })
+  .partial();
+
+export type ProviderSettings = z.infer<typeof providerSchema>;
+
+export interface ModelOptions {
+  /** Further providers, and changes to the presets. */
+  providers?: Record<string, ProviderSettings> | undefined;
+  env?: NodeJS.ProcessEnv | undefined;
+}
+
+/** One model at one endpoint. Its secrets live in closures, so printing or serialising it shows none. */
+export interface Provider {
+  name: string;
+  model: string;
+  /** Without its query, so that it is fit to show. */
+  baseUrl: string;
+  /** The settings that a message tells the operator to check. */
+  baseUrlSetting: string;
+  keySetting: string;
+  contextWindow: number | undefined;
+  body: Record<string, unknown>;
+  quotaCodes: readonly string[];
+  /** Changes as the endpoint shows what it refuses. */
+  dialect: Dialect;
+  target(): { url: string; headers: Record<string, string> };
+  hideSecrets(text: string): string;
+}
+
+/** Finds what `PROVIDER:NAME` stands for. The config wins over the environment, and that over a preset. */
+export function resolveProvider(spec: string, { providers = {}, env = process.env }: ModelOptions): Provider {
+  const { name, model } = parseSpec(spec, Object.keys(providers));
+  const preset = PRESETS.get(name);
+  const settings = providers[name] ?? {};
+  const prefix = name.toUpperCase();
+
+  const baseUrlSetting = preset && !settings.baseUrl ? `${prefix}_BASE_URL` : `providers.${name}.baseUrl`;
+  const url = parseBaseUrl(
+    settings.baseUrl ?? (preset && (env[baseUrlSetting]?.trim() || preset.baseUrl)),
+    baseUrlSetting,
+  );
+  const baseUrl = url.origin + url.pathname.replace(/(\/chat\/completions)?\/?$/, "");
+
+  const neededBy = `The model ${name}:${model}`;
+  const keyVariable = settings.apiKey?.env ?? (preset && `${prefix}_API_KEY`);
+  const keyless = !keyVariable || (preset?.keyOptional && !settings.apiKey && !env[keyVariable]);
+  const headerSettings = {
+    ...(!keyless && { authorization: { env: keyVariable, prefix: "Bearer " } }),
+    ...Object.fromEntries(Object.entries(settings.headers ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
+  };
+  const headers = resolveValues(headerSettings, env, neededBy);
+  const secrets = Object.values(headerSettings).flatMap((value) =>
+    typeof value === "string" ? [] : [readHeaderSecret(value.env, env, neededBy)],
+  );
+
+  return {
+    name,
+    model,
+    baseUrl,
+    baseUrlSetting,
+    keySetting: keyVariable ?? `providers.${name}.apiKey`,
+    contextWindow:
+      settings.contextWindow ?? (Number(preset?.windowVariable && env[preset.windowVariable]) || undefined),
+    body: settings.body ?? {},
+    quotaCodes: preset?.quotaCodes ?? ["insufficient_quota"],
+    dialect: { ...DEFAULT_DIALECT, ...preset?.dialect, streamUsage: settings.streamUsage ?? true },
+    target: () => ({ url: `${baseUrl}/chat/completions${url.search}`, headers }),
+    hideSecrets: (text) => hideSecrets(text, secrets),
+  };
+}
+
+/** Splits at the first colon only, since a model's own name may hold one, as in `ollama:qwen3:8b`. */
+function parseSpec(spec: string, configured: readonly string[]): { name: string; model: string } {
+  const names = [...new Set([...PRESET_NAMES, ...configured])];
+  const [given = "", ...rest] = spec.split(":");
+  const model = rest.join(":").trim();
+  if (!model) {
+    throw new UserFixableError(`Write the model "${spec}" as PROVIDER:NAME. The providers are: ${names.join(", ")}.`);
+  }
+  const name = names.find((known) => known.toLowerCase() === given.trim().toLowerCase());
+  if (name) return { name, model };
+  throw new UserFixableError(
+    `Unknown provider "${given}". Use one of ${names.join(", ")}, or give its baseUrl under providers in the config.`,
+  );
+}
+
+function parseBaseUrl(text: string | undefined, setting: string): URL {
+  if (!text || !isBaseUrl(text)) throw new UserFixableError(`${setting} ${BASE_URL_RULE}.`);
+  return new URL(text);
+}
+
+function isBaseUrl(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { protocol, username, password } = new URL(text);
+  return ["http:", "https:"].includes(protocol) && !username && !password;
+}
+
+/** Checked here, because `fetch` quotes a header value that it refuses. */
+function readHeaderSecret(variable: string, env: NodeJS.ProcessEnv, neededBy: string): string {
+  const secret = readSecret(variable, env, neededBy);
+  if (/^[ -~]+$/.test(secret)) return secret;
+  throw new UserFixableError(`${variable} holds a line break or a character that is not ASCII. Copy the key again.`);
+}

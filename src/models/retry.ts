@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { causeChain, classifyError, type ErrorKind, errorOfKind, messageOf } from "../errors.js";
+import { isOverflow, statusOf } from "./failures.js";
+import { patience } from "./patience.js";
+import type { Provider } from "./provider.js";
+
+const MAX_WAIT_MS = 60_000;
+const MAX_DETAIL_CHARS = 300;
+
+interface Verdict {
+  kind: ErrorKind;
+  /** Follows the model's name. */
+  what: string;
+  fix: string;
+  /** One wait for each retry, used where the provider names none. */
+  waitsMs?: readonly number[];
+}
+
+/** Runs `attempt` again while its failure may pass and the run can wait. This is the only layer of retries. */
+export async function withRetries<Result>(
+  attempt: () => Promise<Result>,
+  provider: Provider,
+  signal: AbortSignal | undefined,
+): Promise<Result> {
+  const { deadline = Number.POSITIVE_INFINITY, onWait } = patience.getStore() ?? {};
+  for (let retries = 0; ; retries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      signal?.throwIfAborted();
+      const { what, waitsMs = [] } = judge(error, provider);
+      const backOff = waitsMs[retries];
+      if (backOff === undefined || headerOf(error, "x-should-retry") === "false") throw explainFailure(error, provider);
+
+      const waitMs = askedWaitMs(error) ?? backOff * (1 - Math.random() / 4);
+      const seconds = `${Number((waitMs / 1000).toFixed(1))} s`;
+      if (waitMs > MAX_WAIT_MS || Date.now() + waitMs >= deadline) {
+        throw explainFailure(
+          error,
+          provider,
+          `The next try would be in ${seconds}, which is longer than the run can wait.`,
+        );
+      }
+      onWait?.(`${nameOf(provider)} ${what}. Trying again in ${seconds} (${retries + 1} of ${waitsMs.length}).`);
+      await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+    }
+  }
+}
+
+/** One line with the cause and the fix, of the class that fits. The provider's `status` stays readable on it. */
+export function explainFailure(cause: unknown, provider: Provider, ending?: string): Error {
+  const { kind, what, fix } = judge(cause, provider);
+  const status = statusOf(cause);
+  const said = provider.hideSecrets(messageOf(causeChain(cause).at(-1) ?? cause)).replace(/\s+/g, " ");
+  const detail = said.length > MAX_DETAIL_CHARS ? `${said.slice(0, MAX_DETAIL_CHARS).toWellFormed()}…` : said;
+  const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}). ${ending ?? fix}`, { cause });
+  return status === undefined ? error : Object.assign(error, { status });
+}
+
+function judge(error: unknown, { name, baseUrl, baseUrlSetting, keySetting, quotaCodes }: Provider): Verdict {
+  const status = statusOf(error);
+  const checkUrl = `Check ${baseUrlSetting}, which is ${baseUrl}.`;
+  const later = "Try again later, or name another model.";
+  if (isOverflow(error)) {
+    const fix = `Set providers.${name}.contextWindow to the model's window, so that the history is compacted in time.`;
+    return { kind: "llm_recoverable", what: "was sent more than fits its window", fix };
+  }
+  if (status === 402 || causeChain(error).some(({ code }) => quotaCodes.includes(String(code)))) {
+    return {
+      kind: "user_fixable",
+      what: "has no balance or quota left",
+      fix: "Top up the account, or name another model.",
+    };
+  }
+  if (status === 401 || status === 403) {
+    return {
+      kind: "user_fixable",
+      what: "refused the key",
+      fix: `Check that ${keySetting} holds a key for ${baseUrl}.`,
+    };
+  }
+  if (status === 404)
+    return { kind: "user_fixable", what: "was not found", fix: `Check the model's name. ${checkUrl}` };
+  if (status === 429)
+    return { kind: "transient", what: "is rate limited", fix: later, waitsMs: [1_000, 4_000, 16_000] };
+  if (status !== undefined && status < 400)
+    return { kind: "user_fixable", what: "gave no chat completion", fix: checkUrl };
+  if (status !== undefined && status < 500 && status !== 408 && status !== 409) {
+    const fix = `Check that the model can call tools, and any providers.${name}.body in the config.`;
+    return { kind: "user_fixable", what: "refused the request", fix };
+  }
+  const kind = status === undefined ? classifyError(causeChain(error).at(-1)) : "transient";
+  const neverConnected = causeChain(error).some(({ message }) => message === "fetch failed");
+  if (kind === "transient" || !neverConnected) {
+    return { kind: "transient", what: "failed", fix: later, waitsMs: [500, 1_000, 2_000] };
+  }
+  if (kind === "user_fixable") {
+    return { kind, what: "cannot be reached", fix: `${checkUrl} For a private certificate, set NODE_EXTRA_CA_CERTS.` };
+  }
+  return { kind: "tool_unavailable", what: "cannot be reached", fix: `Is the server up? ${checkUrl}`, waitsMs: [300] };
+}
+
+/** `Retry-After`, unless it is negative, in the past or unreadable. */
+function askedWaitMs(error: unknown): number | undefined {
+  const after = headerOf(error, "retry-after") ?? "";
+  const date = after.endsWith("GMT") ? Date.parse(after) - Date.now() : Number.NaN;
+  const number = (text = "") => (/^\d+(\.\d+)?$/.test(text) ? Number(text) : Number.NaN);
+  return [number(headerOf(error, "retry-after-ms")), number(after) * 1000, date].find((waitMs) => waitMs >= 0);
+}
+
+function headerOf(error: unknown, name: string): string | undefined {
+  const headers = causeChain(error).find((link) => link.headers instanceof Headers)?.headers as Headers | undefined;
+  return headers?.get(name) ?? undefined;
+}
+
+const nameOf = ({ name, model }: Provider) => `The model ${name}:${model}`;
