@@ -1,5 +1,4 @@
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage, type MessageContent } from "@langchain/core/messages";
 import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
@@ -71,9 +70,8 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     return super._streamResponseChunks([], { ...options, history }, runManager);
   }
 
-  /** Derives events from the chunks above, so that they get the same repairs. */
-  override _streamChatModelEvents(...args: Parameters<ChatOpenAICompletions["_streamChatModelEvents"]>) {
-    return BaseChatModel.prototype._streamChatModelEvents.apply(this, args);
+  override _streamChatModelEvents(history: BaseMessage[], options: this["ParsedCallOptions"]) {
+    return super._streamChatModelEvents([], { ...options, history });
   }
 
   override completionWithRetry(params: Streamed, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;
