@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { classifyError, messageOf } from "../errors.js";
+import { initCommand } from "./init.js";
+import { printProblem } from "./output.js";
+
+const EXIT_FAILURE = 1;
+const EXIT_USAGE = 2;
+
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+
+const program = new Command("oncall")
+  .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
+  .version(version)
+  .addCommand(initCommand());
+
+/** Makes commander throw, and leave the wording of a usage error to `fail`. */
+function takeOverErrors(command: Command): void {
+  command.exitOverride().configureOutput({ outputError() {} });
+  command.commands.forEach(takeOverErrors);
+}
+
+function fail(error: unknown): void {
+  if (error instanceof CommanderError) {
+    // Commander ends this way after it has printed help or the version, too.
+    if (error.exitCode === 0) return;
+    if (error.code !== "commander.help") printProblem(`${error.message.replace(/^error: /, "")} (see --help)`);
+    process.exitCode = EXIT_USAGE;
+  } else {
+    printProblem(messageOf(error));
+    process.exitCode = classifyError(error) === "user_fixable" ? EXIT_USAGE : EXIT_FAILURE;
+  }
+}
+
+process.on("uncaughtException", (error) => {
+  printProblem(messageOf(error));
+  process.exit(EXIT_FAILURE);
+});
+// A reader that has gone, as in `oncall … | head`, is no failure. The command still ends by itself, and cleans up.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
+takeOverErrors(program);
+await program.parseAsync().catch(fail);

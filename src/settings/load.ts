@@ -1,0 +1,98 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { messageOf, UserFixableError } from "../errors.js";
+import { checkLimits, type Limits, type Prices } from "../governance/limits.js";
+import { createPolicy, type PermissionMode, type PermissionRules } from "../governance/policy.js";
+import type { ProviderSettings } from "../models/provider.js";
+import type { Notes } from "./notes.js";
+import { parseConfig } from "./parse.js";
+import type { Config } from "./schema.js";
+import { checkServerSettings, type ServerSettings } from "./servers.js";
+
+/** The config with the command's defaults filled in and its paths made absolute. It holds no secret. */
+export interface Settings {
+  /** The file that was read, if any. */
+  file: string | undefined;
+  model: string | undefined;
+  providers: Record<string, ProviderSettings>;
+  limits: Limits;
+  prices: Prices;
+  permissions: PermissionRules & { mode: PermissionMode };
+  /** `resolveServers` turns these into what `connectMcp` takes. */
+  mcpServers: Record<string, ServerSettings>;
+  runbooks: string[];
+  notes: Notes;
+  sources: string[];
+}
+
+interface LoadOptions {
+  /** From `--config`. */
+  file?: string | undefined;
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+}
+
+const COMMAND_LIMITS: Limits = { maxTokens: 300_000, maxDurationMs: 600_000, toolTimeoutMs: 60_000 };
+const DEFAULT_FILES = ["oncall.yaml", "oncall.yml"];
+const MAX_CONFIG_BYTES = 1_000_000;
+
+/** Reads `file`, else `ONCALL_CONFIG`, else `oncall.yaml` in `cwd`. With none of them, the defaults apply. */
+export function loadSettings({ file, env = process.env, cwd = process.cwd() }: LoadOptions = {}): Settings {
+  const name = file ?? (env.ONCALL_CONFIG || DEFAULT_FILES.find((found) => existsSync(join(cwd, found))));
+  if (name === undefined) return { file: undefined, ...withDefaults({}, cwd, env) };
+
+  const path = resolvePath(cwd, name, env);
+  const settings = { file: path, ...withDefaults(parseConfig(readConfig(path, name), name), dirname(path), env) };
+  try {
+    checkLimits(settings.limits, settings.prices);
+    createPolicy(settings.permissions, env);
+    checkServerSettings(settings.mcpServers);
+  } catch (cause) {
+    throw new UserFixableError(`${name}: ${messageOf(cause)}`, { cause });
+  }
+  return settings;
+}
+
+/** The folder for state: `ONCALL_HOME`, else `oncall` in the XDG state folder. It may not exist yet. */
+export function oncallHome(env: NodeJS.ProcessEnv = process.env): string {
+  if (env.ONCALL_HOME) return resolvePath(".", env.ONCALL_HOME, env);
+  const state = env.XDG_STATE_HOME;
+  // The XDG specification says to ignore a relative path.
+  return join(state && isAbsolute(state) ? state : resolvePath(".", "~/.local/state", env), "oncall");
+}
+
+function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): Omit<Settings, "file"> {
+  const absolute = (path: string) => resolvePath(folder, path, env);
+  const placed = (server: ServerSettings) =>
+    "command" in server ? { ...server, cwd: absolute(server.cwd ?? ".") } : server;
+  return {
+    model: env.ONCALL_MODEL?.trim() || config.model,
+    providers: config.providers ?? {},
+    limits: { ...COMMAND_LIMITS, ...config.limits },
+    prices: config.prices ?? {},
+    permissions: { ...config.permissions, mode: config.permissions?.mode ?? "ask_destructive" },
+    mcpServers: Object.fromEntries(Object.entries(config.mcpServers ?? {}).map(([name, to]) => [name, placed(to)])),
+    runbooks: (config.runbooks ?? []).map(absolute),
+    notes: config.notes ?? {},
+    sources: (config.sources ?? []).map(absolute),
+  };
+}
+
+function readConfig(path: string, name: string): string {
+  const refuse = (problem: string) => new UserFixableError(`The config ${name} ${problem}`);
+  if (!existsSync(path)) throw refuse("does not exist. Check the path, or write one with `oncall init`.");
+  const stats = statSync(path);
+  if (stats.isDirectory()) throw refuse("is a folder. Name the file in it.");
+  if (stats.size > MAX_CONFIG_BYTES) throw refuse("is larger than 1 MB. Check the path.");
+  const text = new TextDecoder().decode(readFileSync(path));
+  if (text.includes("\0")) throw refuse("is not UTF-8 text. Save it as UTF-8.");
+  return text;
+}
+
+/** No shell has expanded a `~` that stands in a file. */
+const resolvePath = (folder: string, path: string, env: NodeJS.ProcessEnv) =>
+  resolve(
+    folder,
+    path.replace(/^~(?=$|[\\/])/, () => env.HOME || homedir()),
+  );

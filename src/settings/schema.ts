@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { limitsSchema, pricesSchema } from "../governance/limits.js";
+import { permissionsSchema } from "../governance/policy.js";
+import { providerSchema } from "../models/provider.js";
+import { notesSchema } from "./notes.js";
+import { serverSchema } from "./servers.js";
+
+const paths = z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(z.string().min(1)));
+
+/** The config file. Each key has the name and the shape of the library's option. */
+export const configSchema = z
+  .strictObject({
+    model: z.string("must be PROVIDER:NAME, such as ollama:qwen3:8b").trim().min(1),
+    providers: z.record(z.string().regex(/^[a-z0-9][a-z0-9_-]*$/), providerSchema, {
+      error: ({ code }) => (code === "invalid_key" ? "must be named in small letters, digits, - and _" : undefined),
+    }),
+    limits: limitsSchema,
+    prices: pricesSchema,
+    permissions: permissionsSchema,
+    mcpServers: z.record(z.string(), serverSchema),
+    runbooks: paths,
+    notes: notesSchema,
+    sources: paths,
+  })
+  .partial();
+
+export type Config = z.output<typeof configSchema>;
