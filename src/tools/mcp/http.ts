@@ -1,0 +1,183 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import {
+  causeChain,
+  classifyError,
+  errorOfKind,
+  messageOf,
+  NoReplyError,
+  ToolUnavailableError,
+  UserFixableError,
+} from "../../errors.js";
+import type { HttpServer } from "./config.js";
+import type { Mask } from "./secrets.js";
+
+const GOODBYE_MS = 1_000;
+const SHOWN_BODY_CHARS = 300;
+
+/** The server has forgotten the session, so it surely did not run the request. */
+export class SessionExpiredError extends ToolUnavailableError {}
+
+interface OpenRequest {
+  /** Where the reply's stream can be resumed, if the server numbers its events. */
+  lastEventId?: string;
+  cancel: AbortController;
+  settle(error?: Error): void;
+}
+
+/**
+ * The SDK's transport, watched. By itself it leaves a request waiting when the stream of its reply breaks, and its
+ * errors do not tell whether a request went out.
+ */
+export class HttpTransport implements Transport {
+  onclose?: Transport["onclose"];
+  onmessage?: Transport["onmessage"];
+
+  readonly #inner: StreamableHTTPClientTransport;
+  readonly #open = new Map<unknown, OpenRequest>();
+  #wasListening = false;
+  #closing?: Promise<void>;
+
+  constructor(
+    { url, headers }: HttpServer,
+    private readonly mask: Mask,
+    private readonly onLost: (reason: string) => void,
+  ) {
+    this.#inner = new StreamableHTTPClientTransport(new URL(url), {
+      requestInit: { headers },
+      fetch: (to, init = {}) => {
+        if (init.method === "POST") return this.#post(new URL(to), init);
+        return init.method === "GET" ? this.#listen(to, init) : fetch(to, init);
+      },
+    });
+    this.#inner.onmessage = (message) => {
+      if (!("method" in message)) this.#open.get(message.id)?.settle();
+      this.onmessage?.(message);
+    };
+  }
+
+  start(): Promise<void> {
+    return this.#inner.start();
+  }
+
+  setProtocolVersion(version: string): void {
+    this.#inner.setProtocolVersion(version);
+  }
+
+  /** For a request, this settles only with its reply: rejecting is the one way a transport can fail a request. */
+  send(message: Parameters<Transport["send"]>[0]): Promise<void> {
+    if (!("method" in message && "id" in message)) {
+      const isCancel = "method" in message && message.method === "notifications/cancelled";
+      const cancelled = isCancel ? this.#open.get(message.params?.requestId) : undefined;
+      cancelled?.settle();
+      // A cancelled request gets no reply, so its connection would stay open.
+      return this.#inner.send(message).finally(() => cancelled?.cancel.abort());
+    }
+    return new Promise((resolve, reject) => {
+      const request: OpenRequest = {
+        cancel: new AbortController(),
+        settle: (error) => {
+          this.#open.delete(message.id);
+          if (error) reject(error);
+          else resolve();
+        },
+      };
+      this.#open.set(message.id, request);
+      const onresumptiontoken = (id: string) => {
+        request.lastEventId = id;
+      };
+      this.#inner.send(message, { onresumptiontoken }).catch(request.settle);
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= nextTurn().then(async () => {
+      this.onclose?.();
+      const goodbye = this.#inner.terminateSession().catch(() => {});
+      await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
+      this.#open.clear();
+      await this.#inner.close();
+    });
+    return this.#closing;
+  }
+
+  async #post(url: URL, init: RequestInit): Promise<Response> {
+    const { id, method } = JSON.parse(String(init.body));
+    const request = method ? this.#open.get(id) : undefined;
+    const signal = AbortSignal.any([init.signal, request?.cancel.signal].filter((signal) => !!signal));
+    const response = await fetch(url, { ...init, signal }).catch((error) => {
+      if (signal.aborted) throw error;
+      const reason = `${url.origin}: ${messageOf(error.cause ?? error)}`;
+      if (!failedToConnect(error)) throw new NoReplyError(`the connection broke (${reason})`);
+      this.onLost(`cannot connect to ${reason}`);
+      throw new ToolUnavailableError(`cannot connect to ${reason}`);
+    });
+    if (response.status >= 400) throw await this.#refusal(response, new Headers(init.headers).has("mcp-session-id"));
+    return request ? this.#watch(response, request) : response;
+  }
+
+  /** A GET resumes the stream of one reply, or listens for the server's notices. */
+  async #listen(url: string | URL, init: RequestInit): Promise<Response> {
+    const lastEventId = new Headers(init.headers).get("last-event-id");
+    const resumed = [...this.#open.values()].find((request) => request.lastEventId === lastEventId);
+    const response = await fetch(url, init).catch(() => undefined);
+    if (response && response.status < 400) {
+      this.#wasListening ||= response.ok && !resumed;
+      return resumed ? this.#watch(response, resumed) : response;
+    }
+    await response?.body?.cancel();
+    const why = response ? `HTTP ${response.status}` : "no connection";
+    if (resumed) resumed.settle(new NoReplyError(`the stream of its reply broke and could not be resumed (${why})`));
+    else if (this.#wasListening) this.onLost(`its event stream broke and could not be opened again (${why})`);
+    // The status that tells the SDK to stop trying.
+    return new Response(null, { status: 405 });
+  }
+
+  #watch(response: Response, request: OpenRequest): Response {
+    if (response.status === 202) throw new NoReplyError("it accepted the request and sent no reply");
+    if (!response.body || !/text\/event-stream/i.test(response.headers.get("content-type") ?? "")) return response;
+    request.lastEventId = undefined;
+    const { readable, writable } = new TransformStream();
+    const afterEnd = async () => {
+      await nextTurn(); // The SDK reads what has come.
+      if (![...this.#open.values()].includes(request)) return;
+      // The SDK resumes a stream that it sees end.
+      if (request.lastEventId) await writable.close();
+      else request.settle(new NoReplyError("the stream of its reply ended early"));
+    };
+    response.body
+      .pipeTo(writable, { preventClose: true, preventAbort: true, signal: request.cancel.signal })
+      .then(afterEnd, afterEnd)
+      .catch(request.settle);
+    return new Response(readable, response);
+  }
+
+  async #refusal(response: Response, hadSession: boolean): Promise<Error> {
+    const { status } = response;
+    const body = this.mask(await response.text().catch(() => ""));
+    const shown = body.replace(/\s+/g, " ").trim().slice(0, SHOWN_BODY_CHARS).toWellFormed();
+    const reason = shown ? `HTTP ${status}: ${shown}` : `HTTP ${status}`;
+    // The protocol says 404. Servers modelled on the SDK's examples say 400.
+    if (hadSession && (status === 404 || (status === 400 && /session/i.test(body)))) {
+      return new SessionExpiredError(`it has forgotten the session (${reason})`);
+    }
+    if (status === 401 || status === 403) return new UserFixableError(`${reason}; check the credentials in "headers"`);
+    if (status === 404 || status === 405) {
+      return new ToolUnavailableError(`${reason}; "url" must be a Streamable HTTP endpoint, often ending in /mcp`);
+    }
+    // A gateway may fail after it has passed the request on.
+    return status >= 500 ? new NoReplyError(reason) : errorOfKind(classifyError({ status }), reason);
+  }
+}
+
+/** True only when the request surely never left. */
+function failedToConnect(error: unknown): boolean {
+  return causeChain(error).some(
+    ({ syscall, code, message }) =>
+      syscall === "connect" ||
+      syscall === "getaddrinfo" ||
+      message === "bad port" ||
+      /CONNECT_TIMEOUT|CERT|UNABLE_TO_VERIFY|WRONG_VERSION_NUMBER/.test(String(code)),
+  );
+}

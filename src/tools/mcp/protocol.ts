@@ -1,0 +1,21 @@
+import { createRequire } from "node:module";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { ServerOptions } from "./config.js";
+
+const { name, version } = createRequire(import.meta.url)("../../../package.json") as { name: string; version: string };
+
+/** How this package introduces itself, as a client and as a server. */
+export const IMPLEMENTATION = { name, version };
+
+/** In the `_meta` of an error result: its `ErrorKind`. */
+export const ERROR_KIND_KEY = "oncall-harness/errorKind";
+
+/** In the `_meta` of an error result: `true` when the server's own backend did not reply, so a write may have happened. */
+export const NO_REPLY_KEY = "oncall-harness/noReply";
+
+/** An MCP server of this package. It is trusted, and its tools have no prefix. */
+export interface BuiltInServer extends Omit<ServerOptions, "trusted"> {
+  name: string;
+  /** Serves one client until the transport closes. */
+  serve(transport: Transport): Promise<void>;
+}

@@ -1,0 +1,30 @@
+import type { HttpServer, StdioServer } from "./config.js";
+
+export type Mask = (text: string) => string;
+
+const SECRET_NAME = /key|token|secret|pass|pwd|credential|auth|cookie/i;
+
+/** Hides a server's `env`, header and query values. Each is replaced by its name, so the text can still be followed. */
+export function maskFor({ env, headers, url }: Partial<StdioServer & HttpServer>): Mask {
+  const named = [...Object.entries({ ...env, ...headers }), ...(url ? new URL(url).searchParams : [])];
+  const labels = new Map<string, string>();
+  for (const [name, value] of named) {
+    // Hiding a short, plain value, such as DEBUG=1, would garble every message.
+    if (value.length < (SECRET_NAME.test(name) ? 3 : 8)) continue;
+    for (const spelling of spellingsOf(value.trim())) labels.set(spelling, `[${name}]`);
+  }
+  if (labels.size === 0) return (text) => text;
+  const longestFirst = [...labels.keys()].sort((a, b) => b.length - a.length);
+  const pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "g");
+  return (text) => text.replace(pattern, (secret) => labels.get(secret) ?? "");
+}
+
+/** A server may quote only the token of `Bearer …`, the password of a URL, or one line of a key, and may escape it. */
+function spellingsOf(value: string): string[] {
+  const token = /^(?:bearer|basic|token|apikey) +(\S+)$/i.exec(value)?.[1];
+  const password = URL.canParse(value) ? new URL(value).password : undefined;
+  const lines = value.split(/\r?\n/).filter((line) => line.length >= 16);
+  return [value, token, password, ...lines].flatMap((part) =>
+    part ? [part, JSON.stringify(part).slice(1, -1), encodeURIComponent(part.toWellFormed())] : [],
+  );
+}

@@ -1,0 +1,132 @@
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { z } from "zod";
+import { classifyError, errorOfKind, messageOf, NoReplyError, ToolUnavailableError } from "../../errors.js";
+import { MAX_TIMEOUT_MS, type McpClient, type McpServerConfig } from "./config.js";
+import { HttpTransport } from "./http.js";
+import { type BuiltInServer, IMPLEMENTATION } from "./protocol.js";
+import type { Mask } from "./secrets.js";
+import { StdioTransport } from "./stdio.js";
+
+export type ServerConfig = McpServerConfig | BuiltInServer;
+
+export interface RequestOptions {
+  /** For this request alone: the SDK never takes its listener off, and would cancel a finished request. */
+  signal: AbortSignal;
+  onprogress?(progress: { progress: number; total?: number; message?: string }): void;
+}
+
+interface SessionEvents {
+  toolsChanged(): void;
+  /** No new request should be sent. Those under way may still be answered. */
+  lost(reason: string): void;
+}
+
+// The SDK's own schemas refuse a whole list for one odd tool, and a whole result for one odd block.
+const ANY_RESULT = z.looseObject({});
+
+/** One life of a connection to a server. It is never opened twice. */
+export class Session {
+  readonly #client: McpClient;
+  readonly #requests = new Set<Promise<unknown>>();
+  #transport?: Transport;
+  #lostBecause?: string;
+  #stopListening = () => {};
+
+  constructor(
+    private readonly server: ServerConfig,
+    private readonly mask: Mask,
+    private readonly events: SessionEvents,
+  ) {
+    this.#client = "client" in server ? server.client : new Client(IMPLEMENTATION);
+  }
+
+  async open(signal: AbortSignal): Promise<void> {
+    const { server, mask } = this;
+    this.#listen();
+    if ("client" in server) return;
+    if ("command" in server) this.#transport = new StdioTransport(server, mask, this.#lose);
+    else if ("url" in server) this.#transport = new HttpTransport(server, mask, this.#lose);
+    else this.#transport = await serveInProcess(server);
+    await (this.#client as Client).connect(this.#transport, { timeout: MAX_TIMEOUT_MS }).catch((error) => {
+      throw this.#lostBecause ? new ToolUnavailableError(this.#lostBecause) : error;
+    });
+    signal.throwIfAborted();
+  }
+
+  /** Rejects with the signal's reason, or with an error whose class tells whether the server may have acted. */
+  async request(method: string, params: object, options: RequestOptions): Promise<Record<string, unknown>> {
+    const reply = (this.#client as Client).request({ method, params: { ...params } }, ANY_RESULT, {
+      ...options,
+      timeout: MAX_TIMEOUT_MS,
+    });
+    this.#requests.add(reply);
+    try {
+      return await reply;
+    } catch (error) {
+      options.signal.throwIfAborted();
+      throw this.#explain(error);
+    } finally {
+      this.#requests.delete(reply);
+    }
+  }
+
+  get lastOutput(): string {
+    return this.#transport instanceof StdioTransport ? this.#transport.lastOutput : "";
+  }
+
+  /** Resolves when no request is under way. */
+  async drain(): Promise<void> {
+    await Promise.allSettled(this.#requests);
+  }
+
+  async close(): Promise<void> {
+    this.#stopListening();
+    await this.#transport?.close();
+  }
+
+  readonly #lose = (reason: string): void => {
+    if (this.#lostBecause) return;
+    this.#lostBecause = reason;
+    this.events.lost(reason);
+  };
+
+  /** Through the two hooks that both lines of the SDK have, keeping whatever the client's owner had put there. */
+  #listen(): void {
+    const client = this.#client;
+    const { onclose, fallbackNotificationHandler } = client;
+    const ours = {
+      onclose: () => {
+        this.#lose("the connection was closed");
+        onclose?.call(client);
+      },
+      fallbackNotificationHandler: async (notification: { method: string }) => {
+        if (notification.method === "notifications/tools/list_changed") this.events.toolsChanged();
+        await fallbackNotificationHandler?.call(client, notification);
+      },
+    };
+    Object.assign(client, ours);
+    this.#stopListening = () => {
+      if (client.onclose === ours.onclose) Object.assign(client, { onclose, fallbackNotificationHandler });
+    };
+  }
+
+  #explain(error: unknown): Error {
+    const { code, kind } = Object(error);
+    const text = messageOf(error);
+    if (kind) return error as Error;
+    if (text === "Not connected") return new ToolUnavailableError(this.#lostBecause ?? "its client is not connected");
+    // JSON-RPC codes are negative. Servers use the SDK's code for a closed connection for their own errors too.
+    const isReply = typeof code === "number" && code <= -32_000 && code !== -32_001 && !/Connection closed$/.test(text);
+    if (!isReply) return new NoReplyError(this.#lostBecause ?? text);
+    const isBadCall = code === -32_601 || code === -32_602;
+    return errorOfKind(isBadCall ? "llm_recoverable" : classifyError(text), text, { cause: { rpcCode: code } });
+  }
+}
+
+async function serveInProcess(server: BuiltInServer): Promise<Transport> {
+  const [ours, theirs] = InMemoryTransport.createLinkedPair();
+  await server.serve(theirs);
+  return ours;
+}

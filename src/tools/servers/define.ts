@@ -1,0 +1,79 @@
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import {
+  CallToolRequestSchema,
+  type CallToolResult,
+  ListToolsRequestSchema,
+  type Tool,
+} from "@modelcontextprotocol/sdk/types.js";
+import { z } from "zod";
+import { classifyError, LlmRecoverableError, messageOf, NoReplyError } from "../../errors.js";
+import { type BuiltInServer, ERROR_KIND_KEY, IMPLEMENTATION, NO_REPLY_KEY } from "../mcp/protocol.js";
+import type { ToolMeta } from "../meta.js";
+
+interface CallContext {
+  /** Aborts when the client cancels the call or goes away. */
+  signal: AbortSignal;
+  progress(update: { progress: number; total?: number; message?: string }): void;
+}
+
+interface ServerTool<Shape extends z.ZodRawShape = z.ZodRawShape> {
+  description: string;
+  /** The arguments. Any other is refused. */
+  input: Shape;
+  /** Sent to every client as `readOnlyHint`. */
+  readOnly: boolean;
+  /** What a hint cannot say, such as `readOnly` by argument. It applies when the server is connected in process. */
+  meta?: ToolMeta;
+  /** Throw the classes of errors.ts: the client gets an error result of the same kind. */
+  run(args: z.output<z.ZodObject<Shape>>, context: CallContext): string | Promise<string>;
+}
+
+/** Only there to infer the type of `run`'s arguments from `input`. */
+export const defineTool = <Shape extends z.ZodRawShape>(tool: ServerTool<Shape>): ServerTool<Shape> => tool;
+
+/** An MCP server with these tools, for `connectServers` or any transport of the SDK. */
+export function defineServer(name: string, tools: Record<string, ServerTool>): BuiltInServer {
+  const entries = Object.entries(tools);
+  const listed = entries.map(([name, { description, input, readOnly }]) => ({
+    name,
+    description,
+    inputSchema: z.toJSONSchema(z.strictObject(input), { io: "input" }) as Tool["inputSchema"],
+    annotations: { readOnlyHint: readOnly },
+  }));
+
+  async function run(toolName: string, args: unknown, context: CallContext): Promise<string> {
+    const tool = Object.hasOwn(tools, toolName) ? tools[toolName] : undefined;
+    if (!tool) throw new LlmRecoverableError(`There is no tool "${toolName}". Use: ${Object.keys(tools).join(", ")}.`);
+    const parsed = z.strictObject(tool.input).safeParse(args);
+    if (!parsed.success) throw new LlmRecoverableError(`Invalid arguments:\n${z.prettifyError(parsed.error)}`);
+    return tool.run(parsed.data, context);
+  }
+
+  return {
+    name,
+    meta: Object.fromEntries(entries.flatMap(([name, { meta }]) => (meta ? [[name, meta]] : []))),
+    async serve(transport) {
+      const server = new Server({ name, version: IMPLEMENTATION.version }, { capabilities: { tools: {} } });
+      server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listed }));
+      server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+        const progressToken = params._meta?.progressToken;
+        const progress: CallContext["progress"] = (update) => {
+          if (progressToken === undefined) return;
+          sendNotification({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
+        };
+        return run(params.name, params.arguments ?? {}, { signal, progress }).then(textResult, errorResult);
+      });
+      await server.connect(transport);
+    },
+  };
+}
+
+const textResult = (text: string): CallToolResult => ({ content: [{ type: "text", text }] });
+
+function errorResult(error: unknown): CallToolResult {
+  const _meta = {
+    [ERROR_KIND_KEY]: classifyError(error),
+    ...(error instanceof NoReplyError && { [NO_REPLY_KEY]: true }),
+  };
+  return { ...textResult(messageOf(error)), isError: true, _meta };
+}
