@@ -61,16 +61,13 @@ function bareName(rule: Rule, tools: readonly ToolProfile[]): string | undefined
 function nearMiss({ tool }: Rule, tools: readonly ToolProfile[]): string | undefined {
   const names = tools.flatMap(namesOf);
   const written = tool.replace(/^mcp__/, "");
-  // A glob is compared with the globs of its own shape: `k8z__*` with the beginnings of the names.
-  const [head = "", ...rest] = written.split("*");
-  const beginnings = (name: string) => [-1, 0, 1].map((more) => name.slice(0, head.length + more));
-  const candidates =
-    rest.length === 0
-      ? names
-      : names
-          .flatMap((name) => beginnings(name).map((start) => [start, ...rest].join("*")))
-          .filter((glob) => names.some((name) => matchesGlob(glob, name)))
-          .sort((a, b) => Math.abs(a.length - written.length) - Math.abs(b.length - written.length));
+  // A glob is compared with globs of its own shape: `k8z__*` with each name cut off after one of its words.
+  const star = written.indexOf("*");
+  const globsFor = (name: string) =>
+    [...name.matchAll(/[_.-]+|$/g)]
+      .map((end) => name.slice(0, end.index + end[0].length) + written.slice(star))
+      .filter((glob) => matchesGlob(glob, name));
+  const candidates = star < 0 ? names : names.flatMap(globsFor);
   const meant = nearest(written, candidates);
   return meant && `names no tool. Did you mean ${meant}?`;
 }
