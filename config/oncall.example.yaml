@@ -1,52 +1,57 @@
-# Settings for the `oncall` command. Every key is optional, and `oncall doctor` checks them.
-# Paths are relative to this file. A secret is never written here, only its name: { env: NAME }.
-# To switch a setting on, remove the "#" before it. Lines with "# " are explanations.
+## Settings for the `oncall` command. Every key is optional, and `oncall doctor` checks them.
+## Paths are relative to this file. A secret is never written here, only its name: { env: NAME }.
+## To switch a setting on, remove the "# " before its lines.
 
-# PROVIDER:NAME. With no model nothing is sent anywhere, and a report lists what stands out.
-# openai, deepseek, zhipu, dashscope and ollama are built in, and read keys such as DEEPSEEK_API_KEY.
-#model: deepseek:deepseek-flash
+## PROVIDER:NAME. With no model nothing is sent anywhere, and a report lists what stands out.
+## openai, deepseek, zhipu, dashscope and ollama are built in, and read keys such as DEEPSEEK_API_KEY.
+# model: deepseek:deepseek-flash
 
-# Any other OpenAI-compatible endpoint. This one would be used as `model: gateway:NAME`.
-providers:
-  #gateway:
-  #baseUrl: https://llm.example.com/v1
-  #apiKey: { env: GATEWAY_API_KEY }
-  #contextWindow: 32768
-# Files and folders that `oncall diagnose` reads when it is given no --from.
-sources:
-  #- /var/log/checkout
-# Further tools. Each is named SERVER__TOOL.
-mcpServers:
-  #deploys:
-  #command: npx
-  #args: ["-y", "@modelcontextprotocol/server-filesystem", "/srv/deploys"]
-  # You vouch for the tools that the server calls read-only, so they run without approval.
-  #trusted: true
-  #metrics:
-  #url: https://mcp.example.com/mcp
-  #headers:
-  #Authorization: { env: METRICS_TOKEN, prefix: "Bearer " }
-# `oncall explain 'deploys__write_file(path=/srv/deploys/prod/app.yaml)'` shows which rule decides a call.
-permissions:
-  # ask_destructive: reads run, and a write needs approval. read_only: writes are refused. normal: all run.
-  mode: ask_destructive
-  deny:
-    #- deploys__write_file(path=*/prod/*)
-# A run that reaches a limit still ends with a conclusion.
+## Any other OpenAI-compatible endpoint. This one would be used as `model: gateway:NAME`.
+# providers:
+#   gateway:
+#     baseUrl: https://llm.example.com/v1
+#     apiKey: { env: GATEWAY_API_KEY }
+#     contextWindow: 32768
+
+## Files and folders that `oncall diagnose` reads when it is given no --from.
+# sources:
+#   - /var/log/checkout
+
+## Further tools. Each is named SERVER__TOOL.
+# mcpServers:
+#   deploys:
+#     command: npx
+#     args: ["-y", "@modelcontextprotocol/server-filesystem", "/srv/deploys"]
+#     trusted: true # You vouch for the tools that it calls read-only, so they run without approval.
+#   metrics:
+#     url: https://mcp.example.com/mcp
+#     headers:
+#       Authorization: { env: METRICS_TOKEN, prefix: "Bearer " }
+
+## ask_destructive: reads run, and a write needs approval. read_only: writes are refused. normal: all calls run.
+## `oncall explain 'deploys__write_file(path=/srv/deploys/prod/app.yaml)'` shows which rule decides a call.
+# permissions:
+#   mode: ask_destructive
+#   deny:
+#     - deploys__write_file(path=*/prod/*)
+
+## A run that reaches a limit still ends with a conclusion. These are the defaults.
 limits:
   maxSteps: 20
   maxTokens: 300000
   maxDurationMs: 600000
   toolTimeoutMs: 60000
-  #maxCostUsd: 0.50
-# US dollars for a million tokens, from your provider's price list. maxCostUsd needs them.
-prices:
-  #"*": { input: 1, output: 4 }
-# Folders of your own runbooks, in Markdown.
-runbooks:
-  #- runbooks
-# What a new colleague would be told.
-notes:
-  #organisation: Production is the namespace "shop". Deploys go out on weekdays at 14:00 UTC.
-  #services:
-  #checkout: Needs the payments service and the orders database.
+
+## US dollars for a million tokens, from your provider's price list. With them, you can set limits.maxCostUsd.
+# prices:
+#   "*": { input: 1, output: 4 }
+
+## Folders of your own runbooks, in Markdown.
+# runbooks:
+#   - runbooks
+
+## What a new colleague would be told.
+# notes:
+#   organisation: Production is the namespace "shop". Deploys go out on weekdays at 14:00 UTC.
+#   services:
+#     checkout: Needs the payments service and the orders database.

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { Command } from "commander";
 import { messageOf, UserFixableError } from "../errors.js";
@@ -9,6 +10,11 @@ export function initCommand(): Command {
     .description("write a commented config file")
     .argument("[file]", "where to write it", "oncall.yaml")
     .action(async (file: string) => {
+      if (file === "oncall.yaml" && existsSync("oncall.yml")) {
+        throw new UserFixableError(
+          "oncall.yml exists, and oncall.yaml would hide it. Name another file: oncall init FILE.",
+        );
+      }
       await writeFile(file, await readFile(EXAMPLE), { flag: "wx" }).catch((cause: NodeJS.ErrnoException) => {
         const problem =
           cause.code === "EEXIST" ? "exists, and was left as it is" : `cannot be written (${messageOf(cause)})`;

@@ -2,6 +2,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { classifyError, messageOf } from "../errors.js";
+import { doctorCommand } from "./doctor.js";
+import { explainCommand } from "./explain.js";
 import { initCommand } from "./init.js";
 import { printProblem } from "./output.js";
 
@@ -13,7 +15,9 @@ const { version } = createRequire(import.meta.url)("../../package.json") as { ve
 const program = new Command("oncall")
   .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
   .version(version)
-  .addCommand(initCommand());
+  .addCommand(initCommand())
+  .addCommand(doctorCommand())
+  .addCommand(explainCommand());
 
 /** Makes commander throw, and leave the wording of a usage error to `fail`. */
 function takeOverErrors(command: Command): void {

@@ -32,14 +32,12 @@ export async function withRetries<Result>(
       const backOff = waitsMs[retries];
       if (backOff === undefined || headerOf(error, "x-should-retry") === "false") throw explainFailure(error, provider);
 
-      const waitMs = askedWaitMs(error) ?? backOff * (1 - Math.random() / 4);
+      const askedMs = askedWaitMs(error);
+      const waitMs = askedMs ?? backOff * (1 - Math.random() / 4);
       const seconds = `${Number((waitMs / 1000).toFixed(1))} s`;
       if (waitMs > MAX_WAIT_MS || Date.now() + waitMs >= deadline) {
-        throw explainFailure(
-          error,
-          provider,
-          `The next try would be in ${seconds}, which is longer than the run can wait.`,
-        );
+        const asked = askedMs === undefined ? "" : ` It asks for a wait of ${seconds}, longer than the run can afford.`;
+        throw explainFailure(error, provider, asked);
       }
       onWait?.(`${nameOf(provider)} ${what}. Trying again in ${seconds} (${retries + 1} of ${waitsMs.length}).`);
       await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
@@ -48,12 +46,12 @@ export async function withRetries<Result>(
 }
 
 /** One line with the cause and the fix, of the class that fits. The provider's `status` stays readable on it. */
-export function explainFailure(cause: unknown, provider: Provider, ending?: string): Error {
+export function explainFailure(cause: unknown, provider: Provider, remark = ""): Error {
   const { kind, what, fix } = judge(cause, provider);
   const status = statusOf(cause);
   const said = provider.hideSecrets(messageOf(causeChain(cause).at(-1) ?? cause)).replace(/\s+/g, " ");
   const detail = said.length > MAX_DETAIL_CHARS ? `${said.slice(0, MAX_DETAIL_CHARS).toWellFormed()}…` : said;
-  const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}). ${ending ?? fix}`, { cause });
+  const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}).${remark} ${fix}`, { cause });
   return status === undefined ? error : Object.assign(error, { status });
 }
 

@@ -27,14 +27,17 @@ const valueSchema = z.union(
 
 export type ValueOrSecret = z.infer<typeof valueSchema>;
 
-const SECRET_NAME =
-  /(^|[_-])(authorization|cookie|token|secret|password|passwd|pass|(api|access|secret|private)[_-]?key)$/i;
+const SECRET_NAME = /(authorization|cookie|token|secret|passw(or)?d|(api|access|secret|private)[_-]?key)$/i;
 const SECRET_VALUE = /^(Bearer |Basic |sk-|gh[ps]_|glsa_|xox[abp]-)\S{8}|:\/\/[^\s/:@]{0,200}:[^\s/@]{1,200}@/;
 
 /** Headers or environment variables. Where the name or the value gives a secret away, it must be a reference. */
 export const valuesSchema = z.record(z.string(), valueSchema).superRefine((values, context) => {
   for (const [name, value] of Object.entries(values)) {
-    if (typeof value === "string" && value !== "" && (SECRET_NAME.test(name) || SECRET_VALUE.test(value))) {
+    if (
+      typeof value === "string" &&
+      !/^(true|false|\d?)$/.test(value) &&
+      (SECRET_NAME.test(name) || SECRET_VALUE.test(value))
+    ) {
       context.addIssue({ code: "custom", path: [name], message: NAME_THE_SECRET });
     }
   }

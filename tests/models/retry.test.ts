@@ -96,7 +96,7 @@ describe("waiting", () => {
     const { model } = await connect("openai", [failure(429, {}, { "retry-after": seconds })]);
     const onWait = vi.fn();
     const call = patience.run({ deadline: leftMs && Date.now() + leftMs, onWait }, () => model.invoke("hi"));
-    await expect(call).rejects.toThrow(`in ${seconds} s, which is longer than the run can wait`);
+    await expect(call).rejects.toThrow(`a wait of ${seconds} s, longer than the run can afford`);
     expect(onWait).not.toHaveBeenCalled();
   });
 

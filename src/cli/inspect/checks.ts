@@ -1,0 +1,127 @@
+import { readdir } from "node:fs/promises";
+import { messageOf } from "../../errors.js";
+import { countOf } from "../../evidence/text.js";
+import { createPolicy } from "../../governance/policy.js";
+import { RULE_LISTS } from "../../governance/rules/parse.js";
+import { createModel } from "../../models/create.js";
+import { finishProblem } from "../../models/failures.js";
+import { withOutputLimit } from "../../models/output-limit.js";
+import { patience } from "../../models/patience.js";
+import type { Settings } from "../../settings/load.js";
+import { withDeadline } from "../../tools/mcp/deadline.js";
+import { filesServer } from "../../tools/servers/files.js";
+import { type Survey, surveyTools } from "./tools.js";
+
+export interface Check {
+  status: "ok" | "warn" | "FAIL";
+  subject: string;
+  /** What was found and, unless all is well, the fix. */
+  text: string;
+}
+
+const MODEL_TIMEOUT_MS = 60_000;
+const PROBE_TOKENS = 1_000;
+const PROBE_TOOL = {
+  type: "function",
+  function: { name: "ping", description: "Confirms the connection.", parameters: { type: "object", properties: {} } },
+};
+
+/** Runs all checks at once, and yields them in a fixed order as they end. One that fails stops no other. */
+export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
+  const survey = surveyTools(settings);
+  const checks = {
+    config: () => [checkConfig(settings)],
+    sources: () => checkSources(settings),
+    runbooks: () => Promise.all(settings.runbooks.map(checkRunbookFolder)),
+    servers: async () => checkServers(settings, await survey),
+    rules: async () => checkRules(settings, await survey),
+    model: () => checkModel(settings),
+  };
+  const running = Object.entries(checks).map(async ([subject, check]): Promise<Check[]> => {
+    try {
+      return (await check()).map(([status, text]) => ({ status, subject, text }));
+    } catch (error) {
+      return [{ status: "FAIL", subject, text: messageOf(error) }];
+    }
+  });
+  for (const results of running) yield* await results;
+}
+
+type Result = [status: Check["status"], text: string];
+
+const checkConfig = ({ file }: Settings): Result => [
+  "ok",
+  file ?? "None, so the defaults apply. `oncall init` writes one.",
+];
+
+async function checkSources({ sources }: Settings): Promise<Result[]> {
+  if (sources.length === 0) return [];
+  const { files, skipped } = await filesServer({ paths: sources }).inventory();
+  return [
+    files.length > 0
+      ? ["ok", `${countOf(files.length, "file")} can be read.`]
+      : ["FAIL", `No file can be read in ${sources.join(", ")}. Check the sources in the config.`],
+    ...skipped.map(({ name, reason }): Result => ["warn", `${name} is skipped: ${reason}.`]),
+  ];
+}
+
+const checkRunbookFolder = (folder: string): Promise<Result> =>
+  readdir(folder).then(
+    () => ["ok", folder],
+    ({ code }) => ["FAIL", `${folder} is not a folder that can be read (${code}). Check the runbooks in the config.`],
+  );
+
+function checkServers({ mcpServers }: Settings, { profiles, down, warnings }: Survey): Result[] {
+  const results = Object.keys(mcpServers).flatMap((name): Result[] => {
+    const outage = down.find(({ server }) => server === name);
+    if (outage) return [["FAIL", `${name} is down: ${outage.reason.replace(/\.?$/, ".")} Check mcpServers.${name}.`]];
+    const tools = profiles.filter(({ origin }) => origin?.server === name);
+    const heldBack = tools
+      .filter(({ origin }) => origin?.hints.readOnlyHint && !origin.trusted)
+      .filter(({ meta }) => meta.readOnly === undefined && !meta.destructive);
+    const listed: Result = [tools.length > 0 ? "ok" : "warn", `${name} has ${countOf(tools.length, "tool")}.`];
+    if (heldBack.length === 0) return [listed];
+    const names = heldBack.map((tool) => tool.name).join(", ");
+    const fix = `If you vouch for it, set mcpServers.${name}.trusted to true.`;
+    return [listed, ["warn", `${name} is not trusted, so these reads count as writes: ${names}. ${fix}`]];
+  });
+  return [...results, ...warnings.map((warning): Result => ["warn", warning])];
+}
+
+function checkRules({ permissions }: Settings, { profiles, down }: Survey): Result[] {
+  const warnings = createPolicy(permissions).check(profiles, { downServers: down.map(({ server }) => server) });
+  const count = RULE_LISTS.flatMap((list) => permissions[list] ?? []).length;
+  return [
+    ["ok", `Mode ${permissions.mode}, ${countOf(count, "rule")}.`],
+    ...warnings.map((warning): Result => ["warn", warning]),
+  ];
+}
+
+/** One small real request, which shows that the key, the name and tool calls all work. */
+async function checkModel({ model: spec, providers }: Settings): Promise<Result[]> {
+  if (!spec) return [["warn", "None, so reports only list what stands out. Set model in the config, or ONCALL_MODEL."]];
+  const model = createModel(spec, { providers });
+  const onTimeout = () => new Error(`${spec} gave no reply in ${MODEL_TIMEOUT_MS / 1000} s. Check its server.`);
+  const reply = await withDeadline({ ms: MODEL_TIMEOUT_MS, parent: undefined, onTimeout }, (signal) =>
+    // With a deadline of now, a failure is shown at once instead of being retried.
+    patience.run({ deadline: Date.now(), onWait() {} }, () => {
+      const options = { signal, tools: [PROBE_TOOL] };
+      return withOutputLimit(model, PROBE_TOKENS).invoke("Call the tool ping.", options);
+    }),
+  );
+
+  const reason = reply.response_metadata.finish_reason;
+  if (finishProblem(reason))
+    return [["FAIL", `${spec} ended its reply with "${reason}". Try again, or name another model.`]];
+  const called = [...(reply.tool_calls ?? []), ...(reply.invalid_tool_calls ?? [])].length > 0;
+  const results: Result[] = [
+    called
+      ? ["ok", `${spec} answers and calls tools.`]
+      : ["warn", `${spec} answers, but did not call the tool that it was asked to. Check that it supports tool calls.`],
+  ];
+  if (!model.profile.maxInputTokens) {
+    const key = `providers.${spec.split(":")[0]}.contextWindow`;
+    results.push(["warn", `The window of ${spec} is unknown. If it is under 32,000 tokens, set ${key}.`]);
+  }
+  return results;
+}

@@ -1,0 +1,37 @@
+import { messageOf } from "../../errors.js";
+import type { Settings } from "../../settings/load.js";
+import { resolveServers } from "../../settings/servers.js";
+import type { McpServerConfig } from "../../tools/mcp/config.js";
+import { connectServers } from "../../tools/mcp/connect.js";
+import { profileOf, type ToolProfile } from "../../tools/profile.js";
+import { filesServer } from "../../tools/servers/files.js";
+
+export interface Survey {
+  profiles: ToolProfile[];
+  down: { server: string; reason: string }[];
+  /** Of the servers that are up, such as a tool that was left out. */
+  warnings: string[];
+}
+
+/** Connects to the configured servers for as long as it takes to list their tools. None is called. */
+export async function surveyTools({ mcpServers }: Settings): Promise<Survey> {
+  const outside: Record<string, McpServerConfig> = {};
+  const down: Survey["down"] = [];
+  for (const [server, settings] of Object.entries(mcpServers)) {
+    try {
+      Object.assign(outside, resolveServers({ [server]: settings }));
+    } catch (error) {
+      down.push({ server, reason: messageOf(error) });
+    }
+  }
+  const heard: string[] = [];
+  const builtIn = [filesServer({ paths: [] })];
+  const connection = await connectServers({ builtIn, outside }, { onWarning: (warning) => heard.push(warning) });
+  try {
+    down.push(...connection.down);
+    const warnings = heard.filter((warning) => !down.some(({ reason }) => warning.includes(reason)));
+    return { profiles: connection.tools.map(profileOf), down, warnings };
+  } finally {
+    await connection.close();
+  }
+}
