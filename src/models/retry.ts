@@ -5,7 +5,6 @@ import { patience } from "./patience.js";
 import type { Provider } from "./provider.js";
 
 const MAX_WAIT_MS = 60_000;
-const MAX_DETAIL_CHARS = 300;
 
 interface Verdict {
   kind: ErrorKind;
@@ -46,11 +45,12 @@ export async function withRetries<Result>(
 }
 
 /** One line with the cause and the fix, of the class that fits. The provider's `status` stays readable on it. */
-export function explainFailure(cause: unknown, provider: Provider, remark = ""): Error {
-  const { kind, what, fix } = judge(cause, provider);
-  const status = statusOf(cause);
-  const said = provider.hideSecrets(messageOf(causeChain(cause).at(-1) ?? cause)).replace(/\s+/g, " ");
-  const detail = said.length > MAX_DETAIL_CHARS ? `${said.slice(0, MAX_DETAIL_CHARS).toWellFormed()}…` : said;
+export function explainFailure(failure: unknown, provider: Provider, remark = ""): Error {
+  const { kind, what, fix } = judge(failure, provider);
+  const status = statusOf(failure);
+  // The wrappers around it only say "Connection error" and "fetch failed".
+  const cause = causeChain(failure).at(-1) ?? failure;
+  const detail = provider.hideSecrets(messageOf(cause)).replace(/\s+/g, " ");
   const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}).${remark} ${fix}`, { cause });
   return status === undefined ? error : Object.assign(error, { status });
 }

@@ -8,7 +8,7 @@ interface Complaint {
 }
 
 const KEPT_HEADERS = ["retry-after", "retry-after-ms", "x-should-retry", "x-request-id"];
-const MAX_COMPLAINT_CHARS = 2_000;
+const MAX_COMPLAINT_CHARS = 500;
 
 /**
  * The `fetch` that the OpenAI client is given. The headers are ours alone, so the client never holds the key, and what
@@ -39,8 +39,10 @@ export function readComplaint(body: unknown, provider: Provider): Complaint {
     provider
       .hideSecrets(typeof value === "string" || value instanceof String ? String(value) : JSON.stringify(value))
       .replace(/[\s\p{Cc}]+/gu, " ")
-      .trim()
-      .slice(0, MAX_COMPLAINT_CHARS);
+      .trimStart()
+      .slice(0, MAX_COMPLAINT_CHARS)
+      .toWellFormed()
+      .trimEnd();
   return {
     // A router puts the words of the provider behind it in `metadata.raw`.
     message: [message, metadata?.raw].filter(Boolean).map(clean).join(": "),

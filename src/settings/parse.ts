@@ -1,7 +1,6 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { messageOf, UserFixableError } from "../errors.js";
-import { redact } from "../evidence/redact.js";
 import { nearest } from "../tools/nearest.js";
 import { type Config, configSchema } from "./schema.js";
 
@@ -18,7 +17,9 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
 /** Throws one line with the file, the line, the key and the fix. It quotes no value, since any may be a secret. */
 export function parseConfig(text: string, file: string): Config {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
+  // The parser takes a lone CR for part of a comment, and a rule pasted with a no-break space would never match.
+  const plain = text.replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ");
+  const document = parseDocument(plain, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
   const fail = (offset: number | undefined, problem: string): never => {
     const line = offset === undefined ? "" : `:${lineCounter.linePos(offset).line}`;
     throw new UserFixableError(`${file}${line}: ${problem.replace(/(?<![.?])$/, ".")}`);
@@ -27,14 +28,15 @@ export function parseConfig(text: string, file: string): Config {
   // A warning too: an unknown tag such as `!env NAME` would be read as plain text.
   const [broken] = [...document.errors, ...document.warnings];
   if (broken?.code === "MULTIPLE_DOCS") fail(broken.pos[0], 'a second document starts here. Remove the "---"');
-  if (broken) fail(broken.pos[0], `not valid YAML. ${redact(broken.message)}. Check the indentation and the quotes`);
+  if (broken)
+    fail(broken.pos[0], `not valid YAML. ${withoutSource(broken.message)}. Check the indentation and the quotes`);
 
   let data: unknown;
   try {
     // A key whose lines are all commented out counts as absent.
     data = document.toJS({ reviver: (_key, value) => value ?? undefined }) ?? {};
   } catch (error) {
-    fail(undefined, `not valid YAML. ${messageOf(error)}. Put a value that starts with * in quotes`);
+    fail(undefined, `not valid YAML. ${withoutSource(messageOf(error))}. Put a value that starts with * in quotes`);
   }
 
   const parsed = configSchema.safeParse(data, { error: wordIssue });
@@ -44,9 +46,15 @@ export function parseConfig(text: string, file: string): Config {
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue);
   const unknownKey = issue.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [];
   const subject = z.core.toDotPath(issue.path) || "the config";
-  const joint = /^(must|has|is|cannot) /.test(issue.message) ? " " : ": ";
-  return fail(offsetOf(document, [...issue.path, ...unknownKey]), subject + joint + issue.message);
+  const value = document.getIn(issue.path);
+  const isQuotedNumber = typeof value === "string" && /^[\d.]+$/.test(value) && /number/.test(issue.message);
+  const problem = isQuotedNumber ? "must be a number without quotes" : issue.message;
+  const joint = /^(must|has|is|cannot) /.test(problem) ? " " : ": ";
+  return fail(offsetOf(document, [...issue.path, ...unknownKey]), subject + joint + problem);
 }
+
+/** The parser quotes the source after a colon. */
+const withoutSource = (message: string) => message.replace(/: .*/s, "");
 
 function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type") {

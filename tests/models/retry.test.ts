@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { ToolUnavailableError, TransientError, UserFixableError } from "../../src/errors.js";
+import { messageOf, ToolUnavailableError, TransientError, UserFixableError } from "../../src/errors.js";
 import { patience } from "../../src/models/patience.js";
 import { connect, events, failure, streamed, WAYS } from "./connect.js";
 
@@ -54,6 +54,7 @@ describe.each(WAYS)("a %s call", (_way, ask) => {
     const error = await patience.run({ deadline: undefined, onWait }, () => ask(model, "hi")).catch((error) => error);
     expect(error).toBeInstanceOf(ToolUnavailableError);
     expect(error.message).toMatch(/^The model ollama:m cannot be reached \(.*ECONNREFUSED.*OLLAMA_BASE_URL.*$/);
+    expect(messageOf(error)).toBe(error.message);
     expect(onWait).toHaveBeenCalledOnce();
   });
 
@@ -138,4 +139,9 @@ it("retries a stream that fails before its first chunk", async () => {
 it("leaves a stream that breaks midway to the caller, who has seen part of it", async () => {
   const { model } = await connect("openai", [{ deltas: [{ content: "The disk" }], drop: true }]);
   await expect(streamed(model, "hi")).rejects.toThrow(TransientError);
+});
+
+it("keeps a long complaint to one short line, causes included", async () => {
+  const { model } = await connect("openai", [failure(400, { message: "bad\n".repeat(50_000) })]);
+  expect(messageOf(await model.invoke("hi").catch((error) => error))).toMatch(/^.{500,700}$/);
 });

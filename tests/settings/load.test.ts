@@ -85,6 +85,11 @@ describe("reading the config", () => {
     expect([model, permissions.deny]).toEqual(["x:a", ["restart(prod-*)"]]);
   });
 
+  it("loses no rule to old line endings or a pasted no-break space", () => {
+    const text = "# ours\rpermissions:\r  deny:\u00a0\r    - Bash(git\u00a0push *)\r";
+    expect(load(text).permissions.deny).toEqual(["Bash(git push *)"]);
+  });
+
   it("allows bypass only in development", () => {
     const text = "permissions: { mode: bypass }";
     expect(problemIn(text)).toMatch(/^oncall.yaml: .*bypass.*NODE_ENV=development/);
@@ -99,6 +104,7 @@ describe("reading the config", () => {
     ["limits:\n  maxSteps: 3\n  max_tokens: 9", /^oncall.yaml:3: limits has an unknown key.*Did you mean maxTokens\?$/],
     ["providers:\n  a:\n    baseURL: x", /:3: providers.a has an unknown key.*Did you mean baseUrl\?/],
     ["limits:\n  maxSteps: many", /:2: limits.maxSteps must be a whole number/],
+    ['limits:\n  maxSteps: "20"', /:2: limits.maxSteps must be a number without quotes/],
     ["permissions:\n  mode: readonly", /:2: permissions.mode must be one of.*Did you mean read_only\?/],
     ["permissions:\n  deny: restart", /:2: permissions.deny must be a list/],
     ["permissions:\n  deny:\n    - a\n    - b: c", /:4: permissions.deny\[1\] must be text.*quotes/],
@@ -129,6 +135,8 @@ describe("secrets", () => {
     [`providers: { openai: { apiKey: { ${SECRET}: 1 } } }`, "providers.openai.apiKey has an unknown key"],
     [`providers: { openai: { apiKey: "${SECRET} } }`, "not valid YAML"],
     [`providers: { a: { baseUrl: "http://me:${SECRET}@127.0.0.1" } }`, "no password"],
+    [`providers: { openai: { apiKey: *${SECRET} } }`, "not valid YAML"],
+    [`providers: { openai: { apiKey: !${SECRET} x } }`, "not valid YAML"],
     ["providers: { a: { headers: { x-api-key: 4f9a0c1b7d2e } } }", "must name a secret"],
     [
       `mcpServers: { a: { url: "http://127.0.0.1", headers: { Authorization: Bearer ${SECRET} } } }`,

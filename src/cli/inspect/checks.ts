@@ -1,4 +1,4 @@
-import { readdir } from "node:fs/promises";
+import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
 import { countOf } from "../../evidence/text.js";
 import { createPolicy } from "../../governance/policy.js";
@@ -32,7 +32,7 @@ export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
   const checks = {
     config: () => [checkConfig(settings)],
     sources: () => checkSources(settings),
-    runbooks: () => Promise.all(settings.runbooks.map(checkRunbookFolder)),
+    runbooks: () => checkRunbooks(settings),
     servers: async () => checkServers(settings, await survey),
     rules: async () => checkRules(settings, await survey),
     model: () => checkModel(settings),
@@ -49,6 +49,8 @@ export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
 
 type Result = [status: Check["status"], text: string];
 
+const warn = (text: string): Result => ["warn", text];
+
 const checkConfig = ({ file }: Settings): Result => [
   "ok",
   file ?? "None, so the defaults apply. `oncall init` writes one.",
@@ -61,15 +63,15 @@ async function checkSources({ sources }: Settings): Promise<Result[]> {
     files.length > 0
       ? ["ok", `${countOf(files.length, "file")} can be read.`]
       : ["FAIL", `No file can be read in ${sources.join(", ")}. Check the sources in the config.`],
-    ...skipped.map(({ name, reason }): Result => ["warn", `${name} is skipped: ${reason}.`]),
+    ...skipped.map(({ name, reason }) => warn(`${name} is skipped: ${reason}.`)),
   ];
 }
 
-const checkRunbookFolder = (folder: string): Promise<Result> =>
-  readdir(folder).then(
-    () => ["ok", folder],
-    ({ code }) => ["FAIL", `${folder} is not a folder that can be read (${code}). Check the runbooks in the config.`],
-  );
+async function checkRunbooks({ runbooks }: Settings): Promise<Result[]> {
+  const { all, warnings } = await loadRunbooks(runbooks);
+  const own = all.filter(({ shipped }) => !shipped).length;
+  return [["ok", `${own} of your own, and ${all.length - own} shipped.`], ...warnings.map(warn)];
+}
 
 function checkServers({ mcpServers }: Settings, { profiles, down, warnings }: Survey): Result[] {
   const results = Object.keys(mcpServers).flatMap((name): Result[] => {
@@ -85,16 +87,13 @@ function checkServers({ mcpServers }: Settings, { profiles, down, warnings }: Su
     const fix = `If you vouch for it, set mcpServers.${name}.trusted to true.`;
     return [listed, ["warn", `${name} is not trusted, so these reads count as writes: ${names}. ${fix}`]];
   });
-  return [...results, ...warnings.map((warning): Result => ["warn", warning])];
+  return [...results, ...warnings.map(warn)];
 }
 
 function checkRules({ permissions }: Settings, { profiles, down }: Survey): Result[] {
   const warnings = createPolicy(permissions).check(profiles, { downServers: down.map(({ server }) => server) });
   const count = RULE_LISTS.flatMap((list) => permissions[list] ?? []).length;
-  return [
-    ["ok", `Mode ${permissions.mode}, ${countOf(count, "rule")}.`],
-    ...warnings.map((warning): Result => ["warn", warning]),
-  ];
+  return [["ok", `Mode ${permissions.mode}, ${countOf(count, "rule")}.`], ...warnings.map(warn)];
 }
 
 /** One small real request, which shows that the key, the name and tool calls all work. */

@@ -1,3 +1,4 @@
+import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
 import type { Settings } from "../../settings/load.js";
 import { resolveServers } from "../../settings/servers.js";
@@ -24,13 +25,15 @@ export async function surveyTools({ mcpServers }: Settings): Promise<Survey> {
       down.push({ server, reason: messageOf(error) });
     }
   }
+  // These two tools are the same whatever runbooks there are.
+  const runbookTools = (await loadRunbooks()).tools;
   const heard: string[] = [];
   const builtIn = [filesServer({ paths: [] })];
   const connection = await connectServers({ builtIn, outside }, { onWarning: (warning) => heard.push(warning) });
   try {
     down.push(...connection.down);
     const warnings = heard.filter((warning) => !down.some(({ reason }) => warning.includes(reason)));
-    return { profiles: connection.tools.map(profileOf), down, warnings };
+    return { profiles: [...connection.tools, ...runbookTools].map(profileOf), down, warnings };
   } finally {
     await connection.close();
   }
