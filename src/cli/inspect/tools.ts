@@ -1,5 +1,6 @@
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
+import { readEvidenceTool } from "../../runtime/read-evidence.js";
 import type { Settings } from "../../settings/load.js";
 import { resolveServers } from "../../settings/servers.js";
 import type { McpServerConfig } from "../../tools/mcp/config.js";
@@ -33,7 +34,7 @@ export async function surveyTools({ mcpServers }: Settings): Promise<Survey> {
   try {
     down.push(...connection.down);
     const warnings = heard.filter((warning) => !down.some(({ reason }) => warning.includes(reason)));
-    return { profiles: [...connection.tools, ...runbookTools].map(profileOf), down, warnings };
+    return { profiles: [...connection.tools, ...runbookTools, readEvidenceTool].map(profileOf), down, warnings };
   } finally {
     await connection.close();
   }
