@@ -15,7 +15,7 @@ export interface Alert {
 }
 
 const MAX_JSON_CHARS = 5_000_000;
-const MAX_YAML_CHARS = 200_000;
+const MAX_YAML_CHARS = 100_000;
 const EXPECTED = 'Give an Alertmanager or Grafana webhook body, a list of alerts, or one alert with "labels".';
 
 const STATUSES = new Map<string, Alert["status"]>([
@@ -54,7 +54,7 @@ function parseDocument(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    if (text.length > MAX_YAML_CHARS) fail("The alerts are not valid JSON, and over the 200 KB that YAML may have.");
+    if (text.length > MAX_YAML_CHARS) fail("The alerts are not valid JSON, and over the 100 KB that YAML may have.");
   }
   try {
     // Labels are strings: `version: 1.10` must not become 1.1.
@@ -80,7 +80,7 @@ function toAlert(item: unknown, subject: string): Alert {
   const annotations = stringsOf(item.annotations ?? {}, `${subject}'s annotations`);
   const state = (isRecord(item.status) ? item.status.state : item.status) ?? item.state ?? "firing";
   // Grafana adds the reason, as in "Normal (NoData)".
-  const status = STATUSES.get(String(state).toLowerCase().split(" ")[0] ?? "");
+  const status = STATUSES.get(String(state).trim().toLowerCase().split(" ")[0] ?? "");
   if (!status) fail(`${subject} has the status ${JSON.stringify(state)}. Use firing, pending or resolved.`);
   const startsAt = timeOf(item.startsAt ?? item.activeAt, subject);
   const name = labels.alertname || (typeof item.name === "string" && item.name) || "Unnamed alert";

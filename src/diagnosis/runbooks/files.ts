@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, relative, sep } from "node:path";
 import { messageOf, UserFixableError } from "../../errors.js";
@@ -42,7 +43,7 @@ export function isInside(folder: string, path: string): boolean {
 /** The text of a small file, with line feeds. Throws an error whose message can follow "PATH is skipped: ". */
 export async function readText(path: string): Promise<string> {
   if ((await stat(path)).size > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES / 1024} KB`);
-  const text = new TextDecoder().decode(await readFile(path));
-  if (text.includes("\0") || text.includes("\ufffd")) throw new Error("it is not UTF-8 text");
-  return text.replace(/\r\n?/g, "\n");
+  const bytes = await readFile(path);
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("it is not UTF-8 text");
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 }

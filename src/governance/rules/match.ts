@@ -14,7 +14,7 @@ export interface Condition {
 }
 
 /** The names that say which server the tool is of. */
-export const fullNamesOf = ({ name, origin }: ToolProfile): string[] =>
+const fullNamesOf = ({ name, origin }: ToolProfile): string[] =>
   origin ? [name, `${origin.server}__${origin.name}`] : [name];
 
 export const namesOf = (profile: ToolProfile): string[] =>

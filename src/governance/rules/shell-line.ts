@@ -6,7 +6,10 @@ export const WORD_START = "\u0000";
 export const WORD_END = "\u0001";
 
 const MAX_LINE_CHARS = 100_000;
-const MAX_DEPTH = 500;
+/** The parser reads the rest of the line again for each one that is not closed. */
+const MAX_SUBSTITUTIONS = 100;
+/** In syntax nodes, about five to a substitution. */
+const MAX_DEPTH = 100;
 
 export interface SimpleCommand {
   /** The `NAME=value` words before the command's name. */
@@ -26,6 +29,7 @@ export interface ShellLine {
 /** Undefined for a line that does not parse, or is too long or too deep to be looked at. */
 export function readShellLine(text: string): ShellLine | undefined {
   if (text.length > MAX_LINE_CHARS || [HIDDEN, WORD_START, WORD_END].some((mark) => text.includes(mark))) return;
+  if (text.split(/[$<>]\(/).length - 1 > MAX_SUBSTITUTIONS) return;
   const line: ShellLine = { commands: [], sideEffect: undefined };
   let readable = true;
   const visit = (node: SyntaxNode, depth: number) => {

@@ -155,7 +155,8 @@ it("tells the model what kept a line out", () => {
 
 it.each([
   ["long", `git log ${"a".repeat(200_000)}`],
-  ["deep", `git log ${"$(git log ".repeat(3_000)}${")".repeat(3_000)}`],
+  ["full of substitutions", `git log ${"$(git log) ".repeat(101)}`],
+  ["deep", `git log ${"$(git log ".repeat(50)}${")".repeat(50)}`],
 ])("treats a line too %s to look at as one that does not parse", (_, command) => {
   expect(matches("Bash(git *)", bash, { command })).toEqual({ restricts: true, admits: false });
 });
