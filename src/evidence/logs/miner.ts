@@ -1,0 +1,203 @@
+import { SEVERITIES } from "../severity.js";
+import { condense } from "../shorten.js";
+import { stripControls } from "../text.js";
+import { findTime } from "../time.js";
+import { continueEvent, type LogEvent } from "./events.js";
+import { generalise, kindOf } from "./generalise.js";
+import { unwrap } from "./header.js";
+import { readMessage, timeOfLine } from "./message.js";
+import { type LogLine, type LogPattern, type NumberRange, widenRange, widenTimes } from "./pattern.js";
+import { quantityAt, Skeleton, templateOf } from "./skeleton.js";
+
+export interface LogAnalysis {
+  /** In order of first line. At most 4,000. */
+  patterns: LogPattern[];
+  totalLines: number;
+  /** The earliest and latest time in the log, in epoch milliseconds. */
+  firstTime?: number;
+  lastTime?: number;
+  /** How far ahead of UTC the log's first time was written, in milliseconds. */
+  offset: number;
+  /** Events in no pattern, because the log has too many. Severe and frequent patterns are the last to go. */
+  ungrouped: number;
+  /** The last line that starts an event. */
+  last?: LogLine;
+}
+
+/** Epoch milliseconds. Either end may be open. */
+export interface TimeWindow {
+  since?: number;
+  until?: number;
+}
+
+const MAX_PATTERNS = 4000;
+const MAX_SKELETONS = 50_000;
+const MAX_OPEN_EVENTS = 200;
+const MAX_TEMPLATE_CHARS = 1200;
+const MAX_RANGES = 8;
+
+/** Where the lines of one skeleton are counted. */
+interface Route {
+  pattern: LogPattern;
+  /** The ranges that the line's values feed, by the place of the value. */
+  feeds: { index: number; range: NumberRange }[];
+}
+
+/** Groups the lines of a log into patterns as they come, in bounded memory. */
+export class LogMiner {
+  readonly #analysis: LogAnalysis = { patterns: [], totalLines: 0, offset: 0, ungrouped: 0 };
+  readonly #skeleton = new Skeleton();
+  readonly #routes = new Map<number, Route>();
+  /** By prefix, as the lines of containers interleave: the event that a stack trace may still follow. */
+  readonly #open = new Map<string | undefined, LogEvent & { time?: number }>();
+  readonly #window: TimeWindow | undefined;
+  readonly #reference: number | undefined;
+  #patterns = new Map<string, LogPattern>();
+  #time: number | undefined;
+  #last: LogEvent | undefined;
+
+  /** `reference` gives its year to times that have none. */
+  constructor(window?: TimeWindow, reference = window?.until ?? window?.since) {
+    this.#window = window;
+    this.#reference = reference;
+  }
+
+  add(raw: string): void {
+    const line = ++this.#analysis.totalLines;
+    const text = stripControls(condense(raw));
+    const { prefix, stamp, body } = unwrap(text);
+    if (body.trim() === "") return;
+    const open = this.#open.get(prefix);
+    if (open && continueEvent(open, line, text, body)) return;
+    if (open) this.#count(open);
+    else if (this.#open.size >= MAX_OPEN_EVENTS) this.#closeEvents();
+
+    const found = stamp ? findTime(stamp) : timeOfLine(body, this.#reference);
+    if (found) {
+      if (this.#time === undefined) this.#analysis.offset = found.offset;
+      this.#time = found.time;
+      widenTimes(this.#analysis, found.time);
+    }
+    const event = { line, text, prefix, body, lastLine: line, time: this.#time, trace: undefined };
+    this.#last = event;
+    this.#open.set(prefix, event);
+  }
+
+  finish(): LogAnalysis {
+    this.#closeEvents();
+    const inOrder = [...this.#patterns].sort(([, a], [, b]) => a.firstLine - b.firstLine);
+    const patterns = [...generalise(new Map(inOrder)).values()];
+    for (const pattern of patterns) pattern.ranges = pattern.ranges.filter(({ min, max }) => min < max);
+    const last = this.#last && {
+      line: this.#last.line,
+      text: this.#last.text,
+      gist: readMessage(this.#last.body).gist,
+    };
+    return { ...this.#analysis, patterns, last };
+  }
+
+  #closeEvents(): void {
+    for (const event of this.#open.values()) this.#count(event);
+    this.#open.clear();
+  }
+
+  #count(event: LogEvent & { time?: number }): void {
+    const { prefix, body, line, time, trace } = event;
+    const skeleton = this.#skeleton;
+    let hash = prefix ? hashOf(prefix) : 0;
+    if (trace) hash += trace.root ? skeleton.read(trace.root.body) / 3 : 1;
+    hash += skeleton.read(body);
+    const { pattern, feeds } = this.#routes.get(hash) ?? this.#route(hash, event);
+
+    pattern.count++;
+    pattern.lastLine = line;
+    for (const { index, range } of feeds) widenRange(range, skeleton.number(body, index), line);
+    if (time === undefined) return;
+    widenTimes(pattern, time);
+    if (pattern.window) {
+      const { since = -Infinity, until = Infinity } = this.#window ?? {};
+      pattern.window[time < since ? "before" : time > until ? "after" : "inside"]++;
+    }
+  }
+
+  #route(hash: number, event: LogEvent): Route {
+    if (this.#patterns.size >= MAX_PATTERNS) this.#makeRoom();
+    if (this.#routes.size >= MAX_SKELETONS) this.#routes.clear();
+    const { pattern, start } = this.#patternOf(event);
+    const route: Route = { pattern, feeds: [] };
+    const { values, starts, ends } = this.#skeleton;
+    for (let index = 0; index < values && route.feeds.length < MAX_RANGES; index++) {
+      const from = starts[index] ?? 0;
+      const quantity = from >= start ? quantityAt(event.body, from, ends[index] ?? 0) : undefined;
+      if (!quantity) continue;
+      let range = pattern.ranges.find(({ name, unit }) => name === quantity.name && unit === quantity.unit);
+      if (!range && pattern.ranges.length < MAX_RANGES) {
+        range = {
+          name: detach(quantity.name),
+          unit: quantity.unit,
+          min: Infinity,
+          max: -Infinity,
+          maxLine: event.line,
+        };
+        pattern.ranges.push(range);
+      }
+      if (range && !route.feeds.some((feed) => feed.range === range)) route.feeds.push({ index, range });
+    }
+    this.#routes.set(hash, route);
+    return route;
+  }
+
+  #patternOf({ line, text, prefix, body, trace }: LogEvent): { pattern: LogPattern; start: number } {
+    const { gist, start, severity: own, component, status } = readMessage(body);
+    const severity = trace && start === 0 && own === "info" ? "error" : own;
+    const root = trace?.root && { line: trace.root.line, text: trace.root.text, gist: trace.root.body.trim() };
+    const template = templateOf(condense(gist, MAX_TEMPLATE_CHARS)) + (status ? ` (${status})` : "");
+    const key = kindOf({ prefix, component, severity, root }) + template;
+    let pattern = this.#patterns.get(key);
+    if (!pattern) {
+      pattern = {
+        template: detach(template),
+        severity,
+        count: 0,
+        firstTime: undefined,
+        lastTime: undefined,
+        firstLine: line,
+        lastLine: line,
+        sample: detachLine({ line, text, gist }),
+        root: root && detachLine(root),
+        ranges: [],
+        prefix: prefix && detach(prefix),
+        component: component && detach(component),
+        window: this.#window && { before: 0, inside: 0, after: 0 },
+      };
+      this.#patterns.set(detach(key), pattern);
+    }
+    return { pattern, start };
+  }
+
+  #makeRoom(): void {
+    this.#routes.clear();
+    this.#patterns = generalise(this.#patterns);
+    const worth = ({ severity, count }: LogPattern) => SEVERITIES.indexOf(severity) * 2 + Math.min(count - 1, 1);
+    const ranked = [...this.#patterns].sort(([, a], [, b]) => worth(b) - worth(a));
+    for (const [key, { count }] of ranked.slice(MAX_PATTERNS / 2)) {
+      this.#patterns.delete(key);
+      this.#analysis.ungrouped += count;
+    }
+  }
+}
+
+function hashOf(text: string): number {
+  let hash = 0;
+  for (let at = 0; at < text.length; at++) hash = (Math.imul(hash, 131) + text.charCodeAt(at)) | 0;
+  return hash;
+}
+
+/** A copy. In V8 a slice keeps alive the whole chunk that it was cut from. */
+function detach(text: string): string {
+  return ` ${text}`.slice(1);
+}
+
+function detachLine({ line, text, gist }: LogLine): LogLine {
+  return { line, text: detach(text), gist: detach(gist) };
+}

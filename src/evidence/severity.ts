@@ -1,0 +1,49 @@
+export const SEVERITIES = ["debug", "info", "warning", "error", "fatal"] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+const LEVELS: Readonly<Record<Severity, string>> = {
+  debug: "trace debug dbg trc verbose fine finer finest d v 10 20",
+  info: "info inf information informational notice note log normal system i 30",
+  warning: "warn warning wrn w 40 警告",
+  error: "error err eror erro severe fail failure e 50 错误",
+  fatal: "fatal ftl crit critical alert emerg emergency panic f 60",
+};
+const SEVERITY_BY_LEVEL = new Map(
+  SEVERITIES.flatMap((severity) => LEVELS[severity].split(" ").map((level) => [level, severity] as const)),
+);
+
+/** The severity that a log level stands for, be it a word, a letter or one of pino's numbers. */
+export function severityOfLevel(level: string): Severity | undefined {
+  return SEVERITY_BY_LEVEL.get(level.toLowerCase());
+}
+
+const FATAL =
+  /\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|sig(?:segv|abrt|kill|bus)|core dumped|out of memory|oom(?:[- _]?kill\w*)?|no space left|deadlock\w*|corrupt\w*)\b|outofmemory|stackoverflowe|crashloop|内存溢出|崩溃|死锁/i;
+const ERROR =
+  /\b(?:err(?:ors?)?|fail(?:s|ed|ing|ures?)?|exception|traceback|refused|denied|forbidden|unauthori[sz]ed|unable|cannot|can't|could ?n[o']t|timed out|time-?out|deadline|unreachable|unavailable|unhealthy|unschedulable|no such|no route|not (?:found|ready|permitted|allowed|responding)|does not exist|reset by peer|broken|crash\w*|killed|abort\w*|evicted|exceed(?:ed|s)|exhausted|insufficient|too many|expired|invalid|illegal|violat\w+|reject\w+|back-?off|read-only file|(?:disk|queue|pool|is) full)\b|错误|失败|异常|超时|拒绝|无法/i;
+const ERROR_NAME =
+  /[a-zA-Z](?:Error|Exception|BackOff)\b|\b(?:Failed|Err)[A-Z]|NotReady|\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|NOTFOUND|ACCES|NOSPC|MFILE)\b/;
+const WARNING =
+  /\b(?:warn(?:ing)?|retry(?:ing)?|slow|lost|missing|unknown|unexpected\w*|stopped|terminat(?:ed|ing)|disconnected|dropp(?:ed|ing)|throttl\w+|degraded|stuck|stalled|blocked|pending|mismatch\w*|bad|down|firing|inactive|dead|restart(?:ed|ing)|didn't|too (?:low|high|long|large))\b|警告|重试/i;
+// Settings and empty counters name trouble without reporting any: timeout=5s, "errors": 0, 0 failed.
+const NO_TROUBLE =
+  /\b(?:err(?:ors?)?|fail(?:ed|ures?)|exception|warnings?|unavailable|dropped)\\?"?\s{0,20}[=:]\s{0,20}\\?"?(?:0(?![\w./])|null|<?nil|<?none|false|\[\]|\\?"(?![\w\\]))|(?<![\w.:/])(?:0|no|without|max) (?:errors?|fail\w+|warnings?|unavailable)|(?:time-?out|deadline|back-?off|retry|#failure)"? ?[=:] ?"?\d|[\w-][./](?:error|err|timeout|unreachable)\b(?!:)|--[\w-]{1,60}/gi;
+
+/** How much trouble the words of `text` report: 0 none, 1 a warning, 2 an error, 3 a crash. */
+export function troubleIn(text: string): number {
+  return troubleInWords(text) && troubleInWords(text.replace(NO_TROUBLE, " "));
+}
+
+function troubleInWords(text: string): number {
+  if (FATAL.test(text)) return 3;
+  if (ERROR.test(text) || ERROR_NAME.test(text)) return 2;
+  return WARNING.test(text) ? 1 : 0;
+}
+
+const ANY_ERROR = new RegExp(`${FATAL.source}|${ERROR.source}|error|exception`, "gi");
+
+/** Where the next word that reports an error starts, or -1. */
+export function nextTrouble(text: string, from: number): number {
+  ANY_ERROR.lastIndex = from;
+  return ANY_ERROR.exec(text)?.index ?? -1;
+}
