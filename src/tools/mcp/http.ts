@@ -11,6 +11,7 @@ import {
   UserFixableError,
 } from "../../errors.js";
 import type { HttpServer } from "./config.js";
+import { MAX_MESSAGE_MIB } from "./protocol.js";
 import type { Mask } from "./secrets.js";
 
 const GOODBYE_MS = 1_000;
@@ -136,17 +137,20 @@ export class HttpTransport implements Transport {
 
   #watch(response: Response, request: OpenRequest): Response {
     if (response.status === 202) throw new NoReplyError("it accepted the request and sent no reply");
-    if (!response.body || !/text\/event-stream/i.test(response.headers.get("content-type") ?? "")) return response;
+    const body = limitSize(response);
+    if (!body || !/text\/event-stream/i.test(response.headers.get("content-type") ?? ""))
+      return new Response(body, response);
     request.lastEventId = undefined;
     const { readable, writable } = new TransformStream();
-    const afterEnd = async () => {
+    const afterEnd = async (error?: unknown) => {
       await nextTurn(); // The SDK reads what has come.
       if (![...this.#open.values()].includes(request)) return;
+      if (error instanceof NoReplyError) request.settle(error);
       // The SDK resumes a stream that it sees end.
-      if (request.lastEventId) await writable.close();
+      else if (request.lastEventId) await writable.close();
       else request.settle(new NoReplyError("the stream of its reply ended early"));
     };
-    response.body
+    body
       .pipeTo(writable, { preventClose: true, preventAbort: true, signal: request.cancel.signal })
       .then(afterEnd, afterEnd)
       .catch(request.settle);
@@ -155,7 +159,7 @@ export class HttpTransport implements Transport {
 
   async #refusal(response: Response, hadSession: boolean): Promise<Error> {
     const { status } = response;
-    const body = this.mask(await response.text().catch(() => ""));
+    const body = this.mask(await new Response(limitSize(response)).text().catch(() => ""));
     const shown = body.replace(/\s+/g, " ").trim().slice(0, SHOWN_BODY_CHARS).toWellFormed();
     const reason = shown ? `HTTP ${status}: ${shown}` : `HTTP ${status}`;
     // The protocol says 404. Servers modelled on the SDK's examples say 400.
@@ -169,6 +173,19 @@ export class HttpTransport implements Transport {
     // A gateway may fail after it has passed the request on.
     return status >= 500 ? new NoReplyError(reason) : errorOfKind(classifyError({ status }), reason);
   }
+}
+
+function limitSize({ body }: Response): ReadableStream<Uint8Array> | undefined {
+  let bytes = 0;
+  return body?.pipeThrough(
+    new TransformStream({
+      transform(chunk, controller) {
+        bytes += chunk.length;
+        if (bytes <= MAX_MESSAGE_MIB * 2 ** 20) controller.enqueue(chunk);
+        else controller.error(new NoReplyError(`it sent more than ${MAX_MESSAGE_MIB} MiB; ask it for less`));
+      },
+    }),
+  );
 }
 
 /** True only when the request surely never left. */

@@ -107,10 +107,11 @@ export class Link {
     this.#sessions.add(session);
     try {
       const definitions = await this.#inTime(session, async (signal) => {
-        await session.open(signal);
+        await session.open();
         return this.#list(session, signal);
       });
       this.#closed.signal.throwIfAborted();
+      session.throwIfLost();
       this.#session = session;
       this.#openedAt = Date.now();
       this.downBecause = undefined;

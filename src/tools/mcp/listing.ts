@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { causeChain, messageOf } from "../../errors.js";
 import type { ServerOptions } from "./config.js";
+import { RPC_CODE } from "./protocol.js";
 import { normaliseSchema } from "./schema.js";
 
 const MAX_PAGES = 100;
-const METHOD_NOT_FOUND = -32_601;
 
 export interface ToolDefinition {
   name: string;
@@ -68,7 +68,7 @@ async function readPages(fetchPage: Parameters<typeof listTools>[0], warn: Warn)
   const cursors = new Set<string>();
   for (let params = {}; ; ) {
     const { tools, nextCursor } = await fetchPage(params).catch((error): Record<string, unknown> => {
-      if (!causeChain(error).some(({ rpcCode }) => rpcCode === METHOD_NOT_FOUND)) throw error;
+      if (!causeChain(error).some(({ rpcCode }) => rpcCode === RPC_CODE.methodNotFound)) throw error;
       warn("offers no tools");
       return { tools: [] };
     });

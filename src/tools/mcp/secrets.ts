@@ -13,10 +13,8 @@ export function maskFor({ env, headers, url }: Partial<StdioServer & HttpServer>
     if (value.length < (SECRET_NAME.test(name) ? 3 : 8)) continue;
     for (const spelling of spellingsOf(value.trim())) labels.set(spelling, `[${name}]`);
   }
-  if (labels.size === 0) return (text) => text;
-  const longestFirst = [...labels.keys()].sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "g");
-  return (text) => text.replace(pattern, (secret) => labels.get(secret) ?? "");
+  const longestFirst = [...labels].sort(([a], [b]) => b.length - a.length);
+  return (text) => longestFirst.reduce((masked, [secret, label]) => masked.replaceAll(secret, () => label), text);
 }
 
 /** A server may quote only the token of `Bearer …`, the password of a URL, or one line of a key, and may escape it. */

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { classifyError, errorOfKind, messageOf, NoReplyError, ToolUnavailableError } from "../../errors.js";
 import { MAX_TIMEOUT_MS, type McpClient, type McpServerConfig } from "./config.js";
 import { HttpTransport } from "./http.js";
-import { type BuiltInServer, IMPLEMENTATION } from "./protocol.js";
+import { type BuiltInServer, IMPLEMENTATION, RPC_CODE } from "./protocol.js";
 import type { Mask } from "./secrets.js";
 import { StdioTransport } from "./stdio.js";
 
@@ -42,7 +42,7 @@ export class Session {
     this.#client = "client" in server ? server.client : new Client(IMPLEMENTATION);
   }
 
-  async open(signal: AbortSignal): Promise<void> {
+  async open(): Promise<void> {
     const { server, mask } = this;
     this.#listen();
     if ("client" in server) return;
@@ -50,9 +50,9 @@ export class Session {
     else if ("url" in server) this.#transport = new HttpTransport(server, mask, this.#lose);
     else this.#transport = await serveInProcess(server);
     await (this.#client as Client).connect(this.#transport, { timeout: MAX_TIMEOUT_MS }).catch((error) => {
-      throw this.#lostBecause ? new ToolUnavailableError(this.#lostBecause) : error;
+      this.throwIfLost();
+      throw error;
     });
-    signal.throwIfAborted();
   }
 
   /** Rejects with the signal's reason, or with an error whose class tells whether the server may have acted. */
@@ -70,6 +70,10 @@ export class Session {
     } finally {
       this.#requests.delete(reply);
     }
+  }
+
+  throwIfLost(): void {
+    if (this.#lostBecause) throw new ToolUnavailableError(this.#lostBecause);
   }
 
   get lastOutput(): string {
@@ -113,14 +117,15 @@ export class Session {
   }
 
   #explain(error: unknown): Error {
-    const { code, kind } = Object(error);
+    const { code, kind, name } = Object(error);
     const text = messageOf(error);
     if (kind) return error as Error;
     if (text === "Not connected") return new ToolUnavailableError(this.#lostBecause ?? "its client is not connected");
-    // JSON-RPC codes are negative. Servers use the SDK's code for a closed connection for their own errors too.
-    const isReply = typeof code === "number" && code <= -32_000 && code !== -32_001 && !/Connection closed$/.test(text);
-    if (!isReply) return new NoReplyError(this.#lostBecause ?? text);
-    const isBadCall = code === -32_601 || code === -32_602;
+    const isRpcError = typeof code === "number" && (code <= -32_000 || name === "McpError" || name === "ProtocolError");
+    // By its text, since servers use the SDK's code for a closed connection for their own errors too.
+    if (!isRpcError || code === RPC_CODE.timedOut || text.endsWith("Connection closed"))
+      return new NoReplyError(this.#lostBecause ?? text);
+    const isBadCall = code === RPC_CODE.methodNotFound || code === RPC_CODE.invalidParams;
     return errorOfKind(isBadCall ? "llm_recoverable" : classifyError(text), text, { cause: { rpcCode: code } });
   }
 }

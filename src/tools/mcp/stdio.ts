@@ -6,9 +6,9 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ToolUnavailableError } from "../../errors.js";
 import type { StdioServer } from "./config.js";
 import { type ProcessTree, spawnTree } from "./process-tree.js";
+import { MAX_MESSAGE_MIB } from "./protocol.js";
 import type { Mask } from "./secrets.js";
 
-const MAX_MESSAGE_MIB = 64;
 const KEPT_OUTPUT_CHARS = 16_000;
 const SHOWN_OUTPUT_CHARS = 600;
 const LAST_WORDS_MS = 100;

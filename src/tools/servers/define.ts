@@ -37,7 +37,7 @@ export function defineServer(name: string, tools: Record<string, ServerTool>): B
   const listed = entries.map(([name, { description, input, readOnly }]) => ({
     name,
     description,
-    inputSchema: z.toJSONSchema(z.strictObject(input), { io: "input" }) as Tool["inputSchema"],
+    inputSchema: describeInput(input),
     annotations: { readOnlyHint: readOnly },
   }));
 
@@ -66,6 +66,17 @@ export function defineServer(name: string, tools: Record<string, ServerTool>): B
       await server.connect(transport);
     },
   };
+}
+
+function describeInput(input: z.ZodRawShape): Tool["inputSchema"] {
+  return z.toJSONSchema(z.strictObject(input), {
+    io: "input",
+    // zod bounds every integer, which would cost tokens in each request and tell the model nothing.
+    override({ jsonSchema }) {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    },
+  }) as Tool["inputSchema"];
 }
 
 const textResult = (text: string): CallToolResult => ({ content: [{ type: "text", text }] });

@@ -85,7 +85,7 @@ export function filesServer({ paths, inline = [] }: FilesOptions): FilesServer {
       description: "Reads a whole file, or its lines from `from` to `to`.",
       input: { path: z.string().describe("A name from list_files."), from: line, to: line },
       readOnly: true,
-      meta: { prepareArguments: tidyPath },
+      meta: { prepareArguments: (args) => tidyRange(tidyPath(args)) },
       async run({ path, from, to }, { signal }) {
         const file = await fileNamed(path);
         return from || to ? readRange(file, from ?? 1, to ?? Infinity, signal) : readWhole(file, signal);
@@ -110,6 +110,11 @@ function tidyPath({ path, ...others }: Arguments): Arguments {
   if (path == null || path === "*" || steps?.length === 0) return others;
   const isRelative = steps && !String(path).startsWith("/");
   return { path: isRelative ? steps.join("/") : path, ...others };
+}
+
+/** Small models count from 0, and write `null` for what they leave out. */
+function tidyRange({ from, to, ...others }: Arguments): Arguments {
+  return { ...others, ...(from != null && { from: from === 0 ? 1 : from }), ...(to != null && { to }) };
 }
 
 function refuse(path: string, { files, skipped }: Scan): never {
