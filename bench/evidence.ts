@@ -1,0 +1,73 @@
+// Measures the first look with no model: npm run bench:evidence -- DIR [--verbose]
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { parseArgs } from "node:util";
+import { assess, type Source } from "../src/evidence/findings/assess.js";
+import { groupBy } from "../src/evidence/tables/collections.js";
+
+interface Case {
+  folder: string;
+  question: string;
+  category: string;
+  suspect: string;
+}
+
+function readSources(folder: string): Source[] {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .sort()
+    .map((path, index) => ({
+      evidenceId: `e${index}`,
+      name: relative(folder, path),
+      text: readFileSync(path, "utf8"),
+    }));
+}
+
+/** The baseline: the first deployment with fewer replicas ready than it wants. */
+function findUnreadyDeployment(sources: readonly Source[]): string | undefined {
+  const listing = sources.find((source) => /^NAME +READY +UP-TO-DATE/m.test(source.text))?.text ?? "";
+  return [...listing.matchAll(/^(\S+) +(\d+)\/(\d+) /gm)].find(
+    ([, , ready, wanted]) => Number(ready) < Number(wanted),
+  )?.[1];
+}
+
+function share(hits: number, total: number): string {
+  return `${hits}/${total} (${Math.round((100 * hits) / total)}%)`;
+}
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { verbose: { type: "boolean" } } });
+const [dir = ""] = positionals;
+const labels = join(dir, "kubernetes", "cases.json");
+if (!dir || !existsSync(labels)) {
+  console.error("Usage: npm run bench:evidence -- DIR [--verbose], where DIR holds kubernetes/cases.json.");
+  process.exit(2);
+}
+
+const cases: Case[] = JSON.parse(readFileSync(labels, "utf8"));
+const results = cases.map((known) => {
+  const sources = readSources(join(dir, "kubernetes", known.folder));
+  const started = performance.now();
+  const { suspects } = assess(sources, { question: known.question });
+  const millis = performance.now() - started;
+  const isRight = suspects[0]?.name === known.suspect;
+  if (values.verbose || !isRight) {
+    const names = suspects.map((suspect) => suspect.name).join(", ") || "no suspect";
+    console.log(
+      `${isRight ? "right" : "wrong"} ${known.folder}: expected ${known.suspect}, got ${names}. ${suspects[0]?.why ?? ""}`,
+    );
+  }
+  return { ...known, millis, isRight, isBaselineRight: findUnreadyDeployment(sources) === known.suspect };
+});
+
+console.log("\nThe first suspect is the faulty object");
+const rows = [...groupBy(results, (result) => result.category), ["all", results] as const].map(([category, group]) => [
+  category,
+  {
+    "first look": share(group.filter((result) => result.isRight).length, group.length),
+    "unready deployment": share(group.filter((result) => result.isBaselineRight).length, group.length),
+  },
+]);
+console.table(Object.fromEntries(rows));
+const times = results.map((result) => Math.round(result.millis)).sort((a, b) => a - b);
+console.log(`A folder takes ${times[times.length >> 1]} ms at the median and ${times.at(-1)} ms at most.\n`);

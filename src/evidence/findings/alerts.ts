@@ -1,0 +1,68 @@
+import { parseJson } from "../series/prometheus.js";
+import type { Citation, Document } from "./document.js";
+
+export interface Alert {
+  /** The component or host that it is about. */
+  subject: string;
+  title?: string;
+  /** Its free text, such as a summary or "p90 latency: 5ms -> 200ms". */
+  statements: { text: string; quote: Citation }[];
+  quote: Citation;
+  count: number;
+}
+
+type Fields = Record<string, unknown>;
+
+/** Keys that name what an alert is about, most telling first. */
+const SUBJECT_KEYS = [
+  /^(?:deployment|statefulset|daemonset|workload|pod)$/,
+  /(?:^|_)(?:service|app|application|component)(?:_name)?$/,
+  /^(?:container|node|host|hostname|name|job|instance)$/,
+];
+
+/** Reads the firing alerts of any JSON with a list called `alerts`, as Alertmanager, Grafana and Prometheus send it. */
+export function readAlerts(document: Document): Alert[] | undefined {
+  if (!/^\s*[{[]/.test(document.text) || !/"alerts"|"alertname"/.test(document.text)) return undefined;
+  const root = parseJson(document.text);
+  const list = [root, fieldsOf(root).alerts, fieldsOf(fieldsOf(root).data).alerts].find(Array.isArray);
+  if (!list) return undefined;
+  let cursor = 0;
+  const cite = (text: string): Citation => {
+    const written = JSON.stringify(text);
+    const at = document.lines.findIndex((line, index) => index >= cursor && line.includes(written));
+    return document.cite((at < 0 ? cursor : at) + 1, written);
+  };
+  return list.flatMap((entry): Alert | [] => {
+    const alert = fieldsOf(entry);
+    const subject = findSubject({ ...alert, ...fieldsOf(alert.labels) });
+    const state = fieldsOf(alert.status).state ?? alert.status ?? alert.state;
+    if (!subject || /^(?:resolved|ok|inactive|pending|suppressed|normal)$/i.test(String(state))) return [];
+    const { alertname, severity } = fieldsOf(alert.labels);
+    // Alerts such as Watchdog always fire, to show that alerting works.
+    if (severity === "none") return [];
+    const quote = cite(subject);
+    const texts = [...Object.values(alert), ...Object.values(fieldsOf(alert.annotations))].flat();
+    const statements = texts.filter(
+      (text): text is string => typeof text === "string" && /[a-z]{2}.* /i.test(text.slice(0, 200)),
+    );
+    const read = {
+      subject,
+      quote,
+      title: typeof alertname === "string" ? alertname : undefined,
+      statements: statements.map((text) => ({ text, quote: cite(text) })),
+      count: Number(alert.occurrences ?? alert.count) || 1,
+    };
+    cursor = quote.line - 1;
+    return read;
+  });
+}
+
+/** The component that a set of labels names. */
+export function findSubject(labels: Fields): string | undefined {
+  const entries = Object.entries(labels).filter((entry): entry is [string, string] => typeof entry[1] === "string");
+  return SUBJECT_KEYS.flatMap((key) => entries.filter(([name, value]) => value && key.test(name)))[0]?.[1];
+}
+
+function fieldsOf(value: unknown): Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Fields) : {};
+}

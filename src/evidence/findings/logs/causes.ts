@@ -1,0 +1,123 @@
+/** A well-known way to fail, recognised by the words that most programs use for it. */
+export interface Cause {
+  kind: string;
+  /**
+   * Where the fault lies. `store`: a data store turns requests away. `path`: the other side cannot be reached.
+   * `callee`: it answers with an error. `resource` and `own`: with the program that logs it.
+   */
+  side: "store" | "path" | "callee" | "resource" | "own";
+  words: RegExp;
+  /** What stores of this kind are called. */
+  stores?: RegExp;
+  /** What to do about it, given the component's name. */
+  advice: string;
+}
+
+const SQL = /sql|maria|postgres|percona|(?:^|[-_])(?:pg|db|database)(?:$|[-_\d])|db$/i;
+const CACHE = /redis|valkey|keydb|cache/i;
+
+/** The most specific comes first, since one message often holds the words of several. */
+const CAUSES: readonly Cause[] = [
+  {
+    kind: "connections exhausted",
+    side: "store",
+    words: /too many (?:connections|clients)|connection slots are reserved|max_user_connections/i,
+    stores: SQL,
+    advice: "See who holds the connections of NAME, and compare their number with its limit.",
+  },
+  {
+    kind: "read-only store",
+    side: "store",
+    words: /--(?:super-)?read-only option|in a read-only transaction|database is (?:in )?read.only/i,
+    stores: SQL,
+    advice: "Check whether NAME was set read-only, or whether writes go to a replica.",
+  },
+  {
+    kind: "store refuses writes",
+    side: "store",
+    words: /OOM command not allowed|MISCONF |READONLY You can't write|max number of clients reached/,
+    stores: CACHE,
+    advice: "Compare the memory, clients and role of NAME with its settings (INFO).",
+  },
+  {
+    kind: "lock wait",
+    side: "callee",
+    words: /deadlock (?:detected|found)|lock wait timeout|lock timeout|still waiting for \w+Lock|database is locked/i,
+    stores: SQL,
+    advice: "Find the transaction that holds the lock which NAME reports.",
+  },
+  {
+    kind: "disk full",
+    side: "resource",
+    words: /no space left on device|ENOSPC|disk (?:is )?full|disk quota exceeded|read-only file system/i,
+    advice: "Check the disks and inodes of NAME: df -h; df -i",
+  },
+  {
+    kind: "out of memory",
+    side: "resource",
+    words: /out ?of ?memory|cannot allocate memory|\bMemoryError|oom-?kill/i,
+    advice: "Compare the memory use of NAME with its limit.",
+  },
+  {
+    kind: "out of file descriptors",
+    side: "resource",
+    words: /too many open files|EMFILE|worker_connections are not enough/i,
+    advice: "Compare the open files of NAME with its limit.",
+  },
+  {
+    kind: "port in use",
+    side: "own",
+    words: /address already in use|EADDRINUSE|port \d+ (?:was|is) already in use/i,
+    advice: "Find what else listens on the port of NAME: ss -ltnp",
+  },
+  {
+    kind: "bad certificate",
+    side: "path",
+    words:
+      /cert(?:ificate)?[ _](?:has[ _]|is )?expired|expired certificate|x509: |certificate[ _]verify[ _]failed|PKIX path/i,
+    advice: "Check the dates and chain of the certificate in the errors of NAME.",
+  },
+  {
+    kind: "access denied",
+    side: "own",
+    words: /access denied|permission denied|authentication failed|EACCES|WRONGPASS|NOAUTH/i,
+    advice: "Check the credentials and permissions of NAME, and whether they changed lately.",
+  },
+  {
+    kind: "name not resolved",
+    side: "path",
+    words:
+      /no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|NXDOMAIN|name or service not known|name ?resolution|(?:not|to) resolve|host not found/i,
+    advice: "Resolve the host name in the errors of NAME from where it runs.",
+  },
+  {
+    kind: "cannot connect",
+    side: "path",
+    words:
+      /connection (?:refused|reset|error)|ECONN(?:REFUSED|RESET)|(?:unable ?to|failed to|could not|cannot|can't) ?connect|connect\(\) failed|no route to host|unreachable|no (?:live|healthy) upstream|link failure/i,
+    advice: "Check that what NAME connects to is up, and listens at that address.",
+  },
+  {
+    kind: "timeout",
+    side: "path",
+    words: /timed out|TimeoutE|\btimeout\b(?![=:"]| ?\d)|deadline ?exceeded|ETIMEDOUT/i,
+    advice: "Find out what NAME waits for, and how long that takes now.",
+  },
+  {
+    kind: "call failed",
+    side: "callee",
+    words:
+      /rpc error|upstream|bad gateway|service unavailable|(?:status|code|HTTP|returned|responded)\W{1,4}5\d\d\b|HttpServerError/i,
+    advice: "Read the log of the service whose errors NAME passes on.",
+  },
+  {
+    kind: "crash",
+    side: "own",
+    words: /\bpanic: |segmentation fault|segfault|unhandled ?(?:exception|rejection)|uncaught|core dumped/i,
+    advice: "Read the stack trace of NAME, and compare it with the last change.",
+  },
+];
+
+export function findCause(text: string): Cause | undefined {
+  return CAUSES.find((cause) => cause.words.test(text));
+}

@@ -1,0 +1,102 @@
+import { unique } from "../../tables/collections.js";
+import type { Cluster } from "../kubernetes/cluster.js";
+import type { Cause } from "./causes.js";
+import type { Log } from "./log.js";
+
+export interface Neighbours {
+  cluster: Cluster;
+  /** Components known from sources other than logs and Kubernetes. */
+  others: string[];
+  /** What a component's configuration says that it calls. */
+  calleesOf(name: string): string[];
+}
+
+export type FindTarget = (caller: string, text: string, cause: Cause | undefined) => string | undefined;
+
+/** Each product's name, and the words by which it announces itself in its own log. */
+const PRODUCTS: [name: string, banner: RegExp][] = [
+  ["postgres", /database system is ready|starting PostgreSQL|checkpoint starting/],
+  ["mysql", /mysqld|mariadbd/],
+  ["redis", /Redis (?:version|is starting)|Ready to accept connections/],
+  ["mongo", /MongoDB starting/],
+  ["rabbitmq", /Starting RabbitMQ/],
+  ["kafka", /KafkaServer/],
+];
+const LISTENING =
+  /\b(?:listen\w*|serving|running|started|bound)\b.{0,80}?(?:\bport\W{1,4}|[\w\]]:(?=\d{4})| :)(\d{2,5})\b/i;
+/** Banners are among the first things that a program says. */
+const OPENING_PATTERNS = 100;
+const ADDRESS = /\b(\d{1,3}(?:\.\d{1,3}){3}|localhost)(?:(?::|\W{1,4}port\W)(\d{2,5}))?/g;
+/** Where access and proxy logs name who asked, which is not who failed. */
+const REQUESTER = /\b(?:client|from|remote_?addr\w*|host|referr?er|server)\W{1,4}[\w./:-]+(?=[,"]|$)|^\S+ - /g;
+
+/** Returns a function that tells which other component an error speaks of. */
+export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf }: Neighbours): FindTarget {
+  const names = unique([
+    ...logs.map((log) => log.component),
+    ...cluster.workloads.map((workload) => workload.name),
+    ...others,
+  ]);
+  const byHost = new Map(names.map((name) => [name.toLowerCase(), name]));
+  for (const service of cluster.all("service")) {
+    const name = cluster.selectedBy(service)[0]?.name ?? service.name;
+    byHost.set(service.name, name).set(service.ip ?? service.name, name);
+  }
+  for (const pod of cluster.all("pod")) if (pod.ip) byHost.set(pod.ip, cluster.ownerOf(pod.name));
+
+  const byPort = new Map<string, string[]>();
+  const products = new Map<string, string>();
+  for (const { component, patterns } of logs) {
+    for (const { sample } of patterns.slice(0, OPENING_PATTERNS).filter((pattern) => pattern.severity !== "error")) {
+      const port = LISTENING.exec(sample.text)?.[1];
+      if (port) byPort.set(port, unique([...(byPort.get(port) ?? []), component]));
+      const [product] = PRODUCTS.find(([, banner]) => banner.test(sample.text)) ?? [];
+      if (product) products.set(component, product);
+    }
+  }
+  const isA = (name: string, kind: RegExp) => kind.test(name) || kind.test(products.get(name) ?? "");
+
+  /** Of several stores: the one that says the same, the one the caller is set to use, or the one that last changed. */
+  function findStore(caller: string, { stores, words }: Cause): string | undefined {
+    const candidates = names.filter((name) => stores && isA(name, stores));
+    const ageOf = (name: string) =>
+      cluster.workloads.find((workload) => workload.name === name)?.pods[0]?.ageSeconds ?? 0;
+    const agrees = (name: string) =>
+      logs.some((log) => log.component === name && log.patterns.some((p) => words.test(p.sample.text)));
+    return (
+      candidates.find((name) => name === caller) ??
+      candidates.find(agrees) ??
+      candidates.find((name) => calleesOf(caller).includes(name)) ??
+      candidates.sort((a, b) => ageOf(a) - ageOf(b))[0]
+    );
+  }
+
+  return (caller, message, cause) => {
+    if (cause?.stores) return findStore(caller, cause);
+    if (cause?.side === "own" || cause?.side === "resource") return undefined;
+    const text = message.replace(REQUESTER, " ").toLowerCase();
+    // A word in a path is a route, such as /orders, and not the service of that name.
+    const words: string[] = text.replace(/(?<![:/])\/[\w/-]+/g, " ").match(/[a-z][\w-]*/g) ?? [];
+    const soleOf = (list: string[] = []) => (list.length === 1 ? list : []);
+    const found = [
+      // In a chain of wrapped errors the innermost comes last.
+      ...words.toReversed().map((word) => byHost.get(word)),
+      ...[...text.matchAll(ADDRESS)].flatMap(([, ip = "", port = ""]) => byHost.get(ip) ?? soleOf(byPort.get(port))),
+      ...PRODUCTS.flatMap(([product]) =>
+        cause && text.includes(product) ? soleOf(names.filter((n) => isA(n, new RegExp(product)))) : [],
+      ),
+      ...(cause ? soleOf(calleesOf(caller).filter((name) => words.some((word) => isAbout(word, name)))) : []),
+    ];
+    return found.find((name) => name !== undefined && name !== caller);
+  };
+}
+
+/** "could not load invoices" is about invoice-service. */
+function isAbout(word: string, name: string): boolean {
+  const topic = name.replace(/-?(?:service|svc|server|api)$/, "");
+  return (
+    word === topic ||
+    word === `${topic}s` ||
+    (word.length >= 6 && topic.startsWith(word.slice(0, -3)) && word.length - 3 > 3)
+  );
+}

@@ -1,0 +1,86 @@
+import { parseCsv } from "../series/csv.js";
+import { parseJson, parsePrometheus } from "../series/prometheus.js";
+import { parseTables } from "../tables/parse.js";
+import { type Alert, readAlerts } from "./alerts.js";
+import type { Document } from "./document.js";
+import { type Container, type Disk, readContainers, readDisks } from "./hosts.js";
+import { readDescriptions } from "./kubernetes/describe.js";
+import { readEventRows, readListings } from "./kubernetes/listings.js";
+import { readManifests } from "./kubernetes/manifests.js";
+import type { Capture } from "./kubernetes/objects.js";
+import { findMovesInSeries, type Move } from "./moves.js";
+import { readSpans, type Span } from "./traces.js";
+import { readUnits, type Unit } from "./units.js";
+
+export interface Window {
+  since?: number;
+  until?: number;
+}
+
+/** What one source holds. */
+export interface Reading {
+  capture?: Capture;
+  containers?: Container[];
+  disks?: Disk[];
+  units?: Unit[];
+  alerts?: Alert[];
+  moves?: Move[];
+  spans?: Span[];
+  log?: Document;
+  /** Why it could not be understood, and the fix. */
+  problem?: string;
+}
+
+/** What kubectl prints in place of a log when a container has never restarted. It says nothing of the container. */
+const NO_PREVIOUS_LOG = /previous terminated container .* not found|Defaulted container "|^\s*$|^std(?:out|err):$/;
+const FAILED_CAPTURE =
+  /^(?:Error: )?(?:Error from server|Error response from daemon|The connection to the server|Unable to connect to the server).*/;
+
+/** Recognises a source by its content. What is nothing else is a log. */
+export function read(document: Document, window: Window): Reading {
+  const { lines, text } = document;
+  const said = lines.length > 50 ? lines : lines.filter((line) => !NO_PREVIOUS_LOG.test(line));
+  if (said.length === 0) return {};
+  if (said.every((line) => FAILED_CAPTURE.test(line))) {
+    return {
+      problem: `It holds the error of the command that was to capture it. Capture it again: ${said[0]?.slice(0, 200)}`,
+    };
+  }
+
+  const capture = readDescriptions(document) ?? readEventRows(document) ?? readManifests(document);
+  if (capture) return { capture };
+  const alerts = readAlerts(document);
+  if (alerts) return { alerts };
+  const series = readSeries(document, window);
+  if (series) return series;
+
+  const tables = parseTables(lines);
+  if (tables.some(({ columns }) => columns.length > 2 || columns.includes("NAME"))) {
+    return { capture: readListings(tables, document), containers: readContainers(tables, document) };
+  }
+  const units = readUnits(document);
+  if (units.length > 0) return { units };
+  const disks = readDisks(document);
+  if (disks.length > 0) return { disks };
+  const spans = readSpans(document);
+  if (spans.length > 0) return { spans };
+
+  if (!/^\s*[{[]\s*\n/.test(text.slice(0, 100))) return { log: document };
+  if (parseJson(text) !== undefined)
+    return { problem: "It is JSON of a kind that the checks do not know. Name a model to have it read." };
+  return /"(?:alerts|resultType)"/.test(text)
+    ? { problem: "It is JSON that is cut off or malformed. Save it again, whole." }
+    : { log: document };
+}
+
+function readSeries(document: Document, { until = Infinity }: Window): Reading | undefined {
+  const reply = parsePrometheus(document.text);
+  const sheet = reply ? undefined : parseCsv(document.text);
+  if (sheet?.problem) return { problem: sheet.problem };
+  // What came before the window stays, as the level to compare with.
+  const series = (reply ?? sheet)?.series?.map((one) => ({
+    ...one,
+    points: one.points.filter((point) => point.time <= until),
+  }));
+  return series && { moves: findMovesInSeries(series, document, reply?.query) };
+}

@@ -1,0 +1,84 @@
+import { groupBy, unique } from "../tables/collections.js";
+import type { Alert } from "./alerts.js";
+import type { Container, Disk } from "./hosts.js";
+import { type Address, findAddresses } from "./kubernetes/addresses.js";
+import { buildCluster, type Cluster } from "./kubernetes/cluster.js";
+import { type Complaint, findComplaints } from "./logs/complaints.js";
+import { type Log, readLog } from "./logs/log.js";
+import { findMovesInAlerts, type Move } from "./moves.js";
+import type { Reading, Window } from "./read.js";
+import type { Span } from "./traces.js";
+import type { Unit } from "./units.js";
+
+/** Everything that was read, under the names of components, and how those depend on each other. */
+export interface Scene {
+  cluster: Cluster;
+  addresses: Address[];
+  containers: Container[];
+  disks: Disk[];
+  units: Unit[];
+  alerts: Alert[];
+  moves: Move[];
+  spans: Span[];
+  logs: Log[];
+  complaints: Complaint[];
+  /** The machines that run a scheduler or a controller manager. */
+  controlPlane: string[];
+  isNode(name: string): boolean;
+  nodesOf(name: string): string[];
+  /** What its environment or its errors say that it calls. */
+  calleesOf(name: string): string[];
+  /** What its present errors name. */
+  blamedBy(name: string): string[];
+}
+
+export function buildScene(readings: readonly Reading[], window: Window): Scene {
+  const cluster = buildCluster(readings.flatMap((reading) => reading.capture ?? []));
+  const addresses = findAddresses(cluster);
+  const units = readings.flatMap((reading) => reading.units ?? []);
+  const containers = readings.flatMap((reading) => reading.containers ?? []);
+  const rename = <Item extends { subject: string }>(item: Item): Item => ({
+    ...item,
+    subject: cluster.ownerOf(item.subject),
+  });
+  const alerts = readings.flatMap((reading) => reading.alerts ?? []);
+  const configured = groupBy(addresses, (address) => address.caller.name);
+  const configuredCallees = (name: string) =>
+    (configured.get(name) ?? []).flatMap(({ service }) =>
+      service ? cluster.selectedBy(service).map((callee) => callee.name) : [],
+    );
+
+  const logs = readings.flatMap(({ log }) => (log ? readLog(log, cluster, window) : []));
+  const others = [...containers, ...units].map((other) => other.name);
+  const complaints = findComplaints(logs, { cluster, others, calleesOf: configuredCallees }, window);
+  const live = groupBy(
+    complaints.filter((complaint) => complaint.isLive),
+    (complaint) => complaint.component,
+  );
+  const blamedBy = (name: string) => unique((live.get(name) ?? []).flatMap((complaint) => complaint.target ?? []));
+  const workloads = groupBy(cluster.workloads, (workload) => workload.name);
+  const nodes = new Set([
+    ...cluster.all("node").map((node) => node.name),
+    ...cluster.all("pod").map((pod) => pod.node),
+  ]);
+
+  return {
+    cluster,
+    addresses,
+    containers,
+    units,
+    logs,
+    complaints,
+    disks: readings.flatMap((reading) => reading.disks ?? []),
+    spans: readings.flatMap((reading) => reading.spans ?? []),
+    alerts: alerts.map(rename),
+    moves: [...readings.flatMap((reading) => reading.moves ?? []), ...findMovesInAlerts(alerts)].map(rename),
+    controlPlane: units.flatMap(({ name, host }) =>
+      /^kube-(?:scheduler|controller|apiserver)/.test(name) ? (host ?? name) : [],
+    ),
+    isNode: (name) => nodes.has(name) || units.some((unit) => unit.host === name),
+    nodesOf: (name) => unique((workloads.get(name) ?? []).flatMap(({ pods }) => pods.flatMap((pod) => pod.node ?? []))),
+    calleesOf: (name) => unique([...configuredCallees(name), ...blamedBy(name)]).filter((callee) => callee !== name),
+    blamedBy,
+  };
+}

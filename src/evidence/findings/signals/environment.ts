@@ -1,0 +1,80 @@
+import type { Address } from "../kubernetes/addresses.js";
+import type { Scene } from "../scene.js";
+import type { Signal } from "../signal.js";
+
+/** Addresses in a workload's environment that no service answers. */
+export function checkEnvironment(scene: Scene): Signal[] {
+  if (scene.cluster.all("service").length === 0) return [];
+  return scene.addresses.flatMap((address) =>
+    address.service ? checkPort(address, scene) : checkHost(address, scene),
+  );
+}
+
+function checkHost({ caller, variable, host, port }: Address, scene: Scene): Signal[] {
+  const { cluster, addresses, complaints } = scene;
+  const complaint = complaints.find((complaint) => complaint.isLive && complaint.text.includes(host));
+  const evidence = [variable.quote, ...(complaint ? [complaint.quote] : [])];
+  if (cluster.workloads.some((workload) => workload.name === host)) {
+    return [
+      {
+        name: host,
+        grade: "misconfigured",
+        kind: "no service",
+        why: `${caller.name} calls ${host}, which runs but has no service of that name.`,
+        evidence,
+        blames: caller.namespace ? [caller.namespace] : [],
+        nextStep: `Create the service ${host}, or find out why it was refused or deleted.`,
+      },
+    ];
+  }
+  const services = cluster.all("service");
+  const isCalled = (name: string) => addresses.some((other) => other.host === name);
+  const meant =
+    addresses.find((other) => other.service && other.variable.name === variable.name && other.port === port)?.service ??
+    services.find((service) => isNearMiss(host, service.name)) ??
+    services.find((s) => Number(port) > 1_024 && !isCalled(s.name) && s.ports?.some((open) => open.port === port));
+  // An address of an optional part that was never deployed is common, and harmless until something calls it.
+  if (!meant && !complaint) return [];
+  return [
+    {
+      name: caller.name,
+      grade: "misconfigured",
+      kind: "unknown host",
+      why: `${variable.name} of ${caller.name} names ${host}, but there is no such service${meant ? `; there is ${meant.name}` : ""}.`,
+      evidence,
+      size: complaint ? 1 : 0,
+      nextStep: `Correct ${variable.name} of ${caller.name}, or create the service ${host}.`,
+    },
+  ];
+}
+
+function checkPort({ caller, variable, host, port, service }: Address, { cluster }: Scene): Signal[] {
+  const [offered] = service?.ports ?? [];
+  // A headless service resolves to its pods, whatever ports it lists.
+  if (!port || !service || !offered || service.ip === "None" || service.ports?.some((open) => open.port === port))
+    return [];
+  // When the pods themselves listen where the caller dials, the service is the odd one out.
+  const callee = cluster
+    .selectedBy(service)
+    .find((workload) => workload.template?.ports?.some((open) => open.port === port));
+  return [
+    {
+      name: callee?.name ?? caller.name,
+      grade: "misconfigured",
+      kind: "port mismatch",
+      why: `${caller.name} calls ${host} on port ${port}, but that service offers ${offered.port}.`,
+      evidence: [variable.quote, offered.quote],
+      nextStep: `Make ${variable.name} of ${caller.name} and the ports of service ${host} agree.`,
+    },
+  ];
+}
+
+/** One name begins or ends the other, or they differ only in a stretch of two characters. */
+function isNearMiss(a: string, b: string): boolean {
+  const shorter = Math.min(a.length, b.length);
+  let head = 0;
+  while (head < shorter && a[head] === b[head]) head++;
+  let tail = 0;
+  while (head + tail < shorter && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  return shorter >= 4 && (head + tail === shorter || Math.max(a.length, b.length) - head - tail <= 2);
+}

@@ -1,0 +1,101 @@
+import { groupBy } from "../../tables/collections.js";
+import { factorOf, type Move } from "../moves.js";
+import type { Scene } from "../scene.js";
+import type { Signal } from "../signal.js";
+
+interface Slowdown {
+  name: string;
+  worst: Move;
+  /** Most of its requests are slow, not just the slowest. */
+  isTypical: boolean;
+  added: number;
+  size: number;
+}
+
+const SLOW_FACTOR = 3;
+/** Beside the largest delay, one this small is jitter, however many times its usual level it is. */
+const NEGLIGIBLE_SHARE = 0.005;
+/** Retransmitted segments a second that a quiet node does not reach by chance. */
+const RETRANSMITS = 0.5;
+
+/** Components that became slow. The deepest one is the suspect, or the node that several deepest ones share. */
+export function checkLatency(scene: Scene): Signal[] {
+  const slow = findSlowdowns(scene.moves);
+  const calls = (caller: Slowdown, callee: Slowdown) => scene.calleesOf(caller.name).includes(callee.name);
+  const waitsFor = (caller: Slowdown) =>
+    slow.filter(
+      (callee) => calls(caller, callee) && (callee.isTypical || !caller.isTypical || callee.added >= caller.added / 4),
+    );
+  const deepest = slow.filter((one) => waitsFor(one).length === 0);
+  // A caller on a slow link also holds up the few requests that it makes of others.
+  const heldUpBy = (callee: Slowdown) =>
+    deepest.filter((caller) => !callee.isTypical && caller.isTypical && calls(caller, callee));
+  const origins = deepest.filter((one) => heldUpBy(one).length === 0);
+  const hosts = findSharedHosts(origins, scene);
+
+  const signals = slow.map((one): Signal => {
+    const { name, worst, size } = one;
+    const isOrigin = origins.includes(one) && scene.calleesOf(name).length > 0;
+    return {
+      name,
+      grade: "slow",
+      kind: "slow",
+      why: `${name} became slow${isOrigin ? ", and nothing that it calls accounts for that" : ""}: ${worst.account}.`,
+      evidence: worst.quotes,
+      size,
+      blames: [...[...waitsFor(one), ...heldUpBy(one)].map((other) => other.name), ...scene.nodesOf(name)],
+      nextStep: `Look at a slow trace through ${name}, and at its CPU, its network and its data store.`,
+    };
+  });
+  return [...signals, ...hosts];
+}
+
+function findSlowdowns(moves: readonly Move[]): Slowdown[] {
+  const addedBy = (move: Move) => move.after - move.before;
+  const slow = moves.filter((move) => move.measure === "latency" && factorOf(move) >= SLOW_FACTOR);
+  const largest = slow.reduce((most, move) => Math.max(most, addedBy(move)), 0);
+  const notable = slow.filter((move) => addedBy(move) >= largest * NEGLIGIBLE_SHARE);
+  // The slowest tenth of requests is ten times as easy to move as the median.
+  const sizeOf = (move: Move) => factorOf(move) / (move.isTypical ? 1 : 10);
+  return [...groupBy(notable, (move) => move.subject)].map(([name, own]) => {
+    const worst = own.reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
+    const added = own.reduce((most, move) => Math.max(most, addedBy(move)), 0);
+    return { name, worst, added, size: sizeOf(worst), isTypical: own.some((move) => move.isTypical) };
+  });
+}
+
+function findSharedHosts(origins: Slowdown[], scene: Scene): Signal[] {
+  const placed = origins.flatMap((one) => {
+    const [node, ...others] = scene.nodesOf(one.name);
+    return node && others.length === 0 ? { node, ...one } : [];
+  });
+  const byNode = groupBy(placed, (one) => one.node);
+  // Without knowing who calls whom, a chain of callers on one node would look like separate victims.
+  const knowsCalls = scene.addresses.filter((address) => address.service).length >= scene.cluster.workloads.length / 2;
+  const lossy = scene.moves.filter(
+    (move) => move.measure === "retransmits" && move.after - move.before >= RETRANSMITS && factorOf(move) >= 3,
+  );
+
+  return [...new Set([...byNode.keys(), ...lossy.map((move) => move.subject)])].flatMap((name): Signal | [] => {
+    const here = byNode.get(name) ?? [];
+    const loss = lossy.find((move) => move.subject === name);
+    const share = here.length / (origins.length || 1);
+    const isShared = knowsCalls && here.length >= 2 && share >= 2 / 3;
+    if (!isShared && !loss) return [];
+    const names = here.map((one) => one.name).join(", ");
+    const isAffected = scene.moves.some(
+      (move) => move.measure !== "retransmits" && scene.nodesOf(move.subject).includes(name),
+    );
+    return {
+      name,
+      grade: isShared || share >= 0.5 ? "sharedHost" : origins.length === 0 && isAffected ? "slow" : "odd",
+      kind: loss ? "packet loss" : "slow components share a node",
+      why: loss
+        ? `The network of ${name} is in trouble: ${loss.account}${names && `, and what is slow runs there (${names})`}.`
+        : `Components that do not wait for each other became slow together, and all run on ${name}: ${names}.`,
+      evidence: [...(loss?.quotes ?? []), ...here.flatMap((one) => one.worst.quotes.slice(0, 1))],
+      size: here.length + (loss ? loss.after / (loss.after + 1) : 0),
+      nextStep: `Check delay and loss to ${name} (ping, tc qdisc show), and its load.`,
+    };
+  });
+}

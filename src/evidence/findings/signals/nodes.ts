@@ -1,0 +1,74 @@
+import { groupBy, unique } from "../../tables/collections.js";
+import type { Cluster } from "../kubernetes/cluster.js";
+import type { Scene } from "../scene.js";
+import type { Signal } from "../signal.js";
+import { brief } from "./recency.js";
+
+/** A workload's own faults, which say nothing about where it runs. */
+const NOT_THE_NODE = /Image|Config/;
+
+/** Nodes that report a problem, that hold most of the failing pods, or that were closed to pods which now wait. */
+export function checkNodes({ cluster }: Scene): Signal[] {
+  return [...findUnwell(cluster), ...findCommonGround(cluster), ...findCordoned(cluster)];
+}
+
+function findUnwell(cluster: Cluster): Signal[] {
+  return cluster.all("node").flatMap(({ name, trouble }): Signal | [] => {
+    if (!trouble) return [];
+    return {
+      name,
+      grade: "platform",
+      kind: trouble.value,
+      why: `Node ${name} reports ${trouble.value}.`,
+      evidence: [trouble.quote],
+      nextStep: `Read the node's conditions with kubectl describe node ${name}, then its kubelet's journal.`,
+    };
+  });
+}
+
+function findCommonGround(cluster: Cluster): Signal[] {
+  const placed = cluster.all("pod").filter((pod) => pod.node);
+  const failing = placed.filter((pod) => pod.trouble && !NOT_THE_NODE.test(pod.trouble.value));
+  return [...groupBy(failing, (pod) => pod.node ?? "")].flatMap(([name, pods]): Signal | [] => {
+    const workloads = unique(pods.map((pod) => cluster.ownerOf(pod.name)));
+    const here = placed.filter((pod) => pod.node === name).length;
+    const elsewhere = placed.length - here;
+    const failsAlone = elsewhere > 0 && (failing.length - pods.length) / elsewhere <= 0.1;
+    if (workloads.length < 3 || pods.length < here / 2 || !failsAlone) return [];
+    const names = new Set(pods.map((pod) => pod.name));
+    const warning = cluster.events.find((event) => event.warning && names.has(event.name));
+    return {
+      name,
+      grade: "platform",
+      kind: "many pods fail on one node",
+      why: `Pods of ${workloads.length} workloads fail on ${name} while other nodes are well${warning ? `: ${brief(warning.message)}` : ""}.`,
+      evidence: [warning?.quote, ...pods.slice(0, 2).map((pod) => pod.trouble?.quote)].filter(
+        (quote) => quote !== undefined,
+      ),
+      nextStep: `Check the container runtime, kubelet, disk and network of ${name}.`,
+    };
+  });
+}
+
+function findCordoned(cluster: Cluster): Signal[] {
+  const waiting = new Set(cluster.all("pod").flatMap((pod) => (pod.trouble && !pod.node ? pod.name : [])));
+  // With any other reason beside it, a cordoned node is as likely a control plane that never takes pods.
+  const refusal = cluster.events.find(
+    (event) =>
+      waiting.has(event.name) && /^0\/(\d+) nodes are available: \1 node\(s\) were unschedulable/.test(event.message),
+  );
+  if (!refusal) return [];
+  const hasPods = (name: string) => cluster.all("pod").filter((pod) => pod.node === name).length;
+  return cluster.all("node").flatMap(({ name, cordoned }): Signal | [] => {
+    if (!cordoned) return [];
+    return {
+      name,
+      grade: "misconfigured",
+      kind: "cordoned",
+      why: `Node ${name} is cordoned like every other, so pods have nowhere to go.`,
+      evidence: [cordoned, refusal.quote],
+      size: hasPods(name),
+      nextStep: `If its maintenance is over: kubectl uncordon ${name}`,
+    };
+  });
+}

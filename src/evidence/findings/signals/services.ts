@@ -1,0 +1,90 @@
+import { shareNamespace, type Workload } from "../kubernetes/cluster.js";
+import type { KubeObject, Port } from "../kubernetes/objects.js";
+import type { Scene } from "../scene.js";
+import type { Signal } from "../signal.js";
+
+/** Services and network policies that do not let traffic reach pods which are otherwise well. */
+export function checkServices(scene: Scene): Signal[] {
+  const { cluster } = scene;
+  return [
+    ...cluster.all("service").flatMap((service) => {
+      const selected = cluster.selectedBy(service);
+      return selected.length === 0 ? checkSelector(service, scene) : checkPorts(service, selected);
+    }),
+    ...cluster.workloads.flatMap((workload) => checkIsolation(workload, scene)),
+  ];
+}
+
+function checkSelector(service: KubeObject, { cluster, addresses }: Scene): Signal[] {
+  const { selector } = service;
+  const wanted = Object.entries(selector?.labels ?? {});
+  const neighbours = cluster.workloads.filter((workload) => shareNamespace(workload, service));
+  if (!selector || wanted.length === 0 || neighbours.some((workload) => !workload.template?.labels)) return [];
+  const meant = neighbours.find((workload) => workload.name === service.name);
+  const isCalled = addresses.some((address) => address.service === service);
+  if (!meant && !isCalled) return [];
+  const labels = wanted.map((pair) => pair.join("=")).join(",");
+  return [
+    {
+      name: service.name,
+      grade: meant ? "misconfigured" : "odd",
+      kind: "selector matches no pod",
+      why: `Service ${service.name} selects ${labels}, which no pod has, so it has no endpoints.`,
+      evidence: [selector.quote],
+      nextStep: `Compare the selector of service ${service.name} with kubectl get pods --show-labels.`,
+    },
+  ];
+}
+
+function checkPorts(service: KubeObject, selected: Workload[]): Signal[] {
+  const declared = selected.flatMap((workload) => workload.template?.ports ?? []);
+  const numbered = (service.ports ?? []).filter((port) => /^\d+$/.test(port.target ?? ""));
+  const fits = (port: Port) => declared.some((open) => open.port === port.target && open.protocol === port.protocol);
+  const [wrong] = numbered;
+  // Declaring a port is optional, so one that is left out beside one that fits proves nothing.
+  if (!wrong || numbered.length < (service.ports?.length ?? 0) || numbered.some(fits)) return [];
+  const sameNumber = declared.find((open) => open.port === wrong.target);
+  const open = sameNumber ?? declared[0];
+  if (!open) return [];
+  const name = selected[0]?.name ?? service.name;
+  return [
+    {
+      name,
+      // Beside a service that does fit, this one may serve a port that was never declared, such as metrics.
+      grade: sameNumber || name === service.name ? "misconfigured" : "odd",
+      kind: sameNumber ? "protocol mismatch" : "port mismatch",
+      why: `Service ${service.name} forwards to ${wrong.target}/${wrong.protocol}, but its pods declare ${open.port}/${open.protocol}.`,
+      evidence: [wrong.quote, open.quote],
+      nextStep: `Check which port and protocol ${name} listens on, and set service ${service.name} to match.`,
+    },
+  ];
+}
+
+function checkIsolation(workload: Workload, scene: Scene): Signal[] {
+  const { cluster } = scene;
+  const { name } = workload;
+  const policies = cluster.all("networkpolicy").filter((policy) => cluster.selectedBy(policy).includes(workload));
+  const rules = policies.flatMap((policy) => (policy.traffic ?? []).map((rule) => ({ ...rule, policy: policy.name })));
+  return ["ingress", "egress"].flatMap((direction): Signal | [] => {
+    const governing = rules.filter((rule) => rule.direction === direction);
+    const [closed] = governing;
+    if (!closed || governing.some((rule) => rule.open)) return [];
+    const hurts =
+      direction === "egress"
+        ? scene.complaints.some(
+            (complaint) => complaint.isLive && complaint.component === name && complaint.cause?.side === "path",
+          )
+        : scene.complaints.some((complaint) => complaint.isLive && complaint.target === name) ||
+          scene.alerts.some((alert) => alert.subject === name);
+    const isServed = cluster.all("service").some((service) => cluster.selectedBy(service).includes(workload));
+    if (!hurts && !(direction === "ingress" && isServed)) return [];
+    return {
+      name,
+      grade: hurts ? "misconfigured" : "odd",
+      kind: `${direction} denied`,
+      why: `Network policy ${closed.policy} lets no traffic ${direction === "egress" ? "out of" : "into"} ${name}.`,
+      evidence: [closed.quote],
+      nextStep: `Check that this is intended: kubectl describe networkpolicy ${closed.policy}`,
+    };
+  });
+}

@@ -1,0 +1,38 @@
+import type { Scene } from "../scene.js";
+import type { Signal } from "../signal.js";
+import type { Span } from "../traces.js";
+
+const SLOW_MILLIS = 1_000;
+
+/** The span in which a slow request spent most of its time. Those above it only waited. */
+export function checkTraces({ spans }: Scene): Signal[] {
+  return spans.flatMap((span) => {
+    const callers = findAncestors(span);
+    const total = (callers.at(-1) ?? span).millis;
+    if (span.ownMillis < Math.max(SLOW_MILLIS, total / 2)) return [];
+    const { service: name, operation, ownMillis } = span;
+    const common = { grade: "slow", kind: "slow", size: 1 } as const;
+    return [
+      {
+        ...common,
+        name,
+        why: `${operation} in ${name} takes ${Math.round(ownMillis)} ms of a request of ${Math.round(total)} ms.`,
+        evidence: span.quotes,
+        nextStep: `Find out why ${operation} in ${name} is slow.`,
+      },
+      ...callers
+        .filter((caller) => caller.service !== name)
+        .map((caller) => ({
+          ...common,
+          name: caller.service,
+          why: `${caller.service} spends most of a slow request waiting.`,
+          evidence: caller.quotes,
+          blames: [name],
+        })),
+    ];
+  });
+}
+
+function findAncestors({ parent }: Span): Span[] {
+  return parent ? [parent, ...findAncestors(parent)] : [];
+}

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import type { Series } from "./series.js";
+
+const Sample = z.tuple([z.number(), z.coerce.string()]);
+const Result = z.array(
+  z.object({ metric: z.record(z.string(), z.string()), values: z.array(Sample).optional(), value: Sample.optional() }),
+);
+const Data = z.object({ resultType: z.enum(["matrix", "vector"]), result: Result });
+const Envelope = z.looseObject({
+  query: z.string().optional().catch(undefined),
+  warnings: z.array(z.string()).catch([]),
+});
+
+export interface PrometheusReply {
+  series: Series[];
+  /** Tools often put the query beside the data. */
+  query?: string;
+  warnings: string[];
+}
+
+/** Reads the reply to an instant or range query, with or without its envelope. */
+export function parsePrometheus(text: string): PrometheusReply | undefined {
+  if (!/^\s*\{/.test(text) || !text.includes('"resultType"')) return undefined;
+  const envelope = Envelope.safeParse(parseJson(text)).data;
+  const data = Data.safeParse(envelope?.data ?? envelope).data;
+  if (!envelope || !data) return undefined;
+  const series = data.result.map(({ metric, values, value }): Series => {
+    const { __name__ = "", ...labels } = metric;
+    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${text}`);
+    return {
+      name: `${__name__}{${pairs.join(",")}}`,
+      labels: metric,
+      points: (values ?? (value ? [value] : []))
+        .map(([seconds, text]) => ({ time: seconds * 1_000, value: Number(text) }))
+        .filter((point) => Number.isFinite(point.value) && !Number.isNaN(new Date(point.time).getTime())),
+    };
+  });
+  return { series, query: envelope.query, warnings: envelope.warnings };
+}
+
+/** The value of a JSON text, or undefined when it is none. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text.trim());
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,17 @@
+export interface Point {
+  /** Epoch milliseconds. */
+  time: number;
+  value: number;
+  /** The 1-based line of a CSV row. */
+  line?: number;
+}
+
+export interface Series {
+  /** A column's heading, or `metric{label="value"}`. */
+  name: string;
+  labels: Record<string, string>;
+  /** In order of time. A missing or non-finite value has no point. */
+  points: Point[];
+  /** The 1-based line that names it, in a CSV. */
+  line?: number;
+}

@@ -1,0 +1,68 @@
+import type { Point } from "./series.js";
+
+/** How a series left the level it began at. */
+export interface Shift {
+  before: number;
+  /** The sustained level farthest from `before`. */
+  after: number;
+  start: Point;
+  /** A point at about the level `after`. */
+  peak: Point;
+  /** When it came back, if it did. */
+  end?: Point;
+  /** How many times larger or smaller it became. */
+  factor: number;
+}
+
+/** A move from or to zero counts as this factor, so that it does not drown every other. */
+const FACTOR_OF_ZERO = 10;
+
+/** Finds the largest move that lasts and stands clear of the series' own jitter. Single spikes do not count. */
+export function findShift(points: readonly Point[]): Shift | undefined {
+  if (points.length < 4) return undefined;
+  const values = points.map((point) => point.value);
+  const opening = values.slice(0, Math.max(2, Math.floor(values.length / 4)));
+  const before = median(opening);
+  const jitter = median(opening.map((value) => Math.abs(value - before)));
+  const width = Math.min(
+    9,
+    2 * Math.floor(values.length / 12) + 1 + (values.length >= 8 && values.length < 12 ? 2 : 0),
+  );
+  let from = opening.length;
+  let after = before;
+  for (let at = opening.length; at + width <= values.length; at++) {
+    const level = median(values.slice(at, at + width));
+    if (Math.abs(level - before) > Math.abs(after - before)) [from, after] = [at, level];
+  }
+  const distance = Math.abs(after - before);
+  if (distance <= 6 * jitter || distance <= 0.15 * Math.abs(before)) return undefined;
+
+  const isMoved = (point: Point) => (point.value - before) / (after - before) > 0.25;
+  const peakAt = values.indexOf(after, from);
+  const start = points[points.findLastIndex((point, at) => at < peakAt && !isMoved(point)) + 1];
+  const peak = points[peakAt];
+  if (!start || !peak) return undefined;
+  const [low = 0, high = 0] = [Math.abs(before), Math.abs(after)].sort((a, b) => a - b);
+  const end = points[points.findLastIndex(isMoved) + 1];
+  return { before, after, start, peak, end, factor: low === 0 ? FACTOR_OF_ZERO : high / low };
+}
+
+/** Stretches of more than two usual steps without a value, up to the first and last time of all series. */
+export function findGaps(points: readonly Point[], span: { from: number; to: number }): { from: number; to: number }[] {
+  if (points.length < 2) return [];
+  const times = points.map((point) => point.time);
+  const step = median(times.slice(1).map((time, at) => time - (times[at] ?? time)));
+  return [...times, span.to]
+    .map((to, at) => ({ from: times[at - 1] ?? span.from, to }))
+    .filter(({ from, to }) => step > 0 && to - from > 2.5 * step);
+}
+
+/** Of an even number of values, the upper middle one. */
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+}
+
+/** Three significant digits are all that a reader compares. */
+export function round(value: number): number {
+  return Number(value.toPrecision(3));
+}
