@@ -1,27 +1,97 @@
-import { splitLines, truncate } from "./text.js";
+import { UserFixableError } from "../errors.js";
+import { digestBlocks } from "./blocks.js";
+import { digestJson } from "./json/digest.js";
+import { isJson } from "./json/tokens.js";
+import { isLog } from "./logs/analyze.js";
+import { createLogMiner, digestLog } from "./logs/digest.js";
+import type { LogMiner } from "./logs/miner.js";
+import { digestProse } from "./prose.js";
+import type { Room } from "./room.js";
+import { digestSeries } from "./series/digest.js";
+import { condense, shorten } from "./shorten.js";
+import { digestTable } from "./tables/digest.js";
+import { splitLines } from "./text.js";
 
 export interface DigestOptions {
+  /** The most characters, the notice of what was left out included. Default: 16,000. */
   maxChars?: number;
+  /** The most lines, the notice included. Default: no limit. */
   maxLines?: number;
+  /** The id under which `read_evidence` finds the whole text. The notice names it. */
   evidenceId?: string;
 }
 
-export function digest(
-  text: string,
-  { maxChars = 16_000, maxLines = Infinity, evidenceId }: DigestOptions = {},
-): string {
-  const lines = splitLines(text);
-  if (text.length <= maxChars && lines.length <= maxLines) return text;
-  const notice = `[Cut from ${lines.length} lines.${evidenceId ? ` Read the rest with read_evidence, id "${evidenceId}".` : ""}]`;
-  return truncate([notice, ...lines.slice(0, maxLines - 1)].join("\n"), maxChars);
+/** A stream is held whole up to this size, to find its shape. A longer one is read as a log. */
+const MAX_HELD_CHARS = 8_000_000;
+const MAX_PENDING_CHARS = 1_000_000;
+
+/**
+ * Shrinks a tool's output by its shape, keeping what is severe, rare or different, and says what it left out.
+ * Text that fits is returned unchanged, and JSON stays JSON.
+ */
+export function digest(text: string, options: DigestOptions = {}): string {
+  const room = roomFor(options);
+  const fits =
+    text.length <= room.maxChars && (room.maxLines > text.length || splitLines(text).length <= room.maxLines);
+  if (fits) return text;
+  return room.maxLines < 1 ? "" : digestByShape(text, room).toWellFormed();
 }
 
+function digestByShape(text: string, room: Room): string {
+  if (isJson(text)) return digestSeries(text, room) ?? digestJson(text, room, shrinkString);
+  const lines = splitLines(text);
+  const shaped = digestTable(text, room) ?? digestSeries(text, room) ?? digestBlocks(lines, room);
+  if (shaped !== undefined) return shaped;
+  if (lines.length < 4 || !isLog(text)) return digestProse(lines, room);
+  const miner = createLogMiner();
+  for (const line of lines) miner.add(line);
+  return digestLog(miner.finish(), room);
+}
+
+function shrinkString(text: string, maxChars: number): string {
+  if (text.length <= maxChars || maxChars < 300 || !(text.includes("\n") || isJson(text)))
+    return shorten(text, maxChars);
+  return digestByShape(text, { maxChars, maxLines: Infinity, howToRead: "Numbers count within this string." });
+}
+
+function roomFor({ maxChars = 16_000, maxLines = Infinity, evidenceId }: DigestOptions): Room {
+  for (const [name, limit] of Object.entries({ maxChars, maxLines })) {
+    if (!(limit >= 0)) throw new UserFixableError(`${name} must be a number of at least 0, not ${limit}.`);
+  }
+  const howToRead = evidenceId ? `Read more with read_evidence, id ${evidenceId}.` : "Look up the rest by line number.";
+  return { maxChars: Math.floor(maxChars), maxLines: Math.floor(maxLines), howToRead };
+}
+
+/** `digest` for text that comes in chunks, in bounded memory. */
 export function createDigester(options: DigestOptions = {}): { push(chunk: string): void; finish(): string } {
-  let text = "";
+  const room = roomFor(options);
+  let miner: LogMiner | undefined;
+  let remark = "";
+  /** All the text while it is held; after that, the line that has not ended yet. */
+  let pending = "";
   return {
     push(chunk) {
-      text += chunk;
+      if (!miner) {
+        pending += chunk;
+        if (pending.length <= Math.max(MAX_HELD_CHARS, room.maxChars)) return;
+        miner = createLogMiner();
+        if (/^\s*(?:[[{]\s*\n|\[\s*[[{"]|\{[^\n]{20000})/.test(pending))
+          remark = "JSON of over 8 MB is read as lines. ";
+        [chunk, pending] = [pending, ""];
+      }
+      let start = 0;
+      for (let end = chunk.indexOf("\n"); end >= 0; end = chunk.indexOf("\n", start)) {
+        miner.add(pending + chunk.slice(start, end));
+        pending = "";
+        start = end + 1;
+      }
+      pending += chunk.slice(start);
+      if (pending.length > MAX_PENDING_CHARS) pending = condense(pending);
     },
-    finish: () => digest(text, options),
+    finish() {
+      if (!miner) return digest(pending, options);
+      if (pending) miner.add(pending);
+      return room.maxLines < 1 ? "" : digestLog(miner.finish(), room, remark).toWellFormed();
+    },
   };
 }

@@ -80,3 +80,36 @@ function maskYaml(text: string): string {
       isSecretName(name) ? block.replace(/(\n +)(?!-----)\S[^\r\n]*/g, `$1${MASK}`) : block,
     );
 }
+
+/** A line longer than this is redacted in parts, split at a space or comma. */
+const MAX_BLOCK_CHARS = 1_000_000;
+const KEY_CHARS = 16_000;
+
+/** `redact` for a stream. Each block ends where no credential can be split. */
+export async function* redactStream(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  let pending = "";
+  for await (const chunk of chunks) {
+    pending += chunk;
+    if (pending.length < (chunk.includes("\n") ? 4 * KEY_CHARS : MAX_BLOCK_CHARS)) continue;
+    const end = safeEnd(pending);
+    yield redact(pending.slice(0, end));
+    pending = pending.slice(end);
+  }
+  yield redact(pending);
+}
+
+function safeEnd(text: string): number {
+  // A name and its value, or the lines of a private key, must stay in one block.
+  const from = text.length - KEY_CHARS;
+  const tail = text.slice(from);
+  const key = tail.lastIndexOf("-----BEGIN ");
+  const lines = tail.slice(0, key < 0 ? undefined : key);
+  const breaks = [...lines.matchAll(/\n(?=\S)|\n(?= *(?:- |"name"))/g)];
+  const found = [
+    breaks.at(-1)?.index ?? -1,
+    lines.lastIndexOf("\n"),
+    lines.lastIndexOf(","),
+    lines.lastIndexOf(" "),
+  ].find((at) => at >= 0);
+  return from + (found === undefined ? lines.length : found + 1);
+}

@@ -15,7 +15,7 @@ export interface Message {
 }
 
 const TIME_KEY = "@?timestamp|ts|time|t|@t|date|datetime|asctime";
-const LEVEL_KEY = String.raw`(?:log[._]?)?level(?:name)?|lvl|severity(?:_?text)?|@l|s`;
+const LEVEL_KEY = "(?:log[._]?)?level(?:name)?|lvl|severity(?:_?text)?|@l|s";
 const TIME_FIELD = new RegExp(String.raw`"(?:${TIME_KEY})": ?(?:\{"\$date":)?"?([^"{}]{8,40})`);
 const LEVEL_FIELD = new RegExp(String.raw`(?:^|[\s{,])\\?"?(?:${LEVEL_KEY})(?:\\?": ?|=)\\?"?(\w+)`, "i");
 const BOOKKEEPING = String.raw`${TIME_KEY}|${LEVEL_KEY}|v|pid|hostname|caller|thread\w*|session|(?:[\w.]{0,30}[._])?(?:req|request|trace|span|correlation|session)[._-]?id`;

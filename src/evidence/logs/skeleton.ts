@@ -73,18 +73,15 @@ function meaningOf(line: string, start: number, length: number): number {
   return length === 5 && first >= 0x45 && first <= 0x57 ? first : 0;
 }
 
-const WORD = /[\w.µ-]+/g;
+// A word with a digit, or an id that happens to have none.
+const VALUE = /(?<![\w.µ-])(?:[A-Za-z_.µ-]*\d[\w.µ-]*|(?<=(?:\bid|_id|Id|ID)"?(?::|=|: )"?)[A-Za-z]{8,}\b)/g;
 const CALENDAR =
   /\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:<\*> )?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +<\*>/g;
-const JOINED_VALUES = /<\*>(?:(?:[:/,+]+| +|, )(?:[a-f]{2}:)*<\*>)+/g;
+const JOINED_VALUES = /<\*>(?:(?:[:/,+~]+| +|, )(?:[a-f]{2}:)*<\*>)+/g;
 
 /** `text` with its values masked. */
 export function templateOf(text: string): string {
-  return text
-    .replace(WORD, (word) => (/\d/.test(word) ? ANY : word))
-    .replace(CALENDAR, ANY)
-    .replace(JOINED_VALUES, ANY)
-    .replace(/\s+/g, " ");
+  return text.replace(VALUE, ANY).replace(CALENDAR, ANY).replace(JOINED_VALUES, ANY).replace(/\s+/g, " ");
 }
 
 const NAME_BEFORE = /([A-Za-z][\w.-]{0,39}|\p{Script=Han}{1,6})\\?"?(?:[:=：] ?"?| |\(|(?<=\p{Script=Han}))$/u;

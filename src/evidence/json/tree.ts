@@ -1,0 +1,106 @@
+import { troubleIn } from "../severity.js";
+import { scanJson } from "./tokens.js";
+
+export interface JsonNode {
+  /** Its key as spelled, quotes included. Empty in a list. */
+  key: string;
+  /** A scalar as spelled, or the opening bracket. */
+  token: string;
+  children?: JsonNode[];
+  /** Its place in its parent. */
+  index: number;
+  /** How many children it has in the document. */
+  size: number;
+  /** What a scalar has in common with those at the same path. */
+  column?: Column;
+}
+
+export interface Column {
+  total: number;
+  /** How often each of the first values occurs. */
+  values: Map<string, number>;
+  numbers?: { min: number; max: number; sum: number };
+}
+
+/** Deeper values are replaced by "…". */
+const MAX_DEPTH = 40;
+const MAX_VALUES = 24;
+/** Past these, a member is kept only when it holds something new. */
+const MAX_MEMBERS = 2000;
+const MAX_NODES = 100_000;
+
+interface Open {
+  node: JsonNode;
+  path: string;
+  isNovel: boolean;
+  lastDropped?: JsonNode;
+}
+
+/** Reads valid JSON into a tree of bounded size, and counts the values at each path. */
+export function readTree(json: string): JsonNode {
+  const top: Open = { node: { key: "", token: "[", children: [], index: 0, size: 0 }, path: "", isNovel: true };
+  const open = [top];
+  const columns = new Map<string, Column>();
+  const troubles = new Set<string>();
+  let key = "";
+  let nodes = 0;
+  let hidden = 0;
+
+  function attach(node: JsonNode, isNovel: boolean): void {
+    const parent = open.at(-1) ?? top;
+    const siblings = parent.node.children ?? [];
+    const isCrowded =
+      siblings.length >= (nodes > MAX_NODES ? 30 : MAX_MEMBERS) ||
+      (nodes > MAX_NODES && !node.key && siblings.length > 0);
+    parent.isNovel ||= isNovel;
+    parent.lastDropped = isCrowded && !isNovel ? node : undefined;
+    if (!parent.lastDropped) siblings.push(node);
+    nodes++;
+  }
+
+  /** Counts a scalar, and tells whether it is news. */
+  function count(node: JsonNode, path: string): boolean {
+    const column = columns.get(path) ?? { total: 0, values: new Map<string, number>() };
+    if (columns.size < MAX_NODES) columns.set(path, column);
+    node.column = column;
+    column.total++;
+    const seen = column.values.get(node.token);
+    if (seen || column.values.size < MAX_VALUES) column.values.set(node.token, (seen ?? 0) + 1);
+    const number = Number(node.token);
+    let isPeak = false;
+    if (Number.isFinite(number)) {
+      const { min = number, max = number, sum = 0 } = column.numbers ?? {};
+      isPeak = max > 0 && number > 2 * max;
+      column.numbers = { min: Math.min(min, number), max: Math.max(max, number), sum: sum + number };
+    }
+    if (seen) return false;
+    if (isPeak || (column.total > 1 && column.values.size < MAX_VALUES)) return true;
+    if (troubles.size >= MAX_MEMBERS || !troubleIn(node.token)) return false;
+    return troubles.size < troubles.add(node.token.slice(0, 200).replace(/\d+/g, "")).size;
+  }
+
+  scanJson(json, (token, _, isKey) => {
+    const opens = token === "{" || token === "[";
+    const closes = token === "}" || token === "]";
+    const parent = open.at(-1) ?? top;
+    if (hidden > 0) hidden += opens ? 1 : closes ? -1 : 0;
+    else if (isKey) key = token;
+    else if (closes) {
+      open.pop();
+      if (parent.lastDropped) parent.node.children?.push(parent.lastDropped);
+      attach(parent.node, parent.isNovel);
+    } else {
+      const node: JsonNode = { key, token, index: parent.node.size++, size: 0 };
+      // The keys of a large object are ids, and its values are alike, as in a list.
+      const path = `${parent.path}/${node.index < 200 ? key.slice(0, 60) : ""}`;
+      key = "";
+      if (!opens) attach(node, count(node, path));
+      else if (open.length <= MAX_DEPTH) open.push({ node: { ...node, children: [] }, path, isNovel: false });
+      else {
+        hidden = 1;
+        attach({ ...node, token: '"…"' }, false);
+      }
+    }
+  });
+  return top.node.children?.[0] ?? top.node;
+}

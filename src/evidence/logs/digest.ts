@@ -1,0 +1,103 @@
+import { lineWidth, Page } from "../page.js";
+import type { Room } from "../room.js";
+import { shorten } from "../shorten.js";
+import { countOf } from "../text.js";
+import { type LogAnalysis, LogMiner } from "./miner.js";
+import type { LogPattern, NumberRange } from "./pattern.js";
+import { rankPatterns } from "./rank.js";
+
+/** How much a row says. Every kind of message gets a terse row before any gets a fuller one. */
+const DETAILS = ["terse", "uncut", "figures", "whole line"] as const;
+type Detail = (typeof DETAILS)[number];
+
+/** The first rows have their figures however crowded the digest is. */
+const LEADING_ROWS = 5;
+const TERSE_WIDTH = 170;
+const DAY = 86_400_000;
+/** Stands in for the year that syslog leaves out, and is never printed. A leap year, so 29 February is a date. */
+const NO_YEAR = 1972;
+
+export function createLogMiner(): LogMiner {
+  return new LogMiner(undefined, Date.UTC(NO_YEAR, 6));
+}
+
+/** One real line for each pattern, the most telling first. `remark` is added to the notice. */
+export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
+  const page = new Page(room, noticesFor(log, remark));
+  const width = lineWidth(room);
+  const rows = new Map<LogPattern, { text: string; detail: Detail }>();
+  let misses = 0;
+  for (const pattern of rankPatterns(log)) {
+    const detail = rows.size < LEADING_ROWS && room.maxChars >= 2000 ? "figures" : "terse";
+    let text = describe(pattern, detail, width, log);
+    // What is left of a small digest is better spent on a part of the next line than on a trifle that fits.
+    if (text.length >= page.chars && page.chars > 80 && rows.size < LEADING_ROWS) {
+      text = describe(pattern, "terse", page.chars / (pattern.root ? 2 : 1) - 25, log);
+    }
+    if (page.take(text)) rows.set(pattern, { text, detail });
+    else if (++misses > 50) break;
+  }
+  for (const [level, detail] of DETAILS.entries()) {
+    for (const [pattern, row] of rows) {
+      if (DETAILS.indexOf(row.detail) >= level) continue;
+      const text = describe(pattern, detail, width, log);
+      if (page.take(text, row.text)) rows.set(pattern, { text, detail });
+    }
+  }
+
+  const texts = [...rows.values()].map(({ text }) => text);
+  const { last } = log;
+  if (last && ![...rows.keys()].some(({ sample }) => sample.line === last.line)) {
+    const text = `${last.line} (last): ${shorten(last.text, width)}`;
+    if (page.take(text)) texts.push(text);
+  }
+  return page.print(texts, rows.size);
+}
+
+function noticesFor(log: LogAnalysis, remark: string): string[] {
+  const { totalLines, patterns, ungrouped, firstTime, lastTime, offset } = log;
+  const size = `${remark}Log of ${countOf(totalLines, "line")}`;
+  const stamp = (time: number) => isoTime(time + offset).replace(`${NO_YEAR}-`, "");
+  const span = firstTime === undefined || lastTime === undefined ? "" : `, ${stamp(firstTime)} to ${stamp(lastTime)}`;
+  const lost = ungrouped > 0 ? ` ${countOf(ungrouped, "line")} too varied to group are left out.` : "";
+  const kept = `{shown} of ${countOf(patterns.length, "pattern")}`;
+  return [
+    `${size}${span}. Shown: ${kept}, severe and rare first, each as line number, ×count and one real line. Headers may be left off; … marks a cut.${lost}`,
+    `${size}: ${kept}, as line ×count: text.${lost}`,
+  ];
+}
+
+function describe(pattern: LogPattern, detail: Detail, width: number, log: LogAnalysis): string {
+  const { sample, root, count, prefix, severity } = pattern;
+  const isSevere = severity === "error" || severity === "fatal";
+  const chars = detail === "terse" && !isSevere ? Math.min(width, TERSE_WIDTH) : width;
+  const isWhole = detail === "whole line" && sample.text.length <= width;
+  const notes = isWhole
+    ? []
+    : [prefix, isSevere && !/error|fatal|exception/i.test(sample.gist) && detail !== "terse" && severity];
+  if (detail === "figures" || detail === "whole line") notes.push(...figuresOf(pattern, log));
+  const remarks = notes.filter(Boolean).join(", ");
+
+  const label = `${sample.line}${count > 1 ? ` ×${count}` : ""}${remarks && ` (${remarks})`}`;
+  const row = `${label}: ${isWhole ? sample.text : shorten(sample.gist, root && detail === "terse" ? chars / 2 : chars)}`;
+  return root ? `${row}\n${root.line} (root cause): ${shorten(root.gist, chars)}` : row;
+}
+
+function figuresOf({ firstTime, lastTime, lastLine, count, ranges }: LogPattern, log: LogAnalysis): string[] {
+  const isOneDay = (log.lastTime ?? 0) - (log.firstTime ?? 0) < DAY;
+  const clock = (time: number) => isoTime(time + log.offset).slice(isOneDay ? 11 : 5);
+  const times = [firstTime, lastTime].flatMap((time) => (time === undefined ? [] : clock(time)));
+  const when = [...new Set(times)].join(" to ") || (count > 1 ? `to line ${lastLine}` : "");
+  const measuredFirst = ranges.toSorted((a, b) => Number(Boolean(b.unit)) - Number(Boolean(a.unit)));
+  return [when, ...measuredFirst.slice(0, 3).map(describeRange)];
+}
+
+function describeRange({ name, unit, min, max, maxLine }: NumberRange): string {
+  const round = (value: number) => (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+  const peak = min > 0 && max > 10 * min ? ` at line ${maxLine}` : "";
+  return `${name} ${round(min)}–${round(max)}${unit}${peak}`.trimStart();
+}
+
+function isoTime(time: number): string {
+  return new Date(time).toISOString().slice(0, 19).replace("T", " ");
+}
