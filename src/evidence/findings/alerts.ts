@@ -13,6 +13,9 @@ export interface Alert {
 
 type Fields = Record<string, unknown>;
 
+/** How far below one alert's subject the next firing alert is looked for, which keeps the search linear. */
+const LINES_SEARCHED = 2_000;
+
 /** Keys that name what an alert is about, most telling first. */
 const SUBJECT_KEYS = [
   /^(?:deployment|statefulset|daemonset|workload|pod)$/,
@@ -29,8 +32,8 @@ export function readAlerts(document: Document): Alert[] | undefined {
   let cursor = 0;
   const cite = (text: string): Citation => {
     const written = JSON.stringify(text);
-    const at = document.lines.findIndex((line, index) => index >= cursor && line.includes(written));
-    return document.cite((at < 0 ? cursor : at) + 1, written);
+    const at = document.lines.slice(cursor, cursor + LINES_SEARCHED).findIndex((line) => line.includes(written));
+    return document.cite(cursor + Math.max(0, at) + 1, written);
   };
   return list.flatMap((entry): Alert | [] => {
     const alert = fieldsOf(entry);

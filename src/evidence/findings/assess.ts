@@ -1,6 +1,7 @@
 import { type Change, findChanges } from "./changes.js";
 import { openDocument, type Source } from "./document.js";
-import { type Finding, rank } from "./rank.js";
+import type { Finding } from "./finding.js";
+import { rank } from "./rank.js";
 import { read } from "./read.js";
 import { buildScene } from "./scene.js";
 import { checkAlerts } from "./signals/alerts.js";
@@ -19,7 +20,7 @@ import { checkWarnings } from "./signals/warnings.js";
 import { checkWorkloads } from "./signals/workloads.js";
 
 export type { Citation, Source } from "./document.js";
-export type { Finding } from "./rank.js";
+export type { Finding } from "./finding.js";
 
 export interface Assessment {
   /** Likeliest first. Empty for a healthy system. */

@@ -11,6 +11,8 @@ export interface Move {
   measure: Measure;
   /** Of latency: it is the median or mean, so most requests are affected and not just the slowest. */
   isTypical: boolean;
+  /** An alert states it, so it has passed someone's threshold. */
+  isAlerted?: boolean;
   before: number;
   after: number;
   /** Such as "p90latency went from 4.9 to 220". */
@@ -74,6 +76,7 @@ export function findMovesInAlerts(alerts: readonly Alert[]): Move[] {
         return {
           subject,
           measure,
+          isAlerted: true,
           before: inMillis(from, fromUnit),
           after: inMillis(to, toUnit),
           isTypical: !TAIL.test(label ?? ""),

@@ -1,14 +1,6 @@
 import { groupBy, unique } from "../tables/collections.js";
-import type { Citation } from "./document.js";
+import { describeBystander, describeSuspect, type Finding } from "./finding.js";
 import type { Grade, Signal } from "./signal.js";
-
-export interface Finding {
-  name: string;
-  why: string;
-  /** Stable labels of what was seen, free of counts and times. */
-  kinds: string[];
-  evidence: Citation[];
-}
 
 /** Strongest first. */
 const GRADES: readonly Grade[] = [
@@ -30,8 +22,6 @@ const GRADES: readonly Grade[] = [
   "noise", // old, over or constant: never a suspect
 ];
 
-const MAX_QUOTES = 8;
-
 /** Sets aside what another component's trouble explains, and orders the rest by its strongest signal. */
 export function rank(
   signals: readonly Signal[],
@@ -39,22 +29,35 @@ export function rank(
 ): { suspects: Finding[]; ruledOut: Finding[]; nextSteps: string[] } {
   const byName = groupBy(signals.toSorted(compare), (signal) => signal.name);
   const explainers = findExplainers(byName);
-  const stands = (signal: Signal) => signal.grade !== "noise" && !explainers.has(signal);
-  // In a large system several things are always broken. Of equals, the one that was asked about comes first.
+  const standing = findStanding(byName, explainers);
+  // In a large system several things are always broken. Of equals, what was asked about or alerts comes first.
   const words = new Set(question.toLowerCase().split(/[^\w-]+/));
-  const isAsked = (signal: Signal) => Number(words.has(signal.name.toLowerCase()));
-  const standing = signals
-    .filter(stands)
-    .sort((a, b) => placeOf(a) - placeOf(b) || isAsked(b) - isAsked(a) || compare(a, b));
+  const alerted = new Set(signals.flatMap((signal) => (signal.grade === "symptom" ? signal.name : [])));
+  const concern = ({ name }: Signal) => (words.has(name.toLowerCase()) ? 2 : alerted.has(name) ? 1 : 0);
+  standing.sort((a, b) => placeOf(a) - placeOf(b) || concern(b) - concern(a) || compare(a, b));
+
   const suspects = groupBy(standing, (signal) => signal.name);
-  const complaints = groupBy([...explainers.keys()], (signal) => explainers.get(signal));
+  const explained = [...explainers.keys()].filter((signal) => !suspects.has(signal.name)).sort(compare);
+  const effects = groupBy(explained, (signal) => explainers.get(signal));
+  const liveSignalsOf = (name: string) => byName.get(name)?.filter((signal) => signal.grade !== "noise") ?? [];
   return {
-    suspects: [...suspects].map(([name, own]) => describeSuspect(name, own, complaints.get(name) ?? [])),
+    suspects: [...suspects].map(([name, own]) =>
+      describeSuspect(name, unique([...own, ...liveSignalsOf(name)]), effects.get(name) ?? []),
+    ),
     ruledOut: [...byName]
       .filter(([name]) => !suspects.has(name))
-      .map(([name, own]) => describeBystander(name, own, explainers)),
+      .map(([name, own]) => describeBystander(name, own, own[0] && explainers.get(own[0]))),
     nextSteps: unique([...suspects.values()].slice(0, 3).flatMap((own) => own.find((s) => s.nextStep)?.nextStep ?? [])),
   };
+}
+
+/** A component is a suspect when a signal of its strongest grade is unexplained. An alert alone is the last resort. */
+function findStanding(byName: ReadonlyMap<string, Signal[]>, explainers: ReadonlyMap<Signal, string>): Signal[] {
+  const standing = [...byName.values()].flatMap((own) =>
+    own.filter((signal) => signal.grade === own[0]?.grade && signal.grade !== "noise" && !explainers.has(signal)),
+  );
+  const hasLead = standing.some((signal) => placeOf(signal) < GRADES.indexOf("odd"));
+  return standing.filter((signal) => !hasLead || signal.grade !== "symptom");
 }
 
 function compare(a: Signal, b: Signal): number {
@@ -93,38 +96,4 @@ function findExplainers(byName: ReadonlyMap<string, Signal[]>): Map<Signal, stri
 /** A callee's log often begins with its errors, so errors explain errors whether or not either are new. */
 function explains(cause: Signal, effect: Signal): boolean {
   return placeOf(cause) <= placeOf(effect) || (cause.grade === "errors" && effect.grade === "newErrors");
-}
-
-function describeSuspect(name: string, own: Signal[], complaints: Signal[]): Finding {
-  const [first, second] = unique(own.map((signal) => signal.why));
-  const others = unique(complaints.map((signal) => signal.name));
-  const affected = others.length > 0 ? `That would explain the trouble of ${listNames(others)}.` : undefined;
-  const finding = describe(name, [first, affected ?? second].filter(Boolean).join(" "), own);
-  return { ...finding, evidence: pickQuotes([...own, ...complaints.sort(compare).slice(0, 2)]) };
-}
-
-function describeBystander(name: string, own: Signal[], explainers: ReadonlyMap<Signal, string>): Finding {
-  const [strongest] = own;
-  const cause = strongest && explainers.get(strongest);
-  const why = [strongest?.why, cause && `This follows from the trouble of ${cause}.`].filter(Boolean).join(" ");
-  return describe(name, why, own.slice(0, 2));
-}
-
-function describe(name: string, why: string, signals: Signal[]): Finding {
-  return { name, why, kinds: unique(signals.map((signal) => signal.kind)).sort(), evidence: pickQuotes(signals) };
-}
-
-/** Every signal's first quote is chosen before any signal's second. */
-function pickQuotes(signals: Signal[]): Citation[] {
-  const all = signals.flatMap((signal) => signal.evidence);
-  const chosen = new Set(
-    unique([...signals.flatMap((signal) => signal.evidence[0] ?? []), ...all]).slice(0, MAX_QUOTES),
-  );
-  const quotes = all.filter((quote) => chosen.has(quote));
-  return [...new Map(quotes.map((quote) => [`${quote.evidenceId}:${quote.line}:${quote.text}`, quote])).values()];
-}
-
-function listNames(names: string[]): string {
-  const shown = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
-  return new Intl.ListFormat("en-GB").format(shown);
 }

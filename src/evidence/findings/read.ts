@@ -1,6 +1,7 @@
 import { parseCsv } from "../series/csv.js";
 import { parseJson, parsePrometheus } from "../series/prometheus.js";
 import { parseTables } from "../tables/parse.js";
+import { truncate } from "../text.js";
 import { type Alert, readAlerts } from "./alerts.js";
 import type { Document } from "./document.js";
 import { type Container, type Disk, readContainers, readDisks } from "./hosts.js";
@@ -31,19 +32,20 @@ export interface Reading {
   problem?: string;
 }
 
-/** What kubectl prints in place of a log when a container has never restarted. It says nothing of the container. */
-const NO_PREVIOUS_LOG = /previous terminated container .* not found|Defaulted container "|^\s*$|^std(?:out|err):$/;
+/** What kubectl prints in place of the log of a container that never restarted, or that a pod does not have. */
+const NO_SUCH_LOG =
+  /previous terminated container .* not found|is not valid for pod|Defaulted container "|^\s*$|^std(?:out|err):$|^No resources found/;
 const FAILED_CAPTURE =
   /^(?:Error: )?(?:Error from server|Error response from daemon|The connection to the server|Unable to connect to the server).*/;
 
 /** Recognises a source by its content. What is nothing else is a log. */
 export function read(document: Document, window: Window): Reading {
   const { lines, text } = document;
-  const said = lines.length > 50 ? lines : lines.filter((line) => !NO_PREVIOUS_LOG.test(line));
+  const said = lines.length > 50 ? lines : lines.filter((line) => !NO_SUCH_LOG.test(line));
   if (said.length === 0) return {};
-  if (said.every((line) => FAILED_CAPTURE.test(line))) {
+  if (said.every((line) => FAILED_CAPTURE.test(line)) || /^Command .* failed/.test(said[0] ?? "")) {
     return {
-      problem: `It holds the error of the command that was to capture it. Capture it again: ${said[0]?.slice(0, 200)}`,
+      problem: `It holds the error of the command that was to capture it. Mend that and capture it again: ${truncate(said.at(-1) ?? "", 200)}`,
     };
   }
 

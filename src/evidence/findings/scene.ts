@@ -7,6 +7,7 @@ import { type Complaint, findComplaints } from "./logs/complaints.js";
 import { type Log, readLog } from "./logs/log.js";
 import { findMovesInAlerts, type Move } from "./moves.js";
 import type { Reading, Window } from "./read.js";
+import { isCurrent } from "./signals/recency.js";
 import type { Span } from "./traces.js";
 import type { Unit } from "./units.js";
 
@@ -24,6 +25,8 @@ export interface Scene {
   complaints: Complaint[];
   /** The machines that run a scheduler or a controller manager. */
   controlPlane: string[];
+  /** Whether Kubernetes finds nothing wrong with it. Undefined when it does not know it. */
+  isWell(name: string): boolean | undefined;
   isNode(name: string): boolean;
   nodesOf(name: string): string[];
   /** What its environment or its errors say that it calls. */
@@ -48,15 +51,24 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
       service ? cluster.selectedBy(service).map((callee) => callee.name) : [],
     );
 
+  const workloads = groupBy(cluster.workloads, (workload) => workload.name);
+  const isWell = (name: string) =>
+    workloads
+      .get(name)
+      ?.every(
+        ({ controller, pods }) =>
+          !controller?.trouble && !pods.some((pod) => pod.trouble || isCurrent(pod.restarts?.secondsAgo, pod)),
+      );
+
   const logs = readings.flatMap(({ log }) => (log ? readLog(log, cluster, window) : []));
   const others = [...containers, ...units].map((other) => other.name);
-  const complaints = findComplaints(logs, { cluster, others, calleesOf: configuredCallees }, window);
+  const complaints = findComplaints(logs, { cluster, others, isWell, calleesOf: configuredCallees }, window);
   const live = groupBy(
     complaints.filter((complaint) => complaint.isLive),
     (complaint) => complaint.component,
   );
   const blamedBy = (name: string) => unique((live.get(name) ?? []).flatMap((complaint) => complaint.target ?? []));
-  const workloads = groupBy(cluster.workloads, (workload) => workload.name);
+
   const nodes = new Set([
     ...cluster.all("node").map((node) => node.name),
     ...cluster.all("pod").map((pod) => pod.node),
@@ -76,6 +88,7 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
     controlPlane: units.flatMap(({ name, host }) =>
       /^kube-(?:scheduler|controller|apiserver)/.test(name) ? (host ?? name) : [],
     ),
+    isWell,
     isNode: (name) => nodes.has(name) || units.some((unit) => unit.host === name),
     nodesOf: (name) => unique((workloads.get(name) ?? []).flatMap(({ pods }) => pods.flatMap((pod) => pod.node ?? []))),
     calleesOf: (name) => unique([...configuredCallees(name), ...blamedBy(name)]).filter((callee) => callee !== name),

@@ -2,7 +2,7 @@ import type { Room } from "../room.js";
 import { countOf, splitLines, stripControls, truncate } from "../text.js";
 import { groupBy } from "./collections.js";
 import { renderMost } from "./fit.js";
-import { parseTables, type Row, type Table } from "./parse.js";
+import { MAX_PREAMBLE, parseTables, type Row, type Table } from "./parse.js";
 
 /** Rows of one table that are in the same state. */
 interface Group {
@@ -19,10 +19,12 @@ const PROBE_CHARS = 20_000;
 
 /** Of `kubectl get`, `docker ps` and the like: what all rows share, then the rows that differ, then the rest. */
 export function digestTable(text: string, room: Room): string | undefined {
-  const read = (part: string) => parseTables(splitLines(stripControls(part)));
-  if (read(text.slice(0, PROBE_CHARS)).length === 0) return undefined;
-  const tables = read(text);
-  if (!tables.every(isRegular)) return undefined;
+  if (parseTables(splitLines(stripControls(text.slice(0, PROBE_CHARS)))).length === 0) return undefined;
+  const lines = splitLines(stripControls(text));
+  const tables = parseTables(lines);
+  const rows = tables.reduce((sum, table) => sum + table.rows.length + 1, 0);
+  // A table above other text is not a table to digest: the rest would vanish without a word.
+  if (rows < lines.filter((line) => line.trim() !== "").length - MAX_PREAMBLE) return undefined;
 
   const groups = tables
     .flatMap(groupRows)
@@ -33,7 +35,7 @@ export function digestTable(text: string, room: Room): string | undefined {
 
   const render = (count: number): string => {
     const shown = groupBy(order.slice(0, count), (entry) => entry.group.table);
-    const lines = [...shown].flatMap(([table, entries]) => {
+    const body = [...shown].flatMap(([table, entries]) => {
       const same = shared.get(table) ?? new Map<number, string>();
       const differing = (cells: string[]) =>
         cells.filter((_, at) => !same.has(at)).map((cell) => truncate(cell, maxCell));
@@ -50,15 +52,9 @@ export function digestTable(text: string, room: Room): string | undefined {
       ];
     });
     const hidden = count < order.length ? countOf(order.length - count, "row") : "the padding";
-    return [...lines, `[Unusual rows come first. Left out: ${hidden}. ${room.howToRead}]`].join("\n");
+    return [...body, `[Unusual rows come first. Left out: ${hidden}. ${room.howToRead}]`].join("\n");
   };
   return renderMost(order.length, render, room);
-}
-
-/** A log whose first line happens to be in capitals has no row with a cell in most columns. */
-function isRegular({ rows, columns }: Table): boolean {
-  const aligned = rows.filter(({ cells }) => cells[0] !== "" && cells.filter(Boolean).length > columns.length / 2);
-  return aligned.length >= rows.length * 0.8;
 }
 
 function findShared({ rows }: Table): Map<number, string> {
@@ -68,7 +64,10 @@ function findShared({ rows }: Table): Map<number, string> {
 
 function groupRows(table: Table): Group[] {
   const columns = table.columns.flatMap((name, at) => (STATE_COLUMN.test(name) ? { name, at } : []));
-  const stateOf = (row: Row) => columns.map(({ name, at }) => generalize(name, row.cells[at] ?? "")).join("|");
+  const stateOf = (row: Row) =>
+    row.cells.length === 1
+      ? generalize("MESSAGE", row.cells[0] ?? "")
+      : columns.map(({ name, at }) => generalize(name, row.cells[at] ?? "")).join("|");
   const isEvents = table.columns.includes("MESSAGE") && table.columns.includes("TYPE");
   return [...groupBy(table.rows, stateOf)].map(([state, rows]) => ({
     table,

@@ -10,7 +10,7 @@ export interface Table {
 }
 
 /** Room for a prompt, the command and a warning or two above the first header. */
-const MAX_PREAMBLE = 5;
+export const MAX_PREAMBLE = 5;
 const MAX_HEADER_CHARS = 4_000;
 const CELL = /\S+(?: \S+)*/g;
 const COLUMN_NAME = /^[A-Z%][A-Z\d ()%/_.-]*(?:\([a-z]+\))?$/;
@@ -30,7 +30,10 @@ export function parseTables(lines: readonly string[]): Table[] {
       tables.at(-1)?.rows.push({ line: index + 1, cells: splitRow(line, starts) });
     }
   }
-  return tables.filter((table) => table.rows.length > 0);
+  // Below a log line that happens to be in capitals, the rows do not line up.
+  return tables.filter(
+    ({ rows }) => rows.length > 0 && rows.filter((row) => row.cells.length > 1).length >= rows.length * 0.8,
+  );
 }
 
 /** The cell of `row` under `column`, or "" when the table has no such column. */
@@ -47,6 +50,7 @@ function readHeader(line: string): RegExpExecArray[] | undefined {
 function splitRow(line: string, starts: readonly number[]): string[] {
   const cells = line.match(CELL) ?? [];
   if (cells.length === starts.length) return cells;
+  if (starts.some((start) => /\S/.test(line.charAt(start - 1)))) return [line];
   // An empty cell, or two spaces inside one: only the header's positions can tell.
   return starts.map((start, column) => line.slice(start, starts[column + 1]).trim());
 }

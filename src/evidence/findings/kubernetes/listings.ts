@@ -23,6 +23,11 @@ const KINDS: [kind: string, columns: string[], read: Reader][] = [
   ["node", ["STATUS", "ROLES"], readNode],
   ["service", ["CLUSTER-IP", "PORT(S)"], readService],
   ["persistentvolumeclaim", ["STATUS", "VOLUME"], readClaim],
+  [
+    "endpoints",
+    ["ENDPOINTS"],
+    (cell, quote) => ({ trouble: cell("ENDPOINTS") ? undefined : { value: "empty", quote } }),
+  ],
   ["resourcequota", ["REQUEST", "LIMIT"], readQuota],
 ];
 

@@ -100,7 +100,8 @@ const CAUSES: readonly Cause[] = [
   {
     kind: "timeout",
     side: "path",
-    words: /timed out|TimeoutE|\btimeout\b(?![=:"]| ?\d)|deadline ?exceeded|ETIMEDOUT/i,
+    words:
+      /timed out|TimeoutE|\btimeout(?:$|[,.;)"](?!:)|: [a-z]| (?:after|exceeded|while|waiting|expired|reached|error|calling|connecting))|deadline ?exceeded|ETIMEDOUT/i,
     advice: "Find out what NAME waits for, and how long that takes now.",
   },
   {

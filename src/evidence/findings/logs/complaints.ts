@@ -1,4 +1,5 @@
 import type { LogPattern } from "../../logs/analyze.js";
+import { sliceWhole, truncate } from "../../text.js";
 import type { Citation } from "../document.js";
 import type { Window } from "../read.js";
 import { type Cause, findCause } from "./causes.js";
@@ -21,6 +22,9 @@ export interface Complaint {
   cause?: Cause;
   /** The component that it speaks of. */
   target?: string;
+  /** Its writer is the data store that the failure is about. */
+  isOfStore: boolean;
+  hasTrace: boolean;
 }
 
 /** A failure's words are near the start of its line, and a bound keeps the search cheap. */
@@ -31,11 +35,6 @@ const LASTING_MILLIS = 10_000;
 
 export function findComplaints(logs: readonly Log[], neighbours: Neighbours, window: Window): Complaint[] {
   const findTarget = indexTargets(logs, neighbours);
-  const well = new Set(
-    neighbours.cluster.workloads
-      .filter(({ pods, controller }) => !controller?.trouble && !pods.some((pod) => pod.trouble))
-      .map((workload) => workload.name),
-  );
   return logs.flatMap((log) => {
     const recoveredAt = log.patterns.reduce(
       (line, p) => (!isError(p) && RECOVERED.test(p.sample.gist) ? Math.max(line, p.lastLine) : line),
@@ -56,7 +55,9 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
 
       const isLasting = count >= 3 && (pattern.lastTime ?? Infinity) - (pattern.firstTime ?? 0) >= LASTING_MILLIS;
       const cameGood = !cause || target !== undefined || recoveredAt > pattern.lastLine || /retry/i.test(text);
-      const hasPassed = well.has(component) ? timing === "startUp" || !isLasting : timing === "startUp" && cameGood;
+      const hasPassed = neighbours.isWell(component)
+        ? timing === "startUp" || !isLasting || /previous/.test(log.document.name)
+        : timing === "startUp" && cameGood;
       const told = root && (!cause || cause.words.test(root.gist)) ? root : sample;
       return {
         component,
@@ -65,12 +66,24 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         timing,
         cause,
         target: target === component ? undefined : target,
-        gist: told.gist,
+        isOfStore: target === component,
+        hasTrace: root !== undefined,
+        gist: pickMessage(told.gist, cause),
         quote: log.document.cite(told.line, cause?.words.exec(told.gist)?.[0]),
         isLive: timing !== "outside" && timing !== "constant" && !hasPassed,
       };
     });
   });
+}
+
+const MESSAGE_FIELD = /\b(?:error|err|exception|message|msg)"?[=:] ?"((?:[^"\\]|\\.){8,1000})"/gi;
+
+/** Of a structured line, the field that tells what failed. Of a long chain of wrapped errors, both ends. */
+function pickMessage(gist: string, cause: Cause | undefined): string {
+  const fields = Array.from(gist.matchAll(MESSAGE_FIELD), ([, value = ""]) => value.replaceAll('\\"', "'"));
+  const message = fields.find((field) => !cause || cause.words.test(field)) ?? gist;
+  const at = cause ? message.search(cause.words) : -1;
+  return at > 120 ? `${truncate(message, 60)}${sliceWhole(message, at - 60, at + 70)}` : message;
 }
 
 function isError({ severity }: LogPattern): boolean {

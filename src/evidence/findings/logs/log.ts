@@ -40,8 +40,11 @@ function nameComponent(source: string, cluster: Cluster): string {
   const names = cluster.workloads.map((workload) => workload.name);
   const owner = cluster.ownerOf(stem.split("_")[0] ?? "");
   if (names.includes(owner)) return owner;
-  const [only, ...others] = names;
-  if (GENERIC.test(stem) && only && others.length === 0) return only;
+  // "cart.log" is the log of cart-service, and "output.log" that of the one workload described beside it.
+  const [only, ...others] = cluster.workloads.filter(({ name, template }) =>
+    GENERIC.test(stem) ? template?.env || names.length === 1 : name.startsWith(`${stem}-`),
+  );
+  if (only && others.length === 0) return only.name;
   const own = stems.slice(-2).findLast((part) => !GENERIC.test(part));
   return cluster.ownerOf((own ?? (stem || source)).replace(/[-_](?:error|access|stdout|stderr)$/, ""));
 }

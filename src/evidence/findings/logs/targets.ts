@@ -7,6 +7,7 @@ export interface Neighbours {
   cluster: Cluster;
   /** Components known from sources other than logs and Kubernetes. */
   others: string[];
+  isWell(name: string): boolean | undefined;
   /** What a component's configuration says that it calls. */
   calleesOf(name: string): string[];
 }
@@ -28,9 +29,9 @@ const LISTENING =
 const OPENING_PATTERNS = 100;
 const ADDRESS = /\b(\d{1,3}(?:\.\d{1,3}){3}|localhost)(?:(?::|\W{1,4}port\W)(\d{2,5}))?/g;
 /** Where access and proxy logs name who asked, which is not who failed. */
-const REQUESTER = /\b(?:client|from|remote_?addr\w*|host|referr?er|server)\W{1,4}[\w./:-]+(?=[,"]|$)|^\S+ - /g;
+const REQUESTER = /, (?:client|server|host|referrer): [^\s,]+|\b(?:from|remote_?addr\w*)\W{1,4}[\d.:]+|^\S+ - /gi;
 
-/** Returns a function that tells which other component an error speaks of. */
+/** Returns a function that tells which component an error speaks of. Only a store's own error speaks of its writer. */
 export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf }: Neighbours): FindTarget {
   const names = unique([
     ...logs.map((log) => log.component),

@@ -3,24 +3,33 @@ import type { Window } from "../read.js";
 import type { Log } from "./log.js";
 
 /**
- * When a pattern occurred. `outside`: not in the window. `constant`: as often long before the window as in it.
- * `startUp`: only as the log began. `throughout`: from the start on. `new`: it began after a time without it.
+ * When a pattern occurred. `outside`: not in the window. `constant`: as often before the window as in it.
+ * `startUp`: only as the log began. `stopped`: for a while, and no longer. `throughout`: from the start on.
+ * `new`: it began after a time without it.
  */
-export type Timing = "outside" | "constant" | "startUp" | "throughout" | "new";
+export type Timing = "outside" | "constant" | "startUp" | "stopped" | "throughout" | "new";
+
+const START_UP_MILLIS = 180_000;
+/** A log must go on for this many lines to show that something has ended. */
+const SEQUEL_LINES = 15;
 
 export function timePattern(pattern: LogPattern, log: Log, { since, until = Infinity }: Window): Timing {
   const { before = 0, inside = 0, after = 0 } = pattern.window ?? {};
   if (inside === 0 && before + after > 0) return "outside";
   const { firstTime: from = 0, lastTime: to = 0 } = log;
+  const lines = log.document.lines.length;
   const placeOf = (time: number | undefined, line: number) =>
-    time !== undefined && to > from
-      ? (time - from) / (to - from)
-      : (line - 1) / Math.max(1, log.document.lines.length - 1);
+    time !== undefined && to - from > 1_000 ? (time - from) / (to - from) : (line - 1) / lines;
   const [first, last] = [placeOf(pattern.firstTime, pattern.firstLine), placeOf(pattern.lastTime, pattern.lastLine)];
-  // What recurs is expected to take a few of its own intervals to show for the first time.
-  const interval = pattern.count > 4 ? (last - first) / (pattern.count - 1) : 0;
-  if (first > Math.max(0.1, 3 * interval)) return "new";
-  if (last < 0.5) return "startUp";
+  // What recurs may take a few of its own intervals to show, and a pause of a few is not its end.
+  const recurs = pattern.count > 4;
+  const interval = recurs ? (last - first) / (pattern.count - 1) : 0;
+  const hasEnded = lines - pattern.lastLine >= SEQUEL_LINES && 1 - last > Math.max(0.15, 8 * interval);
+  const isEarly = first <= Math.max(recurs && hasEnded ? 0.3 : 0.1, 3 * interval);
+
+  if (hasEnded && isEarly && (pattern.lastTime ?? from) - from <= START_UP_MILLIS) return "startUp";
+  if (hasEnded && recurs) return "stopped";
+  if (!isEarly) return "new";
   if (since === undefined || before < 3) return "throughout";
   const speedUp = inside / (Math.min(until, to) - since) / (before / (since - from));
   return speedUp > 3 ? "new" : "constant";

@@ -14,24 +14,28 @@ interface Slowdown {
 
 const SLOW_FACTOR = 3;
 /** Beside the largest delay, one this small is jitter, however many times its usual level it is. */
-const NEGLIGIBLE_SHARE = 0.005;
+const NEGLIGIBLE_SHARE = 0.01;
 /** Retransmitted segments a second that a quiet node does not reach by chance. */
 const RETRANSMITS = 0.5;
 
 /** Components that became slow. The deepest one is the suspect, or the node that several deepest ones share. */
 export function checkLatency(scene: Scene): Signal[] {
   const slow = findSlowdowns(scene.moves);
-  const calls = (caller: Slowdown, callee: Slowdown) => scene.calleesOf(caller.name).includes(callee.name);
+  // Without knowing who calls whom, a chain of callers on one node would look like separate victims.
+  const known = scene.addresses.filter((address) => address.service).length;
+  const knowsCalls = known > 0 && known >= scene.cluster.workloads.length / 2;
+  const callees = new Map(slow.map((one) => [one, scene.calleesOf(one.name)]));
+  const calls = (caller: Slowdown, callee: Slowdown) => callees.get(caller)?.includes(callee.name);
   const waitsFor = (caller: Slowdown) =>
-    slow.filter(
-      (callee) => calls(caller, callee) && (callee.isTypical || !caller.isTypical || callee.added >= caller.added / 4),
+    slow.filter((callee) =>
+      calls(caller, callee) ? accountsFor(callee, caller) : !knowsCalls && looksDeeper(callee, caller),
     );
   const deepest = slow.filter((one) => waitsFor(one).length === 0);
   // A caller on a slow link also holds up the few requests that it makes of others.
   const heldUpBy = (callee: Slowdown) =>
     deepest.filter((caller) => !callee.isTypical && caller.isTypical && calls(caller, callee));
   const origins = deepest.filter((one) => heldUpBy(one).length === 0);
-  const hosts = findSharedHosts(origins, scene);
+  const hosts = findSharedHosts(origins, knowsCalls, scene);
 
   const signals = slow.map((one): Signal => {
     const { name, worst, size } = one;
@@ -50,6 +54,17 @@ export function checkLatency(scene: Scene): Signal[] {
   return [...signals, ...hosts];
 }
 
+/** A caller may call many times a request, but a delay of a few calls cannot slow most of its requests much more. */
+function accountsFor(callee: Slowdown, caller: Slowdown): boolean {
+  return callee.added >= caller.added * (caller.isTypical && !callee.isTypical ? 0.25 : 0.03);
+}
+
+/** A caller is delayed at least as long as what it waits for, and by a smaller part of its usual time. */
+function looksDeeper(one: Slowdown, other: Slowdown): boolean {
+  if (!one.isTypical || one.added < other.added * 0.1) return false;
+  return other.isTypical ? one.added < other.added * 0.8 && one.size >= other.size / 2 : one.size >= other.size;
+}
+
 function findSlowdowns(moves: readonly Move[]): Slowdown[] {
   const addedBy = (move: Move) => move.after - move.before;
   const slow = moves.filter((move) => move.measure === "latency" && factorOf(move) >= SLOW_FACTOR);
@@ -64,23 +79,29 @@ function findSlowdowns(moves: readonly Move[]): Slowdown[] {
   });
 }
 
-function findSharedHosts(origins: Slowdown[], scene: Scene): Signal[] {
+function findSharedHosts(deepest: Slowdown[], knowsCalls: boolean, scene: Scene): Signal[] {
+  const longest = deepest.reduce((most, one) => Math.max(most, one.added), 0);
+  // One slow link delays all behind it by a like amount.
+  const origins = deepest.filter((one) => one.added >= longest / 10);
   const placed = origins.flatMap((one) => {
     const [node, ...others] = scene.nodesOf(one.name);
     return node && others.length === 0 ? { node, ...one } : [];
   });
   const byNode = groupBy(placed, (one) => one.node);
-  // Without knowing who calls whom, a chain of callers on one node would look like separate victims.
-  const knowsCalls = scene.addresses.filter((address) => address.service).length >= scene.cluster.workloads.length / 2;
   const lossy = scene.moves.filter(
-    (move) => move.measure === "retransmits" && move.after - move.before >= RETRANSMITS && factorOf(move) >= 3,
+    (move) =>
+      move.measure === "retransmits" &&
+      factorOf(move) >= 3 &&
+      (move.isAlerted || move.after - move.before >= RETRANSMITS),
   );
+  const isThrottled = ({ name }: Slowdown) =>
+    scene.moves.some((m) => m.subject === name && m.measure === "throttling" && m.after >= 0.5);
 
   return [...new Set([...byNode.keys(), ...lossy.map((move) => move.subject)])].flatMap((name): Signal | [] => {
     const here = byNode.get(name) ?? [];
-    const loss = lossy.find((move) => move.subject === name);
+    const loss = lossy.findLast((move) => move.subject === name);
     const share = here.length / (origins.length || 1);
-    const isShared = knowsCalls && here.length >= 2 && share >= 2 / 3;
+    const isShared = knowsCalls && here.filter((one) => !isThrottled(one)).length >= 2 && share >= 2 / 3;
     if (!isShared && !loss) return [];
     const names = here.map((one) => one.name).join(", ");
     const isAffected = scene.moves.some(
@@ -88,7 +109,12 @@ function findSharedHosts(origins: Slowdown[], scene: Scene): Signal[] {
     );
     return {
       name,
-      grade: isShared || share >= 0.5 ? "sharedHost" : origins.length === 0 && isAffected ? "slow" : "odd",
+      grade:
+        isShared || share >= 0.5 || (loss?.isAlerted && isAffected)
+          ? "sharedHost"
+          : origins.length === 0 && isAffected
+            ? "slow"
+            : "odd",
       kind: loss ? "packet loss" : "slow components share a node",
       why: loss
         ? `The network of ${name} is in trouble: ${loss.account}${names && `, and what is slow runs there (${names})`}.`

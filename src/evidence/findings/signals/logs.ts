@@ -6,83 +6,99 @@ import type { Scene } from "../scene.js";
 import type { Grade, Signal } from "../signal.js";
 import { brief } from "./recency.js";
 
-const WHY_NOT: Record<Timing, string> = {
+const WHY_NOT: Partial<Record<Timing, string>> = {
   outside: "outside the time window",
   constant: "no more often than before the time window",
   startUp: "only at the start of its log",
-  throughout: "briefly, and is ready",
-  new: "briefly, and is ready",
 };
 
 /** Errors in logs. Each counts against its writer, and a failed call also against the one that was called. */
 export function checkLogs(scene: Scene): Signal[] {
-  // Failures of one known kind are one signal, so that the quotes show each kind before any kind twice.
+  // Wordings of one failure are one signal, so that the quotes show each failure before any twice.
   const alike = groupBy(scene.complaints, (c) =>
-    [c.component, c.isLive, c.timing, c.target, c.cause?.kind ?? wordsOf(c)].join("\n"),
+    [c.component, c.isLive, c.target, c.cause?.kind ?? wordsOf(c)].join("\n"),
   );
+  const throwers = scene.complaints.filter((c) => c.isLive && c.hasTrace && !c.cause).map((c) => c.component);
   return [...alike.values()].flatMap((complaints) => {
-    const [first] = complaints.sort((a, b) => b.count - a.count);
-    if (!first) return [];
-    const complaint = { ...first, count: complaints.reduce((sum, each) => sum + each.count, 0) };
-    const signal = { ...blameWriter(complaint, scene), evidence: complaints.slice(0, 3).map((each) => each.quote) };
-    return [signal, ...blameTarget(complaint, scene)];
+    const [commonest] = complaints.sort((a, b) => b.count - a.count);
+    if (!commonest) return [];
+    const complaint = { ...commonest, count: complaints.reduce((sum, each) => sum + each.count, 0) };
+    const evidence = [...groupBy(complaints, wordsOf).values()].slice(0, 3).flatMap(([first]) => first?.quote ?? []);
+    return [{ ...blameWriter(complaint, scene, throwers), evidence }, ...blameTarget(complaint, scene)];
   });
 }
 
-function blameWriter(complaint: Complaint, scene: Scene): Signal {
-  const { component: name, cause, target, count, quote, timing, isLive } = complaint;
-  const isOwn = cause?.side === "own" || cause?.side === "resource" || (cause?.side === "store" && !target);
+function blameWriter(complaint: Complaint, scene: Scene, throwers: string[]): Signal {
+  const { component: name, cause, count, quote, timing, isLive } = complaint;
+  const whyNot = isLive ? "" : `, ${WHY_NOT[timing] ?? "but not for long, and it is ready"}`;
   return {
     name,
     grade: gradeOf(complaint),
     kind: cause?.kind ?? "errors",
-    why: `${name} logged "${brief(complaint.gist)}" ${count === 1 ? "once" : countOf(count, "time")}${isLive ? "" : `, ${WHY_NOT[timing]}`}.`,
+    why: `${name} logged "${brief(complaint.gist)}" ${count === 1 ? "once" : countOf(count, "time")}${whyNot}.`,
     evidence: [quote],
-    // A known way to fail says more than any number of unknown ones, and one that went on more than one that stopped.
-    size: (cause && timing !== "startUp" ? 1 : 0) + count / (count + 10),
-    blames: [...(isOwn ? [] : target ? [target] : scene.calleesOf(name)), ...scene.nodesOf(name)],
+    size: sizeOf(complaint),
+    blames: [...findCallees(complaint, scene, throwers), ...scene.nodesOf(name)],
     nextStep:
       cause?.advice.replace("NAME", () => name) ??
       `Read the log of ${name} around line ${quote.line}, and see what changed before it.`,
   };
 }
 
-function gradeOf({ isLive, timing, cause, target, component }: Complaint): Grade {
+/** Whose trouble the error may be. `throwers` are the components that log exceptions of their own. */
+function findCallees({ component, cause, target, hasTrace }: Complaint, scene: Scene, throwers: string[]): string[] {
+  if (target) return [target];
+  if (!cause) return hasTrace ? [] : scene.calleesOf(component);
+  if (cause.side !== "path" && cause.side !== "callee") return [];
+  const callees = scene.calleesOf(component);
+  return callees.length === 0 && cause.kind === "call failed" ? throwers : callees;
+}
+
+function gradeOf({ isLive, timing, cause, target, isOfStore }: Complaint): Grade {
   if (!isLive) return "noise";
-  if (timing === "startUp") return "errors";
-  if (cause?.side === "store" && !target && cause.stores?.test(component)) return "refusing";
+  if (timing === "startUp" || timing === "stopped") return "errors";
+  if (cause?.side === "store" && isOfStore && !target) return "refusing";
   if (cause?.side === "resource") return "saturated";
   return timing === "new" ? "newErrors" : "errors";
 }
 
-function blameTarget(
-  { component, target: name, cause, isLive, count, quote, gist, timing }: Complaint,
-  scene: Scene,
-): Signal[] {
+/** What goes on says more than what stopped, and a known failure or an exception more than any count of others. */
+function sizeOf({ timing, cause, hasTrace, count }: Complaint): number {
+  return (timing === "startUp" ? 0 : timing === "stopped" ? 2 : 4) + (cause || hasTrace ? 1 : 0) + count / (count + 10);
+}
+
+function blameTarget(complaint: Complaint, scene: Scene): Signal[] {
+  const { component, target: name, cause, isLive, count, quote, gist, timing } = complaint;
   if (!name || !cause || !isLive) return [];
-  const common = { name, kind: cause.kind, evidence: [quote], size: count / (count + 10) };
-  if (cause.side === "store") {
+  const goesOn = timing === "new" || timing === "throughout";
+  // Second-hand, so it goes after what the component says itself.
+  const common = { name, kind: cause.kind, evidence: [quote], size: sizeOf(complaint) - count / (count + 10) / 100 };
+  if (cause.side === "store" && goesOn) {
     const why = `${name} turns away ${component}: "${brief(gist)}".`;
     return [{ ...common, grade: "refusing", why, nextStep: cause.advice.replace("NAME", () => name) }];
   }
+  // Refused connections are the callee's own state. A timeout or an error may be passed on from further down.
+  const isRefused = cause.kind === "cannot connect";
+  const isMisled = scene.addresses.some(
+    (a) => a.caller.name === component && !a.service && complaint.text.includes(a.host),
+  );
+  const failsAlone = isMisled || (scene.isWell(name) && scene.isWell(component) === false);
   return [
     {
       ...common,
-      // Refused connections are the callee's own state. A timeout or an error may be passed on from further down.
-      grade: cause.kind === "cannot connect" && count >= 3 ? "unreachable" : timing === "new" ? "newErrors" : "errors",
+      grade: isRefused && goesOn && count >= 3 ? "unreachable" : timing === "new" ? "newErrors" : "errors",
       why: `Calls of ${component} to ${name} fail: "${brief(gist)}".`,
-      blames: cause.kind === "cannot connect" ? [] : scene.calleesOf(name),
+      blames: [...(isRefused ? [] : scene.calleesOf(name)), ...(failsAlone ? [component] : []), ...scene.nodesOf(name)],
       nextStep: `Check that ${name} is up and answers, from where ${component} runs.`,
     },
   ];
 }
 
-/** The last words of a message, where wrapped errors keep what went wrong. */
+/** The opening words of a message, without its ids and numbers. */
 function wordsOf({ gist }: Complaint): string {
-  return gist
-    .slice(0, 300)
-    .split(/\s+/)
+  const words = gist.slice(0, 300).split(/[\s[\]]+/);
+  return words
     .filter((word) => /^[a-z]+\W?$/i.test(word))
-    .slice(-8)
+    .slice(0, 10)
     .join(" ");
 }

@@ -1,7 +1,7 @@
 import { truncate } from "../../text.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 
-export const RECENT_SECONDS = 600;
+const RECENT_SECONDS = 600;
 
 /** Whether something that happened `secondsAgo` is recent, and `object` has not been well for most of its life since. */
 export function isCurrent(secondsAgo: number | undefined, object?: KubeObject): boolean {

@@ -1,16 +1,18 @@
-import { factorOf, type Move } from "../moves.js";
+import { factorOf, type Measure, type Move } from "../moves.js";
 import type { Scene } from "../scene.js";
 import type { Grade, Signal } from "../signal.js";
 
+type Verdict = [grade: Grade, words: string];
+
 /** Measures other than latency that moved the wrong way: CPU, memory, disk, error rates and liveness. */
 export function checkResources(scene: Scene): Signal[] {
-  const slow = new Set(
-    scene.moves.flatMap((move) => (move.measure === "latency" && factorOf(move) >= 2 ? move.subject : [])),
-  );
+  const grew = (measure: Measure, factor: number) =>
+    new Set(scene.moves.flatMap((move) => (move.measure === measure && factorOf(move) >= factor ? move.subject : [])));
+  const [slow, busy] = [grew("latency", 2), grew("cpu", 3)];
   return scene.moves.flatMap((move): Signal | [] => {
     const name = move.subject;
-    const isNode = scene.isNode(name);
-    const [grade, words] = judge(move, isNode, slow.has(name)) ?? [];
+    const [grade, words] =
+      (scene.isNode(name) ? judgeNode(move) : undefined) ?? judge(move, slow.has(name), busy.has(name)) ?? [];
     if (!grade) return [];
     const isFailing = move.measure === "success" || move.measure === "errors";
     return {
@@ -28,28 +30,35 @@ export function checkResources(scene: Scene): Signal[] {
   });
 }
 
-function judge(move: Move, isNode: boolean, isSlow: boolean): [Grade, string] | undefined {
+/** Of a level that reads as a percentage. */
+function isNearlyFull({ before, after }: Move): boolean {
+  return after > before && after >= 90 && after <= 100;
+}
+
+function judgeNode(move: Move): Verdict | undefined {
+  const isStrained = isNearlyFull(move) || (factorOf(move) >= 3 && move.after >= 70 && move.after <= 100);
+  if (!isStrained || (move.measure !== "cpu" && move.measure !== "memory")) return undefined;
+  return ["sharedHost", `is short of ${move.measure === "cpu" ? "CPU" : "memory"}`];
+}
+
+/** Using more is no fault. It counts when the component also became slow, or ran into its limit. */
+function judge(move: Move, isSlow: boolean, isBusy: boolean): Verdict | undefined {
   const { measure, before, after } = move;
   const factor = factorOf(move);
-  const isNearlyFull = factor > 1 && after >= 90 && after <= 100;
   switch (measure) {
     case "up":
       return after === 0 ? ["down", "stopped answering"] : undefined;
-    case "throttling":
-      if (factor < 3 || after < (isSlow ? 0.3 : 0.5)) return undefined;
-      return [isSlow || after <= 1 ? "saturated" : "odd", "is held back by its CPU limit"];
+    case "throttling": {
+      const isHigh = isSlow || isBusy ? after >= (isSlow && isBusy ? 0.3 : 0.5) : after >= 25;
+      return factor >= 3 && isHigh ? ["saturated", "is held back by its CPU limit"] : undefined;
+    }
     case "cpu":
-      if (isNode) return isNearlyFull || (factor >= 3 && after >= 70) ? ["sharedHost", "is short of CPU"] : undefined;
-      return factor >= 4 && isSlow
-        ? ["saturated", "uses far more CPU"]
-        : isNearlyFull && factor >= 2
-          ? ["odd", "is short of CPU"]
-          : undefined;
+      if (factor >= 4 && isSlow && after >= 0.1) return ["saturated", "uses far more CPU"];
+      return isNearlyFull(move) && factor >= 2 ? ["odd", "is short of CPU"] : undefined;
     case "memory":
-      if (isNode) return isNearlyFull ? ["sharedHost", "is short of memory"] : undefined;
       return factor >= 2.5 ? [isSlow ? "saturated" : "odd", "uses far more memory"] : undefined;
     case "disk":
-      return isNearlyFull ? ["saturated", "is running out of disk"] : undefined;
+      return isNearlyFull(move) ? ["saturated", "is running out of disk"] : undefined;
     case "success":
       return after < before * 0.85 ? ["newErrors", "fails more requests"] : undefined;
     case "errors":

@@ -6,12 +6,33 @@ import type { Signal } from "../signal.js";
 /** Services and network policies that do not let traffic reach pods which are otherwise well. */
 export function checkServices(scene: Scene): Signal[] {
   const { cluster } = scene;
-  return [
+  const mismatches = [
     ...cluster.all("service").flatMap((service) => {
       const selected = cluster.selectedBy(service);
       return selected.length === 0 ? checkSelector(service, scene) : checkPorts(service, selected);
     }),
     ...cluster.workloads.flatMap((workload) => checkIsolation(workload, scene)),
+  ];
+  return [...mismatches, ...cluster.all("endpoints").flatMap((endpoints) => checkEndpoints(endpoints, scene))];
+}
+
+/** Shows a wrong selector or port name even where the capture holds no labels. */
+function checkEndpoints({ name, trouble }: KubeObject, { cluster, isWell }: Scene): Signal[] {
+  if (
+    !trouble ||
+    !isWell(name) ||
+    !cluster.workloads.some((workload) => workload.name === name && workload.pods.length > 0)
+  )
+    return [];
+  return [
+    {
+      name,
+      grade: "misconfigured",
+      kind: "no endpoints",
+      why: `Service ${name} has no endpoints, though its pods are ready.`,
+      evidence: [trouble.quote],
+      nextStep: `Compare the selector and port names of service ${name} with its pods.`,
+    },
   ];
 }
 

@@ -1,11 +1,20 @@
 import { countOf } from "../../text.js";
+import type { Citation } from "../document.js";
 import type { Workload } from "../kubernetes/cluster.js";
-import type { KubeEvent, KubeObject } from "../kubernetes/objects.js";
+import type { KubeEvent, KubeObject, Stated } from "../kubernetes/objects.js";
 import type { Scene } from "../scene.js";
 import type { Signal } from "../signal.js";
-import { brief, isCurrent, RECENT_SECONDS } from "./recency.js";
+import { brief, isCurrent } from "./recency.js";
 
-const CRASHED = /CrashLoop|^(?:Init:)?Error$/;
+/** What is wrong with a pod, before its cause is known. */
+interface Symptom extends Pick<Signal, "grade" | "kind"> {
+  state: string;
+  quote: Citation;
+  /** Its program did start, so the fault may lie with what that calls. */
+  hasRun: boolean;
+}
+
+const CRASHED = /CrashLoop|OOMKilled|^(?:Init:)?Error$/;
 const STARTING = /^(?:Running|Pending|ContainerCreating|PodInitializing|Init:\d)/;
 /** A pod younger than this that has drawn no repeated warning is still starting. */
 const START_UP_SECONDS = 60;
@@ -40,74 +49,96 @@ function checkReplicas(workload: Workload): Signal[] {
 }
 
 function checkPod(workload: Workload, pod: KubeObject, scene: Scene): Signal | undefined {
-  const { name } = workload;
-  const { trouble, restarts, lastExit } = pod;
   const warnings = workload.events.filter(
-    (event) => event.warning && (event.name === pod.name || event.kind === "persistentvolumeclaim"),
+    (event) => event.warning && (event.name === pod.name || (event.kind === "persistentvolumeclaim" && !pod.node)),
   );
-  const cause = pickCause(warnings, pod);
-  const killed = lastExit?.value === "OOMKilled" ? lastExit : undefined;
-  const detail = killed ? ": it was killed for want of memory" : cause ? `: ${brief(cause.message)}` : "";
-  const quotes = [killed?.quote ?? cause?.quote ?? []].flat();
-  const hosts = pod.node ? [pod.node] : scene.controlPlane;
-  const describe = `kubectl describe pod ${pod.name}${inNamespace(workload)}`;
-  const readLogs = `Read why it last stopped: kubectl logs ${pod.name}${inNamespace(workload)} --previous --all-containers`;
+  const symptom = pod.trouble
+    ? describeTrouble(workload, pod, pod.trouble, warnings)
+    : (describeRestarts(pod, warnings) ?? describeFlapping(pod, warnings));
+  if (!symptom) return undefined;
 
-  if (trouble) {
-    const isUp = trouble.value === "Running";
-    const crashed =
-      CRASHED.test(trouble.value) || (isUp && restarts !== undefined && isCurrent(restarts.secondsAgo, pod));
-    const isStarting =
-      STARTING.test(trouble.value) &&
-      !crashed &&
-      (pod.ageSeconds ?? Infinity) < START_UP_SECONDS &&
-      warnings.every((event) => event.reason === "Unhealthy" && event.count < 5);
-    // An evicted pod stays listed long after its replacement is up.
-    const isReplaced =
-      /Evicted|Unknown|Shutdown/.test(trouble.value) && workload.controller && !workload.controller.trouble;
-    const state = isUp ? "running but not ready" : `in state ${trouble.value}`;
-    const unplaced = trouble.value === "Pending" && !pod.node && !cause ? ", on no node" : "";
-    return {
-      name,
-      grade: isStarting || isReplaced ? "odd" : isUp && !crashed ? "unready" : "down",
-      kind:
-        killed?.value ??
-        (crashed ? "crashing" : isUp ? "not ready" : trouble.value.replace("ErrImagePull", "ImagePullBackOff")),
-      why: `A pod of ${name} is ${state}${unplaced}${detail}.`,
-      evidence: [...quotes, trouble.quote],
-      size: restarts?.count,
-      blames: [
-        ...(cause?.reason === "FailedScheduling" || !cause || pod.node ? hosts : []),
-        ...(pod.node ? [] : [workload.namespace ?? []].flat()),
-        ...((crashed || isUp) && !killed ? scene.blamedBy(name) : []),
-      ],
-      nextStep: crashed ? readLogs : `See what holds it up: ${describe}`,
-    };
-  }
-  if (restarts && isCurrent(restarts.secondsAgo ?? lastKill(workload, pod), pod)) {
-    return {
-      name,
-      grade: "restarting",
-      kind: killed?.value ?? "restarting",
-      why: `A pod of ${name} has restarted ${countOf(restarts.count, "time")}${detail}.`,
-      evidence: [...quotes, restarts.quote],
-      size: restarts.count,
-      blames: [...hosts, ...(killed ? [] : scene.blamedBy(name))],
-      nextStep: readLogs,
-    };
-  }
-  const repeated = warnings.find((event) => event.count >= 5 && isCurrent(event.secondsAgo, pod));
-  if (!repeated) return undefined;
+  const { name, namespace } = workload;
+  const { grade, kind, state, quote, hasRun } = symptom;
+  const killed = hasRun && pod.lastExit?.value === "OOMKilled" ? pod.lastExit : undefined;
+  const cause = pickCause(warnings, pod);
+  const detail = killed ? "it was killed for want of memory" : cause && brief(cause.message);
+  const target = `${pod.name}${inNamespace(workload)}`;
   return {
     name,
-    grade: "flapping",
-    kind: repeated.reason,
-    why: `${name} counts as ready, but drew the same warning ${repeated.count} times: ${brief(repeated.message)}.`,
-    evidence: [repeated.quote],
-    size: repeated.count,
-    blames: hosts,
-    nextStep: `See whether the warnings go on: ${describe}`,
+    grade,
+    kind: killed?.value ?? kind,
+    why: `A pod of ${name} ${state}${detail ? `: ${detail}` : ""}.`,
+    evidence: [killed?.quote ?? cause?.quote ?? [], quote].flat(),
+    // A pod that never ran cannot be another's victim, and one that has failed for days is not today's news.
+    size: (hasRun && !killed ? 0 : 1) + 1 / (1 + (pod.ageSeconds ?? 0) / 3_600),
+    blames: [
+      ...(pod.node ? [pod.node] : [...scene.controlPlane, ...(namespace ? [namespace] : [])]),
+      ...(hasRun && !killed ? [...scene.blamedBy(name), ...(grade === "unready" ? scene.calleesOf(name) : [])] : []),
+    ],
+    nextStep:
+      hasRun && pod.restarts
+        ? `Read why it last stopped: kubectl logs ${target} --previous --all-containers`
+        : `See what holds it up: kubectl describe pod ${target}`,
   };
+}
+
+function describeTrouble(
+  { controller }: Workload,
+  pod: KubeObject,
+  { value, quote }: Stated,
+  warnings: KubeEvent[],
+): Symptom {
+  const isUp = value === "Running";
+  if (CRASHED.test(value) || (isUp && isCurrent(pod.restarts?.secondsAgo, pod))) {
+    return {
+      grade: "down",
+      kind: "crashing",
+      state: `keeps stopping${isUp ? "" : ` (${value})`}`,
+      quote,
+      hasRun: true,
+    };
+  }
+  const isStarting =
+    STARTING.test(value) &&
+    (pod.ageSeconds ?? Infinity) < START_UP_SECONDS &&
+    warnings.every((event) => event.reason === "Unhealthy" && event.count < 5);
+  if (isUp)
+    return {
+      grade: isStarting ? "odd" : "unready",
+      kind: "not ready",
+      state: "runs but is not ready",
+      quote,
+      hasRun: true,
+    };
+  // An evicted pod stays listed long after its replacement is up.
+  const isReplaced = /Evicted|Unknown|Shutdown/.test(value) && controller && !controller.trouble;
+  return {
+    grade: isStarting || isReplaced ? "odd" : "down",
+    kind: value.replace("ErrImagePull", "ImagePullBackOff"),
+    state: `is in state ${value}`,
+    quote,
+    hasRun: false,
+  };
+}
+
+function describeRestarts(pod: KubeObject, warnings: KubeEvent[]): Symptom | undefined {
+  const { restarts } = pod;
+  if (!restarts) return undefined;
+  // A description does not say when the pod last restarted, but its events do.
+  const goesOn =
+    isCurrent(restarts.secondsAgo, pod.lastExit?.value === "OOMKilled" ? undefined : pod) ||
+    warnings.some(
+      (event) => /^(?:Liveness|Back-off)/.test(event.message) && event.count > 2 && isCurrent(event.secondsAgo, pod),
+    );
+  const state = `has restarted ${countOf(restarts.count, "time")}`;
+  return goesOn ? { grade: "restarting", kind: "restarting", state, quote: restarts.quote, hasRun: true } : undefined;
+}
+
+function describeFlapping(pod: KubeObject, warnings: KubeEvent[]): Symptom | undefined {
+  const repeated = warnings.find((event) => event.count >= 5 && isCurrent(event.secondsAgo, pod));
+  if (!repeated) return undefined;
+  const state = "counts as ready, but keeps drawing warnings";
+  return { grade: "flapping", kind: repeated.reason, state, quote: repeated.quote, hasRun: true };
 }
 
 /** The warning that says most about the pod's present state. */
@@ -116,17 +147,11 @@ function pickCause(warnings: KubeEvent[], pod: KubeObject): KubeEvent | undefine
     (event) => !VAGUE.test(event.message) && !(pod.node && event.reason === "FailedScheduling"),
   );
   return (
-    relevant.find((event) => event.kind === "persistentvolumeclaim" && !pod.node) ??
-    relevant.find((event) => pod.restarts && /^(?:Liveness|Startup)/.test(event.message) && event.count > 2) ??
-    relevant.find((event) => (event.secondsAgo ?? 0) <= RECENT_SECONDS) ??
-    relevant[0]
+    relevant.find((event) => event.kind === "persistentvolumeclaim") ??
+    relevant.find((event) => pod.restarts && event.message.startsWith("Liveness") && event.count > 2) ??
+    // Probes fail for a moment whenever a pod starts.
+    relevant.find((event) => event.reason !== "Unhealthy" || isCurrent(event.secondsAgo, pod))
   );
-}
-
-/** How long ago the pod last restarted, for a description, which gives no age of its own. */
-function lastKill(workload: Workload, pod: KubeObject): number | undefined {
-  return workload.events.find((event) => event.name === pod.name && /^(?:Killing|BackOff)$/.test(event.reason))
-    ?.secondsAgo;
 }
 
 function inNamespace({ namespace }: Workload): string {

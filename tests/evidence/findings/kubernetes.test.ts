@@ -1,0 +1,154 @@
+import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
+import { cluster, log, look, metrics, namesOf, quota, table } from "./shop.js";
+
+const crashing = { ready: "0/1", status: "CrashLoopBackOff", restarts: "5 (30s ago)" };
+const refusedBy = (host) => log((at) => (at > 100 ? `ERROR dial tcp ${host}:8080: connection refused` : undefined));
+
+describe("a healthy cluster", () => {
+  it("has no suspect, despite a full quota, metrics, old events, an unused address and start-up noise", () => {
+    const { suspects, unread, ruledOut } = look({
+      ...cluster({ ledger: { restarts: "2 (7m40s ago)" } }),
+      "quota.txt": quota("services", 4, 4),
+      "storage.txt": quota("requests.storage", 0, "1Gi"),
+      "metrics.csv": metrics({ "web-p90latency": [20, 26], "web-cpu": [0.1, 0.2], "node-a-cpu": [3, 6] }),
+      "web.log": log((at) => ["ERROR no cloud metadata found", "ERROR dial tcp orders:8080: connection refused"][at]),
+      "web.previous.log": 'Error from server (BadRequest): previous terminated container "main" in pod "web" not found',
+    });
+    expect(suspects).toEqual([]);
+    expect(unread).toEqual([]);
+    expect(namesOf(ruledOut)).toContain("web");
+  });
+
+  it("lists a rollout as a change", () => {
+    expect(look(cluster()).changes).toMatchObject([{ what: expect.stringContaining("web"), at: "8m ago" }]);
+  });
+});
+
+describe("a workload's own failure", () => {
+  it.each([
+    [
+      "cannot be created",
+      { pod: undefined, events: [["FailedCreate", "admission webhook denied the request"]] },
+      "webhook",
+    ],
+    [
+      "cannot be scheduled",
+      {
+        ready: "0/1",
+        status: "Pending",
+        node: undefined,
+        events: [["FailedScheduling", "2 node(s) had untolerated taint"]],
+      },
+      "taint",
+    ],
+    [
+      "fails in a way no rule lists",
+      { ready: "0/1", status: "NovelError", events: [["Novel", "gremlins in it"]] },
+      "gremlins",
+    ],
+    ["crashes", crashing, "CrashLoopBackOff"],
+    ["is not ready", { ready: "0/1", events: [["Unhealthy", "Readiness probe failed: 404"]] }, "404"],
+    ["restarts", { restarts: "3 (20s ago)", events: [["Unhealthy", "Liveness probe failed: 500"]] }, "Liveness"],
+  ])("outranks its caller's complaints when it %s", (_, change, words) => {
+    const { suspects, ruledOut } = look({ ...cluster({ ledger: change }), "orders.log": refusedBy("ledger") });
+    expect(namesOf(suspects)).toEqual(["ledger"]);
+    expect(suspects[0].why).toContain(words);
+    expect(ruledOut.find((finding) => finding.name === "orders").why).toContain("ledger");
+  });
+
+  it("explains a caller that crashes for want of it", () => {
+    const files = {
+      ...cluster({ ledger: crashing, orders: { ...crashing, restarts: "9 (5s ago)" } }),
+      "orders.log": refusedBy("ledger"),
+    };
+    expect(namesOf(look(files).suspects)).toEqual(["ledger"]);
+  });
+
+  it.each([
+    ["YAML", stringify],
+    ["JSON", (value) => JSON.stringify(value, null, 4)],
+  ])("is read from %s", (_, print) => {
+    const container = {
+      state: { waiting: { reason: "CrashLoopBackOff" } },
+      lastState: { terminated: { reason: "OOMKilled" } },
+    };
+    const pod = {
+      kind: "Pod",
+      metadata: { name: "ledger-0" },
+      status: { phase: "Running", containerStatuses: [container] },
+    };
+    const [suspect] = look({ out: print({ apiVersion: "v1", items: [pod], kind: "List" }) }).suspects;
+    expect(suspect).toMatchObject({ name: "ledger", kinds: ["OOMKilled"] });
+    expect(suspect.evidence[0].text).toContain("OOMKilled");
+  });
+});
+
+describe("what many workloads share", () => {
+  const stuck = { ready: "0/1", status: "ContainerCreating" };
+
+  it("points at the node that holds all failing pods", () => {
+    expect(namesOf(look(cluster({ orders: stuck, search: stuck, ledger: stuck })).suspects)).toEqual(["node-b"]);
+  });
+
+  it("points at a node that is not ready", () => {
+    const nodes = table([
+      ["NAME", "STATUS", "ROLES"],
+      ["node-a", "Ready", "<none>"],
+      ["node-b", "NotReady", "<none>"],
+    ]);
+    expect(namesOf(look({ ...cluster({ orders: stuck }), nodes }).suspects)).toEqual(["node-b"]);
+  });
+
+  it("points at the namespace whose quota refuses pods", () => {
+    const refused = {
+      pod: undefined,
+      events: [["FailedCreate", "pods is forbidden: exceeded quota: team, requested: pods=1"]],
+    };
+    expect(namesOf(look({ ...cluster({ orders: refused }), quota: quota("pods", 3, 3) }).suspects)).toEqual(["store"]);
+  });
+
+  it("points at a full quota of services only when a service is missing", () => {
+    const files = cluster({ search: { target: undefined } });
+    expect(namesOf(look({ ...files, quota: quota("services", 3, 3) }).suspects)).toEqual(["store"]);
+    expect(namesOf(look({ ...files, quota: quota("services", 3, 9) }).suspects)).toEqual(["search"]);
+  });
+
+  it.each([
+    ["kube-proxy", "enabled", "inactive (dead)", ["node-b"]],
+    ["haproxy", "disabled", "failed (Result: exit-code)", ["haproxy"]],
+    ["fstrim", "static", "inactive (dead)", []],
+    ["kubelet", "enabled", "active (running)", []],
+  ])("judges the unit %s, %s and %s", (unit, boot, state, expected) => {
+    const status = `● ${unit}.service - A service
+     Loaded: loaded (/lib/systemd/system/${unit}.service; ${boot}; preset: enabled)
+     Active: ${state} since Fri 2026-03-20 09:00:00 UTC; 2min ago
+
+Mar 20 09:00:00 node-b systemd[1]: Reloaded.`;
+    expect(namesOf(look({ ...cluster(), status }).suspects)).toEqual(expected);
+  });
+});
+
+describe("configuration that does not fit together", () => {
+  it.each([
+    ["selector matches no pod", { ledger: { selector: "app=ledgers" } }, "ledger"],
+    ["port mismatch", { ledger: { target: "9090/TCP" } }, "ledger"],
+    ["protocol mismatch", { ledger: { target: "8080/UDP" } }, "ledger"],
+    ["unknown host", { orders: { env: { LEDGER_ADDR: "legder:8080" } } }, "orders"],
+    ["port mismatch", { orders: { env: { LEDGER_ADDR: "ledger:8081" } } }, "orders"],
+  ])("is a finding: %s in %j", (kind, change, name) => {
+    expect(look(cluster(change)).suspects).toMatchObject([{ name, kinds: [kind] }]);
+  });
+
+  it("finds the network policy that keeps callers out", () => {
+    const policy = `Name:         lockdown
+Namespace:    store
+Created on:   2026-03-20 09:00:00 +0000 UTC
+Spec:
+  PodSelector:     app=ledger
+  Allowing ingress traffic:
+    <none> (Selected pods are isolated for ingress connectivity)`;
+    const [first] = look({ ...cluster(), policy, "orders.log": refusedBy("ledger") }).suspects;
+    expect(first).toMatchObject({ name: "ledger", why: expect.stringContaining("lockdown") });
+  });
+});
