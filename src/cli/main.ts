@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { classifyError, messageOf } from "../errors.js";
+import { digestCommand } from "./digest.js";
 import { doctorCommand } from "./doctor.js";
 import { explainCommand } from "./explain.js";
 import { initCommand } from "./init.js";
@@ -15,6 +16,7 @@ const { version } = createRequire(import.meta.url)("../../package.json") as { ve
 const program = new Command("oncall")
   .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
   .version(version)
+  .addCommand(digestCommand())
   .addCommand(initCommand())
   .addCommand(doctorCommand())
   .addCommand(explainCommand());
