@@ -79,7 +79,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
   override completionWithRetry(params: Plain | Streamed, options: RequestOptions = {}): Promise<unknown> {
     const { max_tokens: _, max_completion_tokens: __, ...extraFields } = this.provider.body;
     const fields = { ...toWellFormed(extraFields), ...withoutUndefined(params) };
-    return withRetries(() => this.sendAdapting(fields, options), this.provider, options.signal ?? undefined);
+    return withRetries(() => this.sendAdapting(fields, options), this.provider, options);
   }
 
   protected override _convertCompletionsDeltaToBaseMessageChunk(delta: Body, chunk: Chunk) {

@@ -19,7 +19,7 @@ interface Verdict {
 export async function withRetries<Result>(
   attempt: () => Promise<Result>,
   provider: Provider,
-  signal: AbortSignal | undefined,
+  { signal, maxRetries }: { signal?: AbortSignal | null | undefined; maxRetries?: number },
 ): Promise<Result> {
   const { deadline = Number.POSITIVE_INFINITY, onWait } = patience.getStore() ?? {};
   for (let retries = 0; ; retries++) {
@@ -28,7 +28,7 @@ export async function withRetries<Result>(
     } catch (error) {
       signal?.throwIfAborted();
       const { what, waitsMs = [] } = judge(error, provider);
-      const backOff = waitsMs[retries];
+      const backOff = waitsMs.slice(0, maxRetries)[retries];
       if (backOff === undefined || headerOf(error, "x-should-retry") === "false") throw explainFailure(error, provider);
 
       const askedMs = askedWaitMs(error);
@@ -39,7 +39,7 @@ export async function withRetries<Result>(
         throw explainFailure(error, provider, asked);
       }
       onWait?.(`${nameOf(provider)} ${what}. Trying again in ${seconds} (${retries + 1} of ${waitsMs.length}).`);
-      await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      await sleep(waitMs, undefined, { signal: signal ?? undefined }).catch(() => signal?.throwIfAborted());
     }
   }
 }

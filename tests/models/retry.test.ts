@@ -40,6 +40,11 @@ describe.each(WAYS)("a %s call", (_way, ask) => {
     expect(server.requests).toHaveLength(4);
   });
 
+  it("is made once when the caller asks for no retries", async () => {
+    const { model } = await connect("openai", [failure(503, {}, NOW)]);
+    await expect(ask(model, "hi", { maxRetries: 0 })).rejects.toThrow(TransientError);
+  });
+
   it("names the base URL when a 200 is no chat completion", async () => {
     const { server, model } = await connect("openai", [
       { status: 200, body: "<html>", headers: { "content-type": "text/html" } },

@@ -6,7 +6,6 @@ import { RULE_LISTS } from "../../governance/rules/parse.js";
 import { createModel } from "../../models/create.js";
 import { finishProblem } from "../../models/failures.js";
 import { withOutputLimit } from "../../models/output-limit.js";
-import { patience } from "../../models/patience.js";
 import type { Settings } from "../../settings/load.js";
 import { withDeadline } from "../../tools/mcp/deadline.js";
 import { filesServer } from "../../tools/servers/files.js";
@@ -101,13 +100,10 @@ async function checkModel({ model: spec, providers }: Settings): Promise<Result[
   if (!spec) return [["warn", "None, so reports only list what stands out. Set model in the config, or ONCALL_MODEL."]];
   const model = createModel(spec, { providers });
   const onTimeout = () => new Error(`${spec} gave no reply in ${MODEL_TIMEOUT_MS / 1000} s. Check its server.`);
-  const reply = await withDeadline({ ms: MODEL_TIMEOUT_MS, parent: undefined, onTimeout }, (signal) =>
-    // With a deadline of now, a failure is shown at once instead of being retried.
-    patience.run({ deadline: Date.now(), onWait() {} }, () => {
-      const options = { signal, tools: [PROBE_TOOL] };
-      return withOutputLimit(model, PROBE_TOKENS).invoke("Call the tool ping.", options);
-    }),
-  );
+  const reply = await withDeadline({ ms: MODEL_TIMEOUT_MS, parent: undefined, onTimeout }, (signal) => {
+    const options = { signal, maxRetries: 0, tools: [PROBE_TOOL] };
+    return withOutputLimit(model, PROBE_TOKENS).invoke("Call the tool ping.", options);
+  });
 
   const reason = reply.response_metadata.finish_reason;
   if (finishProblem(reason))
