@@ -1,8 +1,9 @@
+import { recencyOf } from "./events.js";
 import { templateOf } from "./logs/skeleton.js";
 import { byNovelty } from "./novelty.js";
 import { lineWidth, Page } from "./page.js";
 import type { Room } from "./room.js";
-import { troubleIn } from "./severity.js";
+import { namesCause, troubleIn } from "./severity.js";
 import { condense, shorten } from "./shorten.js";
 import { countOf, stripControls, truncate } from "./text.js";
 
@@ -28,7 +29,7 @@ const KEY = /^[\s-]*([A-Za-z][\w ./()-]{0,60}):(?:\s|$)/;
 const AGES =
   /\b(?:\d+[dhms]){1,2}\b(?: \(x\d+ over \w+\))?(?= {2})|\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 const NAME_LINE = /^ {0,4}name: +(\S+)/i;
-const BY_TROUBLE = [1, 3, 8, 12];
+const BY_TROUBLE = [1, 2.5, 8, 12];
 
 /** For records that repeat, as in `kubectl describe` or YAML documents: what all share, then what sets each apart. */
 export function digestBlocks(lines: readonly string[], room: Room): string | undefined {
@@ -45,7 +46,7 @@ export function digestBlocks(lines: readonly string[], room: Room): string | und
   ]);
 
   const describe = (fact: Fact) => describeFact(fact, starts.length, lineWidth(room));
-  const sameTitle = `Same in all ${starts.length}:`;
+  const sameTitle = "Same in all, names and times aside:";
   const groups = new Map<Block | undefined, { line: number; row: string }[]>([[undefined, []]]);
   const shown = new Set<Fact>();
   function show(fact: Fact): boolean {
@@ -64,7 +65,7 @@ export function digestBlocks(lines: readonly string[], room: Room): string | und
   let misses = 0;
   for (const { fact } of byNovelty(weigh(facts, starts.length))) {
     if (!show(fact) && ++misses > 30) break;
-    if (shown.size !== Math.min(4, facts.length - shared.length)) continue;
+    if (shown.size !== Math.min(5, facts.length - shared.length)) continue;
     const floor = page.chars - room.maxChars / 10;
     for (const same of shared) if (page.chars - same.text.length > floor) show(same);
   }
@@ -138,17 +139,33 @@ function weigh(facts: readonly Fact[], total: number): { fact: Fact; text: strin
     const { most = 0, all = 0 } = fields.get(field) ?? {};
     fields.set(field, { most: Math.max(most, blocks.length), all: all + blocks.length });
   }
-  return facts.map((fact) => {
+  const weighed = facts.map((fact) => {
     const { most = 1, all = 1 } = fields.get(fact.field) ?? {};
-    const isWarning = /^Warning\b/.test(fact.text);
     const rarity = 1 - fact.blocks.length / total;
     const agreement = all < total / 2 ? 0.5 : most / all;
     const oddness = 0.05 + rarity * agreement * (fact.blocks.length < most ? 2 : 1);
-    const trouble = BY_TROUBLE[troubleIn(fact.text)] ?? 1;
-    const weight = isWarning
-      ? 4 * Math.max(trouble, 6) * (1 + rarity / 2)
+    const trouble = (BY_TROUBLE[troubleIn(fact.text)] ?? 1) * (namesCause(fact.text) ? 1.5 : 1);
+    const isEvent = /^(?:Warning|Normal) /.test(fact.text);
+    const weight = fact.text.startsWith("Warning ")
+      ? 4 * Math.max(trouble, 8) * (1 + rarity / 2)
       : trouble * (oddness + (trouble > 1 ? rarity : 0));
-    return { fact, text: fact.shape, weight };
+    return {
+      fact,
+      text: fact.shape,
+      weight: isEvent ? weight * recencyOf(fact.text.split(/ {2,}/)[2] ?? "") : weight,
+      isEvent,
+    };
+  });
+
+  // The events of a block whose state is bad explain it. Those of a healthy block are history.
+  const states = new Map<Block, number>();
+  for (const { fact, weight, isEvent } of weighed) {
+    if (!isEvent) for (const block of fact.blocks) states.set(block, Math.max(states.get(block) ?? 0, weight));
+  }
+  const worst = [...states.values()].reduce((a, b) => Math.max(a, b), 1);
+  return weighed.map(({ fact, text, weight }) => {
+    const state = fact.blocks.reduce((most, block) => Math.max(most, states.get(block) ?? 0), 0);
+    return { fact, text, weight: weight * (1 + state / worst) };
   });
 }
 

@@ -1,5 +1,6 @@
 import { UserFixableError } from "../errors.js";
 import { digestBlocks } from "./blocks.js";
+import { digestEvents } from "./events.js";
 import { digestJson } from "./json/digest.js";
 import { isJson } from "./json/tokens.js";
 import { isLog } from "./logs/analyze.js";
@@ -40,7 +41,8 @@ export function digest(text: string, options: DigestOptions = {}): string {
 function digestByShape(text: string, room: Room): string {
   if (isJson(text)) return digestSeries(text, room) ?? digestJson(text, room, shrinkString);
   const lines = splitLines(text);
-  const shaped = digestTable(text, room) ?? digestSeries(text, room) ?? digestBlocks(lines, room);
+  const shaped =
+    digestEvents(lines, room) ?? digestTable(text, room) ?? digestSeries(text, room) ?? digestBlocks(lines, room);
   if (shaped !== undefined) return shaped;
   if (lines.length < 4 || !isLog(text)) return digestProse(lines, room);
   const miner = createLogMiner();

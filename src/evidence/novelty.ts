@@ -11,9 +11,8 @@ export interface Candidate {
 const REPEAT = 0.002;
 const MAX_TERMS = 120;
 
-/** Orders candidates by weight times the share of their words that no earlier one has. */
-export function* byNovelty<T extends Candidate>(candidates: readonly T[]): Generator<T> {
-  const shown = new Set<string>();
+/** Orders candidates by weight times the share of their words that no earlier one has. Adds those to `shown`. */
+export function* byNovelty<T extends Candidate>(candidates: readonly T[], shown = new Set<string>()): Generator<T> {
   const worths = new Map<string, number>();
   const worthOf = (term: string) => {
     const worth = worths.get(term) ?? (troubleIn(term) ? 3 : 1);
@@ -41,6 +40,6 @@ export function* byNovelty<T extends Candidate>(candidates: readonly T[]): Gener
 
 /** Words and pairs of words: two messages may use the same words to say different things. */
 function termsOf(text: string): Set<string> {
-  const words = (text.match(/\p{Script=Han}|\p{L}{2,}/gu) ?? []).slice(0, MAX_TERMS);
+  const words = (text.match(/\p{Script=Han}|\p{L}[\p{L}_/-]*(?:\.\p{L}[\p{L}_/-]*)*/gu) ?? []).slice(0, MAX_TERMS);
   return new Set(words.flatMap((word, at) => [word, `${words[at - 1] ?? ""} ${word}`]));
 }

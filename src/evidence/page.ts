@@ -14,7 +14,7 @@ export class Page {
     this.#notice = full.find((notice) => notice.length <= room.maxChars / 5) ?? full.at(-1) ?? "";
     this.#room = room;
     this.chars = room.maxChars - this.#notice.length;
-    this.lines = room.maxLines - 1;
+    this.lines = Math.min(room.maxLines - 1, room.maxChars);
   }
 
   /** Pays for `text`, or for the difference when it replaces `old`, if it fits. */
@@ -35,5 +35,5 @@ export class Page {
 
 /** How wide a line may be, so that a few of them fit into even a small digest. */
 export function lineWidth({ maxChars }: Room): number {
-  return Math.round(Math.min(Math.max(maxChars / 5, Math.min(maxChars / 2, 120)), 500));
+  return Math.round(Math.min(Math.max(maxChars / 4, Math.min(maxChars / 2, 120)), 500));
 }

@@ -19,10 +19,13 @@ export function severityOfLevel(level: string): Severity | undefined {
 
 const FATAL =
   /\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|sig(?:segv|abrt|kill|bus)|core dumped|out of memory|oom(?:[- _]?kill\w*)?|no space left|deadlock\w*|corrupt\w*)\b|outofmemory|stackoverflowe|crashloop|内存溢出|崩溃|死锁/i;
+// What went wrong, as opposed to the bare report that something did.
+const CAUSE =
+  /\b(?:refused|denied|forbidden|unauthori[sz]ed|timed out|time-?out|deadline|unreachable|unschedulable|no such|no route|not (?:found|permitted|allowed|responding)|stopped \w+ing|does not exist|reset by peer|broken|killed|evicted|exceed(?:ed|s)|exhausted|insufficient|too many|expired|violat\w+|read-only file|(?:disk|queue|pool|is) full)\b|超时|拒绝/i;
 const ERROR =
-  /\b(?:err(?:ors?)?|fail(?:s|ed|ing|ures?)?|exception|traceback|refused|denied|forbidden|unauthori[sz]ed|unable|cannot|can't|could ?n[o']t|timed out|time-?out|deadline|unreachable|unavailable|unhealthy|unschedulable|no such|no route|not (?:found|ready|permitted|allowed|responding)|does not exist|reset by peer|broken|crash\w*|killed|abort\w*|evicted|exceed(?:ed|s)|exhausted|insufficient|too many|expired|invalid|illegal|violat\w+|reject\w+|back-?off|read-only file|(?:disk|queue|pool|is) full)\b|错误|失败|异常|超时|拒绝|无法/i;
+  /\b(?:err(?:ors?)?|fail(?:s|ed|ing|ures?)?|exception|traceback|unable|cannot|can't|could ?n[o']t|unavailable|unhealthy|not ready|crash\w*|abort\w*|invalid|illegal|reject\w+|back-?off)\b|错误|失败|异常|无法/i;
 const ERROR_NAME =
-  /[a-zA-Z](?:Error|Exception|BackOff)\b|\b(?:Failed|Err)[A-Z]|NotReady|\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|NOTFOUND|ACCES|NOSPC|MFILE)\b/;
+  /[a-zA-Z](?:Error|Exception|BackOff)\b|\b(?:Failed|Err)[A-Z]|NotReady|(?:[Ss]tatus(?:_?[Cc]ode)?"?[=:] ?|HTTP\/[\d.]+"? )5\d\d\b|\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|NOTFOUND|ACCES|NOSPC|MFILE)\b/;
 const WARNING =
   /\b(?:warn(?:ing)?|retry(?:ing)?|slow|lost|missing|unknown|unexpected\w*|stopped|terminat(?:ed|ing)|disconnected|dropp(?:ed|ing)|throttl\w+|degraded|stuck|stalled|blocked|pending|mismatch\w*|bad|down|firing|inactive|dead|restart(?:ed|ing)|didn't|too (?:low|high|long|large))\b|警告|重试/i;
 // Settings and empty counters name trouble without reporting any: timeout=5s, "errors": 0, 0 failed.
@@ -36,14 +39,24 @@ export function troubleIn(text: string): number {
 
 function troubleInWords(text: string): number {
   if (FATAL.test(text)) return 3;
-  if (ERROR.test(text) || ERROR_NAME.test(text)) return 2;
+  if (ERROR.test(text) || CAUSE.test(text) || ERROR_NAME.test(text)) return 2;
   return WARNING.test(text) ? 1 : 0;
 }
 
-const ANY_ERROR = new RegExp(`${FATAL.source}|${ERROR.source}|error|exception`, "gi");
+/** Whether `text` says why something failed: "connection refused" does, "request failed" does not. */
+export function namesCause(text: string): boolean {
+  const reported = text.replace(NO_TROUBLE, " ");
+  return CAUSE.test(reported) || FATAL.test(reported);
+}
+
+const ANY_ERROR = new RegExp(`${FATAL.source}|${ERROR.source}|${CAUSE.source}|error|exception`, "gi");
 
 /** Where the next word that reports an error starts, or -1. */
 export function nextTrouble(text: string, from: number): number {
   ANY_ERROR.lastIndex = from;
   return ANY_ERROR.exec(text)?.index ?? -1;
+}
+
+export function countTroubles(text: string): number {
+  return text.match(ANY_ERROR)?.length ?? 0;
 }

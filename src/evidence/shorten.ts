@@ -1,26 +1,28 @@
-import { nextTrouble, troubleIn } from "./severity.js";
+import { countTroubles, namesCause, nextTrouble, troubleIn } from "./severity.js";
 import { sliceWhole, truncate } from "./text.js";
 
 const MAX_LINE_CHARS = 8000;
+const PLACES_KEPT = 5;
 
-/** Cheaply bounds a line of any length: keeps its start, its end, and the first few places that report an error. */
+/** Cheaply bounds a line of any length: keeps its start, its end, and the few places that report the worst errors. */
 export function condense(line: string, maxChars = MAX_LINE_CHARS): string {
   if (line.length <= maxChars) return line;
   const span = Math.floor(maxChars / 12);
   const tail = line.length - 2 * span;
-  const parts = [sliceWhole(line, 0, 4 * span)];
-  const seen = new Set<string>();
-  for (let done = 4 * span, at = nextTrouble(line, done); at >= 0 && at < tail && parts.length <= 5; ) {
-    const words = line.slice(at, at + 30).replace(/\d+/g, "");
-    if (!seen.has(words) && troubleIn(line.slice(at - 10, at + 30)) > 1) {
+  let places: { from: number; to: number; words: string; score: number }[] = [];
+  for (let done = 4 * span, at = nextTrouble(line, done); at >= 0 && at < tail; ) {
+    const report = line.slice(at - 8, at + 80);
+    const words = report.slice(8, 48).replace(/\d+/g, "");
+    const score = troubleIn(report) > 1 ? countTroubles(report) + Number(namesCause(report)) : 0;
+    if (score > (places[PLACES_KEPT - 1]?.score ?? 0) && !places.some((place) => place.words === words)) {
       const from = Math.max(done, at - Math.floor(span / 3));
       done = Math.min(from + span, tail);
-      parts.push(sliceWhole(line, from, done));
-      seen.add(words);
+      places = [...places, { from, to: done, words, score }].sort((a, b) => b.score - a.score).slice(0, PLACES_KEPT);
     }
-    at = nextTrouble(line, Math.max(done, at + 5));
+    at = nextTrouble(line, Math.max(done, at + 40));
   }
-  return [...parts, sliceWhole(line, tail, line.length)].join("…");
+  const middle = places.sort((a, b) => a.from - b.from).map(({ from, to }) => sliceWhole(line, from, to));
+  return [sliceWhole(line, 0, 4 * span), ...middle, sliceWhole(line, tail, line.length)].join("…");
 }
 
 interface Piece {
@@ -29,14 +31,21 @@ interface Piece {
 }
 
 /** What a cut costs, in characters of ordinary words. It keeps the parts long enough to read and to quote. */
-const CUT_COST = 9;
-const PIECE = /[^\s,;{}()[\]]{1,48}[,;{}()[\]]{0,4} ?|[\s,;{}()[\]]{1,48}/gu;
+const CUT_COST = 5;
+const CLAUSE_END = /(?<=[:;.] |[,{(…，。]|: {2}| - )(?=\S)|(?<=, )|(?<=\S)(?= {2})|(?<= {2})(?=\S)/;
+
+/** Splits a line into clauses, and a clause that is longer than `maxChars` at a space, or anywhere. */
+function clausesOf(line: string, maxChars: number): string[] {
+  const part = new RegExp(`[^]{1,${maxChars}}(?:$|(?<= ))|[^]{1,${maxChars}}`, "gu");
+  return line.split(CLAUSE_END).flatMap((clause) => clause.match(part) ?? []);
+}
 
 /** Shortens a line in its dull parts: ids, padding and repeats. Each cut is a "…", and the rest is verbatim. */
 export function shorten(line: string, maxChars: number): string {
   if (line.length <= maxChars) return line;
   if (maxChars < 24) return truncate(line, maxChars);
-  const pieces = weigh(condense(line, Math.max(MAX_LINE_CHARS, 2 * maxChars)).match(PIECE) ?? []);
+  const bounded = condense(line, Math.max(MAX_LINE_CHARS, 2 * maxChars));
+  const pieces = weigh(clausesOf(bounded, Math.min(Math.floor(maxChars / 2), 70)));
 
   // The higher the price of a character, the less is worth keeping. Find the lowest price at which the rest fits.
   let kept = pieces.map(() => false);
@@ -46,50 +55,38 @@ export function shorten(line: string, maxChars: number): string {
     if (join(pieces, choice).length > maxChars) low = price;
     else [high, kept] = [price, choice];
   }
-  if (!kept.includes(true))
-    kept[
-      Math.max(
-        0,
-        pieces.findIndex(({ worth }) => worth > 2),
-      )
-    ] = true;
-
+  // Pieces of equal worth come or go together, so room may be left. Those next to a kept one go first.
+  const byWorth = [...pieces.entries()].sort(([, a], [, b]) => b.worth - a.worth);
   let spare = maxChars - join(pieces, kept).length;
-  for (const step of [1, -1]) {
-    for (let at = step > 0 ? 0 : pieces.length - 1; pieces[at]; at += step) {
-      const length = pieces[at]?.text.length ?? 0;
-      if (kept[at] || !kept[at - step] || length > spare) continue;
+  for (const needsNeighbour of [kept.includes(true), true, true]) {
+    for (const [at, { text }] of byWorth) {
+      const hasNeighbour = kept[at - 1] || kept[at + 1];
+      const cost = text.length + (hasNeighbour ? 0 : 1);
+      if (kept[at] || cost > spare || (needsNeighbour && !hasNeighbour)) continue;
       kept[at] = true;
-      spare -= length;
+      spare -= cost;
     }
   }
   return truncate(join(pieces, kept), maxChars);
 }
 
-/** Gives each piece its worth per character. Words near a report of trouble are worth most, and the last report more. */
-function weigh(texts: readonly string[]): Piece[] {
+/** Gives each clause its worth per character. In a chain of errors, the first says what failed and the last why. */
+function weigh(clauses: readonly string[]): Piece[] {
   const seen = new Set<string>();
-  const pieces = texts.map((text, at) => {
-    const word = text.toLowerCase().replace(/\W+$/, "");
-    const digits = text.replace(/\D/g, "").length;
-    const isDull = !/\p{L}|\d/u.test(text) || digits > 5 || (digits > 2 && text.length > 12);
-    const worth = (isDull ? (text.length > 3 ? 0.15 : 0.6) : seen.has(word) ? 0.5 : 1) * (text.length > 28 ? 0.6 : 1);
-    seen.add(word);
-    return { text, worth: worth * (1 + 0.8 / (1 + at / 3)) };
-  });
-  const boosts = texts.map(() => 1);
-  for (const [at, text] of texts.entries()) {
-    const next = texts[at + 1] ?? "";
-    // A report may take two words, as "timed out" does.
-    const trouble = troubleIn(text) || (troubleIn(next) ? 0 : troubleIn(text + next));
-    if (!trouble) continue;
-    const isGeneric = /^\W*(?:err(?:or)?|warning|exception)\b/i.test(text);
-    const strength = trouble * (isGeneric ? 0.5 : 1) * (1 + at / texts.length / 2);
-    for (let near = Math.max(0, at - 5); near <= Math.min(at + 7, texts.length - 1); near++) {
-      boosts[near] = Math.max(boosts[near] ?? 1, 1 + strength / (1 + Math.abs(near - at - 0.5) / 4));
+  const troubles = clauses.map((clause) => (namesCause(clause) ? 4 : Math.min(troubleIn(clause), 2)));
+  const first = troubles.findIndex((trouble, at) => trouble > 1 && /\w \w/.test(clauses[at] ?? ""));
+  const last = troubles.lastIndexOf(troubles.includes(4) ? 4 : 2);
+  return clauses.map((text, at) => {
+    let news = 0;
+    for (const word of text.toLowerCase().match(/[\p{L}\d]+/gu) ?? []) {
+      news += (word.length + 1) * (/\d/.test(word) ? (word.length > 4 ? 0.1 : 0.6) : seen.has(word) ? 0.3 : 1);
+      seen.add(word);
     }
-  }
-  return pieces.map(({ text, worth }, at) => ({ text, worth: worth * (boosts[at] ?? 1) }));
+    const isSentence = /\p{L} \p{L}|\p{Script=Han}/u.test(text);
+    const nearCause = last >= 0 && Math.abs(at - last) <= 2 ? (at === last ? 3 : 2.5 / Math.abs(at - last)) : 0;
+    const emphasis = 1 + (troubles[at] ?? 0) / 2 + nearCause + (at === first ? 2 : 0) + 1 / (1 + at);
+    return { text, worth: (0.1 + news / text.length) * (isSentence ? 1 : 0.6) * emphasis };
+  });
 }
 
 /** The choice of pieces with the most worth, less the price of their characters and the cost of the cuts. */
@@ -116,5 +113,6 @@ function keepAt(price: number, pieces: readonly Piece[]): boolean[] {
 }
 
 function join(pieces: readonly Piece[], kept: readonly boolean[]): string {
-  return pieces.map(({ text }, at) => (kept[at] ? text : at === 0 || kept[at - 1] ? "…" : "")).join("");
+  const marked = pieces.map(({ text }, at) => (kept[at] ? text : at === 0 || kept[at - 1] ? "…" : ""));
+  return marked.join("").replaceAll("……", "…");
 }

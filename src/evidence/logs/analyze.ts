@@ -1,7 +1,7 @@
 import { splitLines, stripControls } from "../text.js";
-import { isFrame } from "./events.js";
 import { readHeader, unwrap } from "./header.js";
 import { type LogAnalysis, LogMiner, type TimeWindow } from "./miner.js";
+import { isFrame } from "./traces.js";
 
 export type { LogAnalysis } from "./miner.js";
 export type { LogPattern } from "./pattern.js";

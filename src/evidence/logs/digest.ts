@@ -1,10 +1,11 @@
 import { lineWidth, Page } from "../page.js";
 import type { Room } from "../room.js";
+import { troubleIn } from "../severity.js";
 import { shorten } from "../shorten.js";
 import { countOf } from "../text.js";
 import { type LogAnalysis, LogMiner } from "./miner.js";
 import type { LogPattern, NumberRange } from "./pattern.js";
-import { rankPatterns } from "./rank.js";
+import { isCalm, rankPatterns } from "./rank.js";
 
 /** How much a row says. Every kind of message gets a terse row before any gets a fuller one. */
 const DETAILS = ["terse", "uncut", "figures", "whole line"] as const;
@@ -37,21 +38,42 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
     if (page.take(text)) rows.set(pattern, { text, detail });
     else if (++misses > 50) break;
   }
-  for (const [level, detail] of DETAILS.entries()) {
+  // A log of one or two huge lines may spend the room on them.
+  const share = Math.floor(room.maxChars / (log.totalLines + 1));
+  function raiseTo(detail: Detail): void {
     for (const [pattern, row] of rows) {
-      if (DETAILS.indexOf(row.detail) >= level) continue;
-      const text = describe(pattern, detail, width, log);
+      if (DETAILS.indexOf(row.detail) >= DETAILS.indexOf(detail)) continue;
+      const text = describe(pattern, detail, Math.max(width, share), log);
       if (page.take(text, row.text)) rows.set(pattern, { text, detail });
     }
   }
+  raiseTo("uncut");
+  const variants = takeVariants([...rows.keys()], page);
+  raiseTo("figures");
+  raiseTo("whole line");
 
-  const texts = [...rows.values()].map(({ text }) => text);
+  const commonness = (pattern: LogPattern) => (isCalm(pattern) && troubleIn(pattern.template) < 2 ? pattern.count : 0);
+  const texts = [...rows]
+    .sort(([a], [b]) => commonness(a) - commonness(b))
+    .flatMap(([pattern, { text }]) => [text, ...(variants.get(pattern) ?? [])]);
   const { last } = log;
   if (last && ![...rows.keys()].some(({ sample }) => sample.line === last.line)) {
     const text = `${last.line} (last): ${shorten(last.text, width)}`;
     if (page.take(text)) texts.push(text);
   }
   return page.print(texts, rows.size);
+}
+
+/** Other wordings of the patterns, in turns, in up to half of the room that is left. */
+function takeVariants(patterns: readonly LogPattern[], page: Page): Map<LogPattern, string[]> {
+  const taken = new Map<LogPattern, string[]>();
+  const floor = page.chars / 2;
+  const turns = patterns.flatMap((pattern) => pattern.variants.map((variant, turn) => ({ pattern, turn, ...variant })));
+  for (const { pattern, line, gist } of turns.sort((a, b) => a.turn - b.turn)) {
+    const row = ` ${line} (alike): ${gist}`;
+    if (page.chars - row.length > floor && page.take(row)) taken.set(pattern, [...(taken.get(pattern) ?? []), row]);
+  }
+  return taken;
 }
 
 function noticesFor(log: LogAnalysis, remark: string): string[] {
@@ -72,9 +94,7 @@ function describe(pattern: LogPattern, detail: Detail, width: number, log: LogAn
   const isSevere = severity === "error" || severity === "fatal";
   const chars = detail === "terse" && !isSevere ? Math.min(width, TERSE_WIDTH) : width;
   const isWhole = detail === "whole line" && sample.text.length <= width;
-  const notes = isWhole
-    ? []
-    : [prefix, isSevere && !/error|fatal|exception/i.test(sample.gist) && detail !== "terse" && severity];
+  const notes = isWhole ? [] : [prefix, isSevere && troubleIn(sample.gist) < 2 && severity];
   if (detail === "figures" || detail === "whole line") notes.push(...figuresOf(pattern, log));
   const remarks = notes.filter(Boolean).join(", ");
 

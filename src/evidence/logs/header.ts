@@ -11,7 +11,7 @@ export interface Unwrapped {
 }
 
 const ENVELOPE =
-  /^(?:\[((?:pod\/)[\w./-]{1,300})\] |([a-z][\w.-]{0,80}) +\|(?: |$))?(?:(\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7,9}(?:Z|[+-]\d\d:\d\d))(?: std(?:out|err) [FP])?(?: |$))?/;
+  /^(?:\[((?:pod\/)[\w./-]{1,300})\] |([a-z][\w.-]{0,80})(?:(?<=[-_]\d+) | {2,})\|(?: |$))?(?:(\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7,9}(?:Z|[+-]\d\d:\d\d))(?: std(?:out|err) [FP])?(?: |$))?/;
 const DOCKER_JSON = /^\{"log":"(.*?)(?:\\r)?(?:\\n)?","stream":"std(?:out|err)",.{0,300}?"time":"([^"]+)"\}$/;
 
 export function unwrap(line: string): Unwrapped {
@@ -31,14 +31,19 @@ export interface Header {
   component?: string;
 }
 
-// A bracketed group, which may nest once, or a run up to a space or bar.
-const FIELD = /[\s|]*(\[(?:[^[\]]|\[[^[\]]{0,80}\]){0,200}\]:?|[^\s|]{1,200})/y;
+// A bracketed group, which may nest once; a part of Python's "LEVEL:logger:"; or a run up to a space or bar.
+const FIELD =
+  /[\s|]*(\[(?:[^[\]]|\[[^[\]]{0,80}\]){0,200}\]:?|^[A-Z]{4,8}:|(?<=^[A-Z]{4,8}:)[\w.]{1,99}:|[^\s|]{1,200})/y;
 const CLOCK = /\d:\d\d?:\d|\d\d\.\d\d\.\d\d\.\d|^\[ *\d+\.\d{3,}\]$/;
 const DATE = /^\[?(?:\d{2,4}[-/.]\d\d[-/.]\d{2,4}|[12]\d{9}(?:\.\d+|\d{3})?|\d{6})[\],]?$/;
 const CALENDAR_WORD = /^(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun),?$/;
 const LEVEL = /^[[<(]?(?:\w+:(?=\w+\]))? ?([A-Za-z]{1,13}|警告|错误) *[\]>)]?[:,]?$|^([IWEF])\d{4}$/;
 const SEPARATOR = /^(?:-+|:+|[*#>]|=>)$/;
 const QUALIFIED_NAME = /^[\w$.]*[a-z][.:_-]+[A-Za-z][\w$.:/-]*$|^[A-Z][a-z]+[A-Z]\w+$/;
+const ORDINARY_WORD = /^(?:log|note|system|normal|failure|fine)$/i;
+// Headers that always end in a tag: syslog, anything with a process id, klog, logcat, nginx, Python.
+const TAGGED_HEADER =
+  /[A-Z][a-z]{2} [ \d]?\d [\d:]{8} \S+ [a-z/]\S*:$|\[\d+\]:$|\w:\d+\]$|\d [VDIWEF] \S+:$| \d+#\d+:$|^[A-Z]+:[\w.]+:$/;
 const MAX_FIELDS = 16;
 
 interface Field {
@@ -71,28 +76,35 @@ function readTimeAndLevel(fields: readonly Field[]): { count: number; level?: Se
   let hasClock = false;
   let words = 0;
   for (const [index, { text }] of fields.entries()) {
-    if (/^[{"]|^[\w.]+=/.test(text)) break;
-    const [, word, letter] = LEVEL.exec(text) ?? [];
-    const isMarked = word !== undefined && (word === word.toUpperCase() || /^[[<]/.test(text));
-    const isLevel =
-      word?.length === 1
-        ? isMarked && hasClock && words === 0
-        : isMarked ||
-          (words === 0 && index === count && !/^(?:log|note|system|normal|failure|fine)$/i.test(word ?? ""));
-    const stated = level ? undefined : severityOfLevel(letter ?? (isLevel ? (word ?? "") : ""));
+    if ((level && hasClock) || words > 2 || /^[{"]|^[\w.]+=/.test(text)) break;
+    const stated = level ? undefined : levelIn(text, { hasClock, isFirst: index === count, followsWords: words > 0 });
+    const isClock = CLOCK.test(text);
     if (stated) {
       level = stated;
       count = index + 1;
-    } else if (CLOCK.test(text) || DATE.test(text)) {
-      if (words > 0 && (hasClock || level || (CLOCK.test(text) && words > 1))) break;
-      hasClock ||= CLOCK.test(text);
+    } else if (isClock || DATE.test(text)) {
+      if (words > 0 && (hasClock || level || (isClock && words > 1))) break;
+      hasClock ||= isClock;
       count = index + 1;
       words = 0;
-    } else if (/^[A-Za-z][a-z]*[:,.]?$/.test(text) && !CALENDAR_WORD.test(text) && ++words > 2) break;
-    else if (level && hasClock) break;
-    if (level && hasClock) break;
+    } else if (/^[A-Za-z][a-z]*[:,.]?$/.test(text) && !CALENDAR_WORD.test(text)) words++;
   }
   return { count, level };
+}
+
+/** Capitals or brackets mark a level anywhere in a header. Without them it must stand right after the time. */
+function levelIn(
+  field: string,
+  place: { hasClock: boolean; isFirst: boolean; followsWords: boolean },
+): Severity | undefined {
+  const [, word, klogLetter] = LEVEL.exec(field) ?? [];
+  if (!word) return klogLetter ? severityOfLevel(klogLetter) : undefined;
+  const isMarked = word === word.toUpperCase() || /^[[<]/.test(field);
+  const isLevel =
+    word.length === 1
+      ? isMarked && place.hasClock && !place.followsWords
+      : isMarked || (place.isFirst && !ORDINARY_WORD.test(word));
+  return isLevel ? severityOfLevel(word) : undefined;
 }
 
 /** Thread, host and logger count as header only once a bracket, separator or tag shows that it goes on. */
@@ -103,18 +115,17 @@ function readOrigin(fields: readonly Field[], body: string, hasLevel: boolean): 
   for (const [index, field] of fields.entries()) {
     const { text } = field;
     const isGroup = /^\[.*\]:?$/.test(text) && !/^\[\w+: /.test(text);
-    if (isGroup || SEPARATOR.test(text) || /^ ?\|/.test(body.slice(field.end, field.end + 2))) {
+    const isColumn = (hasLevel && index === 0 ? /^(?: ?\|| {3})/ : /^ ?\|/).test(body.slice(field.end, field.end + 3));
+    if (isGroup || isColumn || SEPARATOR.test(text)) {
       end = field.end;
       if (QUALIFIED_NAME.test(text)) name = text;
       component = name;
       if (name && SEPARATOR.test(text)) break;
     } else if (/[:\]]$/.test(text)) {
-      const isSyslogTag = !hasLevel && index === 1 && /^[a-z/]/.test(text) && /^[A-Z][a-z]{2} [ \d]?\d /.test(body);
-      const isLogger = /\[\d+\]:$|^[\w.]+:\d+\]$/.test(text) || (!name && QUALIFIED_NAME.test(text.slice(0, -1)));
-      const isException = /(?:Error|Exception):$/.test(text);
-      return (isSyslogTag || isLogger) && !isException
-        ? { end: field.end, component: text.replace(/[[:\]].*/, "") }
-        : { end, component };
+      const isLogger =
+        (!name && QUALIFIED_NAME.test(text.slice(0, -1))) || TAGGED_HEADER.test(body.slice(0, field.end));
+      if (!isLogger || /(?:Error|Exception):$/.test(text)) break;
+      return { end: field.end, component: text.replace(/[[:\]].*/, "") };
     } else if (!name && QUALIFIED_NAME.test(text) && (hasLevel || index > 0)) name = text;
     else if (!/^\d+$/.test(text) && (hasLevel || index > 0)) break;
   }

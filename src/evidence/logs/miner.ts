@@ -2,12 +2,12 @@ import { SEVERITIES } from "../severity.js";
 import { condense } from "../shorten.js";
 import { stripControls } from "../text.js";
 import { findTime } from "../time.js";
-import { continueEvent, type LogEvent } from "./events.js";
 import { generalise, kindOf } from "./generalise.js";
 import { unwrap } from "./header.js";
 import { readMessage, timeOfLine } from "./message.js";
 import { type LogLine, type LogPattern, type NumberRange, widenRange, widenTimes } from "./pattern.js";
 import { quantityAt, Skeleton, templateOf } from "./skeleton.js";
+import { continueEvent, type LogEvent } from "./traces.js";
 
 export interface LogAnalysis {
   /** In order of first line. At most 4,000. */
@@ -165,6 +165,7 @@ export class LogMiner {
         lastLine: line,
         sample: detachLine({ line, text, gist }),
         root: root && detachLine(root),
+        variants: [],
         ranges: [],
         prefix: prefix && detach(prefix),
         component: component && detach(component),

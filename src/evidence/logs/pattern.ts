@@ -39,6 +39,8 @@ export interface LogPattern {
   sample: LogLine;
   /** The root exception of the first event's stack trace, when it is on a line of its own. */
   root?: LogLine;
+  /** Up to 12 short lines whose words differ from the sample's where the template has `<*>`. */
+  variants: Omit<LogLine, "text">[];
   /** The numbers that vary. Ids, ports and times are left out. */
   ranges: NumberRange[];
   /** The container prefix: "pod/api-0/server" from `kubectl logs --prefix`, "api-1" from `docker compose logs`. */
@@ -49,8 +51,13 @@ export interface LogPattern {
   window?: { before: number; inside: number; after: number };
 }
 
+const MAX_VARIANTS = 12;
+const MAX_VARIANT_CHARS = 200;
+
 /** Adds the events of `other` to `pattern`, which was seen first. */
 export function absorb(pattern: LogPattern, other: LogPattern): void {
+  const { line, gist } = other.sample;
+  if (pattern.variants.length < MAX_VARIANTS && gist.length <= MAX_VARIANT_CHARS) pattern.variants.push({ line, gist });
   pattern.count += other.count;
   pattern.lastLine = Math.max(pattern.lastLine, other.lastLine);
   for (const time of [other.firstTime, other.lastTime]) if (time !== undefined) widenTimes(pattern, time);
