@@ -17,7 +17,7 @@ export interface FilesOptions {
   inline?: readonly { name: string; text: string }[];
 }
 
-export interface Inventory {
+interface Inventory {
   /** By the names that the tools take. `bytes` is the size as stored, so before gunzip. */
   files: { name: string; bytes: number }[];
   skipped: { name: string; reason: string }[];

@@ -1,18 +1,22 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { onTestFinished, vi } from "vitest";
 import { connectServers } from "../../../src/tools/mcp/connect.js";
 
-export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-const installed = (name) => here(`../../../node_modules/@modelcontextprotocol/${name}/dist/index.js`);
+const require = createRequire(import.meta.url);
 const node = (...args) => ({ command: process.execPath, args });
 
-export const fixture = (options = {}) => node(here("stdio-server.mjs"), JSON.stringify(options));
-export const filesystem = (folder) => node(installed("server-filesystem"), folder);
-export const everything = (...args) => node(installed("server-everything"), ...args);
+export const HOST = require.resolve("./host.mjs");
+export const LOOPBACK = require.resolve("./loopback.mjs");
+
+export const fixture = (options = {}) => node(require.resolve("./stdio-server.mjs"), JSON.stringify(options));
+export const filesystem = (folder) =>
+  node(require.resolve("@modelcontextprotocol/server-filesystem/dist/index.js"), folder);
+export const everything = (...args) =>
+  node(require.resolve("@modelcontextprotocol/server-everything/dist/index.js"), ...args);
 
 /** Connects for the length of the test, and collects the warnings. */
 export async function connect(outside, builtIn = []) {

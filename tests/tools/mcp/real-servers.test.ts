@@ -8,7 +8,7 @@ import { StdioClientTransport as Stdio1 } from "@modelcontextprotocol/sdk/client
 import { expect, it, onTestFinished, vi } from "vitest";
 import { LlmRecoverableError, NoReplyError, ToolUnavailableError } from "../../../src/errors.js";
 import { originOf } from "../../../src/tools/meta.js";
-import { connect, everything, failure, filesystem, fixture, folderWith, here } from "../../support/mcp/servers.js";
+import { connect, everything, failure, filesystem, fixture, folderWith, LOOPBACK } from "../../support/mcp/servers.js";
 
 it("uses server-filesystem over stdio", async () => {
   const folder = folderWith({ "app.log": "one\ntwo\n", "panel.png": Buffer.alloc(300, 1) });
@@ -25,7 +25,7 @@ it("uses server-filesystem over stdio", async () => {
 it("uses server-everything over HTTP, through a kill in the middle of a call", async () => {
   async function start(port) {
     const { command, args } = everything("streamableHttp");
-    const child = spawn(command, ["--import", here("loopback.mjs"), ...args], { env: { PORT: String(port) } });
+    const child = spawn(command, ["--import", LOOPBACK, ...args], { env: { PORT: String(port) } });
     onTestFinished(() => void child.kill("SIGKILL"));
     let output = "";
     while (!/port=\d+\n/.test(output)) output += await once(child.stdout, "data");

@@ -10,7 +10,7 @@ import {
   failure,
   fixture,
   folderWith,
-  here,
+  HOST,
   isRunning,
   pidsIn,
 } from "../../support/mcp/servers.js";
@@ -82,7 +82,7 @@ describe("no process is left behind", () => {
   it("when the host program exits, is signalled or is killed, and its own handlers still work", async () => {
     async function startHost(behaviour = "") {
       const tree = stubbornTree();
-      const args = [here("host.mjs"), JSON.stringify(tree.server), behaviour];
+      const args = [HOST, JSON.stringify(tree.server), behaviour];
       const host = spawn(process.execPath, args, { detached: true });
       onTestFinished(() => void host.kill("SIGKILL"));
       const exit = once(host, "exit");

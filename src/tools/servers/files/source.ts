@@ -27,12 +27,13 @@ export interface Line {
 
 /** Reads the file at `realPath`, unless a link or anything but a regular file has taken its place by then. */
 export async function* readBytes(realPath: string, isGzip: boolean, chunkBytes = CHUNK_BYTES): AsyncGenerator<Buffer> {
-  // The stream closes the file, also when the reader stops early.
-  const stored = (await openInPlace(realPath)).createReadStream({ highWaterMark: chunkBytes });
+  const { file, size } = await openInPlace(realPath);
+  // The stream closes the file, also when the reader stops early. A small file gets a small buffer.
+  const stored = file.createReadStream({ highWaterMark: Math.min(chunkBytes, Math.max(size, SAMPLE_BYTES)) });
   yield* isGzip ? pipeline(stored, createGunzip({ chunkSize: chunkBytes }), () => {}) : stored;
 }
 
-async function openInPlace(realPath: string): Promise<FileHandle> {
+async function openInPlace(realPath: string): Promise<{ file: FileHandle; size: number }> {
   async function statInPlace() {
     const stats = (await realpath(realPath)) === realPath ? await stat(realPath) : undefined;
     if (!stats?.isFile()) throw new Error("it has been replaced by a link or something else that is not served");
@@ -44,7 +45,7 @@ async function openInPlace(realPath: string): Promise<FileHandle> {
     // Again, because a folder above it may have been swapped between the check and the opening.
     const [opened, named] = await Promise.all([file.stat(), statInPlace()]);
     if (opened.ino !== named.ino || opened.dev !== named.dev) throw new Error("it was replaced while being opened");
-    return file;
+    return { file, size: opened.size };
   } catch (error) {
     await file.close();
     throw error;
