@@ -33,6 +33,8 @@ export const limitsSchema = z
     wrapUpTokens: bound(),
     /** Time for the wrap-up turn, and for a summary. */
     wrapUpTimeoutMs: bound(),
+    /** How long a request for approval, and the approval, hold. */
+    approvalTimeoutMs: bound(),
   })
   .partial();
 
@@ -68,6 +70,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   compactAtChars: 80_000,
   wrapUpTokens: 2_000,
   wrapUpTimeoutMs: 30_000,
+  approvalTimeoutMs: 900_000,
 };
 
 /** Checks a program's `limits` and `prices`, and returns the limits that it set. */

@@ -56,7 +56,9 @@ interface Marked {
   [CATALOG]?: ToolCatalog;
 }
 
-type ArgumentsOf<Tool> = Tool extends { schema: { "~standard": { types?: { output: infer Output } | undefined } } }
+type ArgumentsOf<Tool> = [Tool] extends [
+  { schema: { "~standard": { types?: { output: infer Output extends Arguments } | undefined } } },
+]
   ? Output
   : Arguments;
 

@@ -1,0 +1,110 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Usage } from "../journal/entries.js";
+import type { Thread } from "../journal/thread.js";
+import type { Limits, Prices } from "./limits.js";
+
+/** What one model call used. */
+export interface Spend {
+  /** The names that the model goes by, the configured one first. */
+  models: readonly string[];
+  inputTokens: number;
+  /** A part of `inputTokens`. */
+  cachedTokens: number;
+  outputTokens: number;
+  estimated: boolean;
+}
+
+/** How much of one budget is used. */
+export interface BudgetUse {
+  budget: "maxTokens" | "maxCostUsd" | "maxDurationMs";
+  used: number;
+  limit: number;
+}
+
+interface Books {
+  thread: Thread;
+  limits: Required<Limits>;
+  prices: Prices | undefined;
+  onCharge(spend: Spend, usage: Usage): void;
+}
+
+const active = new AsyncLocalStorage<Ledger | undefined>();
+
+/**
+ * The spend of one run, kept in its journal. A ledger opened inside another's `track` is charged to that one too,
+ * and is bound by its budget.
+ */
+export class Ledger {
+  readonly #books: Books;
+  readonly #outer = active.getStore();
+  #closed = false;
+
+  constructor(books: Books) {
+    this.#books = books;
+  }
+
+  /** The ledger that a model call made here and now is charged to. */
+  static get active(): Ledger | undefined {
+    return active.getStore();
+  }
+
+  /** Runs `work` outside every ledger. */
+  static untracked<Result>(work: () => Result): Result {
+    return active.run(undefined, work);
+  }
+
+  track<Result>(work: () => Result): Result {
+    return active.run(this, work);
+  }
+
+  /** Work that outlives its run is no longer charged to it, nor bound by it. */
+  close(): void {
+    this.#closed = true;
+  }
+
+  /** Returns the spend as the innermost ledger with prices saw it. */
+  charge(spend: Spend): Usage {
+    const { inputTokens, outputTokens, estimated } = spend;
+    const tokens = { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens, estimated };
+    const chain = this.#chain();
+    const costs = chain.map(({ prices }) => costOf(spend, prices));
+    const anyCost = costs.find((cost) => cost !== undefined);
+    chain.forEach(({ thread, onCharge }, depth) => {
+      const usage = { ...tokens, costUsd: costs[depth] ?? anyCost };
+      thread.append({ type: "spend", model: spend.models[0], usage });
+      onCharge(spend, usage);
+    });
+    return { ...tokens, costUsd: anyCost };
+  }
+
+  /** The budget of which the greatest share is used, among this ledger's and those around it. */
+  get tightest(): BudgetUse | undefined {
+    const uses = this.#chain().flatMap(({ thread, limits }): BudgetUse[] => [
+      { budget: "maxTokens", used: thread.progress.run.usage.totalTokens, limit: limits.maxTokens },
+      { budget: "maxCostUsd", used: thread.progress.run.usage.costUsd ?? 0, limit: limits.maxCostUsd },
+      { budget: "maxDurationMs", used: thread.elapsedMs, limit: limits.maxDurationMs },
+    ]);
+    return uses.filter(({ limit }) => Number.isFinite(limit)).sort((a, b) => b.used / b.limit - a.used / a.limit)[0];
+  }
+
+  /** The time left in the tightest time budget; `Infinity` when there is none. */
+  get remainingMs(): number {
+    return Math.min(...this.#chain().map(({ thread, limits }) => limits.maxDurationMs - thread.elapsedMs));
+  }
+
+  #chain(): Books[] {
+    return this.#closed ? [] : [this.#books, ...(this.#outer ? this.#outer.#chain() : [])];
+  }
+}
+
+function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices: Prices = {}): number | undefined {
+  const undated = models.map((model) => model.replace(/-(\d{4}-\d\d-\d\d|\d{4}|\d{8})$/, ""));
+  const listed = Object.entries(prices);
+  const [, price] =
+    [...models, ...undated, "*"]
+      .map((model) => listed.find(([name]) => name === model || name.endsWith(`:${model}`)))
+      .find(Boolean) ?? [];
+  if (!price) return undefined;
+  const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
+  return (input + outputTokens * price.output) / 1e6;
+}

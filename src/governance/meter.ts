@@ -1,0 +1,72 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { getContextVariable, registerConfigureHook, setContextVariable } from "@langchain/core/context";
+import type { Serialized } from "@langchain/core/load/serializable";
+import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
+import { Ledger, type Spend } from "./ledger.js";
+import { sizeOf } from "./tokens.js";
+
+export const METER_NAME = "oncall_harness_meter";
+
+/**
+ * From here on in this asynchronous context, every LangChain model call is charged to the active ledger. A configure
+ * hook, because callbacks in the config would miss a tool that passes callbacks of its own.
+ */
+export function meterModelCalls(): void {
+  if (getContextVariable(METER_NAME)) return;
+  registerConfigureHook({ contextVar: METER_NAME, inheritable: true });
+  setContextVariable(METER_NAME, new Meter());
+}
+
+/** What a call used by its provider's word, or else by our estimate of the request and the reply. */
+export function spendOf(model: string | undefined, reply: BaseMessage, estimateInput: () => number): Spend {
+  const usage = AIMessage.isInstance(reply) ? reply.usage_metadata : undefined;
+  const { model_name: answeredAs } = reply.response_metadata as { model_name?: unknown };
+  const models = [model, answeredAs].filter((name) => typeof name === "string");
+  // No request is free, so zero means that the provider did not count.
+  if (!usage || !(usage.input_tokens > 0 || usage.output_tokens > 0)) {
+    const outputTokens = sizeOf([reply]).tokens;
+    return { models, inputTokens: estimateInput(), cachedTokens: 0, outputTokens, estimated: true };
+  }
+  return {
+    models,
+    inputTokens: usage.input_tokens || 0,
+    cachedTokens: usage.input_token_details?.cache_read || 0,
+    outputTokens: usage.output_tokens || 0,
+    estimated: false,
+  };
+}
+
+class Meter extends BaseCallbackHandler {
+  override name = METER_NAME;
+  // The budget gate must see a call as soon as it returns.
+  override awaitHandlers = true;
+  readonly #calls = new Map<string, { ledger: Ledger; model: string | undefined; input: readonly BaseMessage[] }>();
+
+  override handleChatModelStart(
+    _model: Serialized,
+    [input = []]: BaseMessage[][],
+    runId: string,
+    ...[, , , metadata]: [string?, Record<string, unknown>?, string[]?, Record<string, unknown>?]
+  ): void {
+    const ledger = Ledger.active;
+    if (ledger) this.#calls.set(runId, { ledger, model: metadata?.ls_model_name as string | undefined, input });
+  }
+
+  override handleLLMStart(model: Serialized, prompts: string[], runId: string): void {
+    this.handleChatModelStart(model, [prompts.map((prompt) => new HumanMessage(prompt))], runId);
+  }
+
+  override handleLLMEnd({ generations }: LLMResult, runId: string, ...rest: [string?, string[]?, object?]): void {
+    const call = this.#calls.get(runId);
+    this.#calls.delete(runId);
+    const first = generations[0]?.[0] as Partial<ChatGeneration> | undefined;
+    if (!call || (rest[2] && "cached" in rest[2])) return;
+    const reply = first?.message ?? new AIMessage(first?.text ?? "");
+    call.ledger.charge(spendOf(call.model, reply, () => sizeOf(call.input).tokens));
+  }
+
+  override handleLLMError(_error: unknown, runId: string): void {
+    this.#calls.delete(runId);
+  }
+}

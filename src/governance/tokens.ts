@@ -1,0 +1,39 @@
+import type { BaseMessage } from "@langchain/core/messages";
+
+export interface Size {
+  chars: number;
+  /** An estimate. */
+  tokens: number;
+}
+
+// Chinese, Japanese and Korean take about a token a character; counting them by fours would miss most of the spend.
+const WIDE = /[\u2e80-\ud7ff\uf900-\ufaff\uff00-\uffef]/g;
+const TOKENS_PER_MESSAGE = 4;
+
+export function sizeOfText(text: string): Size {
+  const narrow = text.replace(WIDE, "").length;
+  return { chars: text.length, tokens: Math.ceil(narrow / 4) + text.length - narrow };
+}
+
+const sizes = new WeakMap<BaseMessage, Size & { content: unknown }>();
+
+/** The text, reasoning and calls of `messages`. Each message is measured once, as this runs before every request. */
+export function sizeOf(messages: readonly BaseMessage[]): Size {
+  const total = { chars: 0, tokens: 0 };
+  for (const message of messages) {
+    let size = sizes.get(message);
+    if (!size || size.content !== message.content) {
+      size = { ...sizeOfText(everythingIn(message)), content: message.content };
+      sizes.set(message, size);
+    }
+    total.chars += size.chars;
+    total.tokens += size.tokens + TOKENS_PER_MESSAGE;
+  }
+  return total;
+}
+
+function everythingIn(message: BaseMessage): string {
+  const calls = "tool_calls" in message && Array.isArray(message.tool_calls) ? message.tool_calls : [];
+  const reasoning = message.additional_kwargs.reasoning_content ?? "";
+  return `${message.text}${reasoning}${calls.length > 0 ? JSON.stringify(calls) : ""}`;
+}

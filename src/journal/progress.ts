@@ -1,0 +1,223 @@
+import type {
+  Approval,
+  ApprovalDecision,
+  Entry,
+  EvidenceRef,
+  Position,
+  Questions,
+  StopReason,
+  ToolResultData,
+  Usage,
+  WrapUp,
+} from "./entries.js";
+
+/** All that the journal says besides messages and state values. Plain data, so that a checkpointer can hold it. */
+export interface Progress {
+  position: Position;
+  /** Counts finished nodes as LangGraph does. */
+  graphStep: number;
+  run: RunProgress;
+  /** By message id. */
+  evidence: Map<string, EvidenceRef>;
+  /** The greatest number in an evidence id. */
+  lastEvidence: number;
+  /** Whether the model was ever shown less than a whole result. */
+  hasCut: boolean;
+  compaction: { summary?: string; summarized: Set<string>; shrunk: Map<string, number> };
+  /** By a result's message id, how often its call had then been made in its run. From the third time on. */
+  repeats: Map<string, number>;
+}
+
+/** What a resumed run keeps, and a new user turn starts afresh. */
+interface RunProgress {
+  id: string;
+  steps: number;
+  usage: Usage;
+  elapsedMs: number;
+  /** Up to when `elapsedMs` counts. Undefined while the clock stands: between runs, and while a person is asked. */
+  clockAt?: number | undefined;
+  wrapUp?: WrapUp | undefined;
+  /** Undefined while the run is under way, and after a crash. */
+  stopReason?: StopReason | undefined;
+  /** By tool, failures in a row. */
+  failures: Map<string, number>;
+  /** Tools with a call whose outcome is unknown. */
+  uncertainTools: Set<string>;
+  callCounts: Map<string, number>;
+  approvalsDecided: number;
+  onlyTools?: Set<string>;
+  /** By task. */
+  interrupts: Map<string, Questions>;
+  round: Round;
+}
+
+/** The calls of one reply. Providers reuse call ids from reply to reply, so nothing here outlives it. */
+interface Round {
+  malformed: Map<string, string>;
+  started: Set<string>;
+  approvals: (Approval & { decision?: ApprovalDecision })[];
+  /** By message id, the place of the call that it answers. */
+  positions: Map<string | undefined, number>;
+}
+
+export const NO_USAGE: Usage = {
+  inputTokens: 0,
+  outputTokens: 0,
+  totalTokens: 0,
+  estimated: false,
+  costUsd: undefined,
+};
+
+const newRound = (malformed: Record<string, string> = {}): Round => ({
+  malformed: new Map(Object.entries(malformed)),
+  started: new Set(),
+  approvals: [],
+  positions: new Map(),
+});
+
+const newRun = (id: string): RunProgress => ({
+  id,
+  steps: 0,
+  usage: NO_USAGE,
+  elapsedMs: 0,
+  failures: new Map(),
+  uncertainTools: new Set(),
+  callCounts: new Map(),
+  approvalsDecided: 0,
+  interrupts: new Map(),
+  round: newRound(),
+});
+
+export const newProgress = (): Progress => ({
+  position: { stage: "end" },
+  graphStep: -2,
+  run: newRun(""),
+  evidence: new Map(),
+  lastEvidence: 0,
+  hasCut: false,
+  compaction: { summarized: new Set(), shrunk: new Map() },
+  repeats: new Map(),
+});
+
+export const taskOfCall = (callId: string) => `tools:${callId}`;
+
+/** Folds one entry into `progress`, in place. */
+export function advance(progress: Progress, entry: Entry): void {
+  if (entry.type === "run_started") progress.run = newRun(entry.id);
+  const { run } = progress;
+  if (run.clockAt !== undefined && entry.type !== "run_resumed") run.elapsedMs += Math.max(0, entry.at - run.clockAt);
+
+  switch (entry.type) {
+    case "run_started":
+      progress.graphStep += 1;
+      moveTo(progress, { stage: "before_agent" });
+      break;
+    case "run_resumed":
+      run.stopReason = undefined;
+      break;
+    case "run_ended":
+      run.stopReason = entry.stopReason;
+      break;
+    case "update":
+      // Middleware that skips the model could otherwise go round for ever.
+      if (entry.next?.stage === "tools" && progress.position.stage !== "after_model") run.steps += 1;
+      if (entry.next) moveTo(progress, entry.next);
+      break;
+    case "reply":
+      if (entry.wrapUp) run.wrapUp = entry.wrapUp;
+      else run.steps += 1;
+      run.round = newRound(entry.malformed);
+      moveTo(progress, entry.next ?? { stage: "after_model" });
+      break;
+    case "spend":
+      run.usage = addUsage(run.usage, entry.usage);
+      break;
+    case "tool_started":
+      if (!entry.by) run.round.started.add(entry.call.id);
+      break;
+    case "tool_result":
+      countOutcome(run, entry);
+      progress.lastEvidence = Math.max(progress.lastEvidence, Number(entry.evidence?.id.slice(1) ?? 0));
+      progress.hasCut ||= entry.evidence?.cut === true;
+      if (!entry.by) closeCall(progress, entry);
+      break;
+    case "approval_requested":
+      // A call waits on one request at a time: the newer replaces one made for other arguments.
+      run.round.approvals = run.round.approvals.filter((old) => old.decision || old.call.id !== entry.approval.call.id);
+      run.round.approvals.push({ ...entry.approval });
+      break;
+    case "approval_decided": {
+      const approval = run.round.approvals.find(({ id }) => id === entry.approvalId);
+      if (!approval || approval.decision) break;
+      approval.decision = entry.decision;
+      run.approvalsDecided += 1;
+      const waiting = run.interrupts.get(taskOfCall(approval.call.id));
+      if (waiting) waiting.interrupts = waiting.interrupts.filter(({ id }) => id !== approval.id);
+      break;
+    }
+    case "interrupted":
+      run.interrupts.set(entry.task, { interrupts: entry.interrupts, answers: entry.answers, nested: entry.nested });
+      if (entry.restarts) run.round.started.delete(entry.restarts);
+      break;
+    case "compacted":
+      if (entry.summary !== undefined) progress.compaction.summary = entry.summary;
+      for (const id of entry.summarized) progress.compaction.summarized.add(id);
+      for (const [id, chars] of Object.entries(entry.shrunk)) progress.compaction.shrunk.set(id, chars);
+      progress.hasCut = true;
+      break;
+    case "narrowed":
+      run.onlyTools = new Set(entry.tools.filter((name) => run.onlyTools?.has(name) ?? true));
+      break;
+  }
+  const paused = run.stopReason !== undefined || run.round.approvals.some(({ decision }) => !decision);
+  run.clockAt = paused ? undefined : entry.at;
+}
+
+function moveTo(progress: Progress, position: Position): void {
+  progress.position = position;
+  progress.graphStep += 1;
+  progress.run.interrupts.clear();
+}
+
+function countOutcome(run: RunProgress, { call, outcome, errorKind }: ToolResultData): void {
+  if (outcome === "done") run.failures.delete(call.name);
+  if (errorKind && errorKind !== "llm_recoverable") run.failures.set(call.name, (run.failures.get(call.name) ?? 0) + 1);
+  if (outcome === "unknown") run.uncertainTools.add(call.name);
+}
+
+/** The message that answers the call. A tool's command may bring others with it. */
+export const resultOf = ({ call, messages }: ToolResultData) =>
+  messages?.find((message) => "tool_call_id" in message && message.tool_call_id === call.id);
+
+function closeCall(progress: Progress, entry: ToolResultData): void {
+  const { call, position, evidence, messages = [] } = entry;
+  const { run } = progress;
+  if (progress.position.stage === "after_model") progress.position = { stage: "tools" };
+  run.interrupts.delete(taskOfCall(call.id));
+  run.round.started.delete(call.id);
+  run.round.malformed.delete(call.id);
+  run.round.approvals = run.round.approvals.filter((approval) => approval.call.id !== call.id);
+  for (const { id } of messages) run.round.positions.set(id, position);
+
+  const signature = JSON.stringify([call.name, call.args], sortKeys);
+  const count = (run.callCounts.get(signature) ?? 0) + 1;
+  run.callCounts.set(signature, count);
+  const resultId = resultOf(entry)?.id;
+  if (resultId && count >= 3) progress.repeats.set(resultId, count);
+  if (resultId && evidence) progress.evidence.set(resultId, evidence);
+}
+
+function sortKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    totalTokens: a.totalTokens + b.totalTokens,
+    estimated: a.estimated || b.estimated,
+    costUsd: b.costUsd === undefined ? a.costUsd : (a.costUsd ?? 0) + b.costUsd,
+  };
+}

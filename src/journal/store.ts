@@ -1,0 +1,59 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import type { Entry } from "./entries.js";
+import type { Progress } from "./progress.js";
+
+/** The fold of a thread's entries. */
+export interface Snapshot {
+  messages: readonly BaseMessage[];
+  values: Readonly<Record<string, unknown>>;
+  /** Missing for a thread that another agent wrote. */
+  progress?: Progress | undefined;
+}
+
+/** One thread in a store, locked by its holder until `release`. */
+export interface ThreadLog {
+  readonly threadId: string;
+  /** What `entries` build on, from a store that keeps snapshots. */
+  readonly base?: Snapshot | undefined;
+  readonly entries: readonly Entry[];
+  /** Whether the thread outlives this run, so that the run can be suspended. */
+  readonly durable: boolean;
+  /** Another run held the thread when this one asked for it. */
+  readonly waited: boolean;
+  /** Resolves once all of it is stored. Calls do not overlap. */
+  write(batch: Batch): Promise<void>;
+  readEvidence(id: string): Promise<string | undefined>;
+  release(): Promise<void>;
+}
+
+export interface Batch {
+  entries: readonly Entry[];
+  /** Whole outputs, by evidence id. */
+  evidence: ReadonlyMap<string, string>;
+  /** The thread after `entries`. It changes with the next append, so a store copies what it needs before it awaits. */
+  snapshot: Required<Snapshot>;
+}
+
+/** A thread that lives as long as one run. */
+export function temporaryLog(threadId: string): ThreadLog {
+  const stored = new Map<string, string>();
+  return {
+    threadId,
+    entries: [],
+    durable: false,
+    waited: false,
+    async write({ evidence }) {
+      for (const [id, text] of evidence) stored.set(id, text);
+    },
+    readEvidence: async (id) => stored.get(id),
+    async release() {},
+  };
+}
+
+/** Where threads outlive their runs. */
+export interface ThreadStore {
+  /** Takes the thread's lock, waiting for it if need be, and then reads the thread. */
+  hold(threadId: string, signal?: AbortSignal): Promise<ThreadLog>;
+  /** Reads the thread as it stands, without its lock. Writing to what it returns fails. */
+  peek(threadId: string): Promise<ThreadLog>;
+}

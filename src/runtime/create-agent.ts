@@ -1,0 +1,33 @@
+import { GovernedAgent } from "./agent.js";
+import type { Agent, AnyMiddleware } from "./langchain/types.js";
+import type { AgentParams } from "./params.js";
+import { createSetup } from "./setup.js";
+
+export interface CreateAgentParams<
+  Format = unknown,
+  State = unknown,
+  Context = unknown,
+  Middleware = readonly AnyMiddleware[],
+> extends Omit<AgentParams, "middleware"> {
+  /** A schema, a list of schemas, or what LangChain's `toolStrategy` or `providerStrategy` returns. */
+  responseFormat?: Format;
+  stateSchema?: State;
+  contextSchema?: Context;
+  middleware?: Middleware;
+}
+
+/**
+ * Creates a ReAct agent. It takes the parameters of LangChain's `createAgent`, and `limits`, `permissions` and the
+ * other parameters of governance. Throws at once for a rule, a limit or a mode that cannot work.
+ */
+export function createAgent<
+  Format = undefined,
+  State = undefined,
+  Context = undefined,
+  const Middleware extends readonly AnyMiddleware[] = readonly AnyMiddleware[],
+>(
+  params: CreateAgentParams<Format, State, Context, Middleware>,
+): Agent<{ Format: Format; State: State; Context: Context; Middleware: Middleware }>;
+export function createAgent(params: AgentParams): unknown {
+  return new GovernedAgent(params, createSetup(params));
+}

@@ -1,0 +1,85 @@
+import pLimit from "p-limit";
+import { LlmRecoverableError } from "../errors.js";
+import type { Limit } from "../journal/entries.js";
+import type { OpenCall } from "../journal/transcript.js";
+import { prepare, type ReadyCall } from "./gate.js";
+import { streamUpdate } from "./langchain/stream.js";
+import { type Failure, failureMessage } from "./messages.js";
+import type { Run } from "./run.js";
+import { ToolCall } from "./tool-call.js";
+import { recordResult } from "./tool-result.js";
+import { Turnstile } from "./turnstile.js";
+
+/** An open call and what preparing it gave. With neither `ready` nor `error`, no tool has its name. */
+export interface PlannedCall extends OpenCall {
+  ready?: ReadyCall;
+  error?: unknown;
+  /** Its arguments could not be read, so not even middleware sees it. */
+  malformed?: true;
+}
+
+export const LIMIT_REASONS: Record<Limit, string> = {
+  max_steps: "the step limit was reached",
+  budget: "the budget was spent",
+};
+
+/** Settles the open calls, group by group, until all have a result or one waits for a person. */
+export async function dispatch(run: Run): Promise<void> {
+  const calls = await Promise.all(run.thread.transcript.openCalls().map((call) => plan(run, call)));
+  const batch = { turnstile: new Turnstile(), messages: [...run.thread.messages] };
+  const pool = pLimit(run.limits.maxParallel);
+  // Middleware may still make a write of a call that could not be prepared.
+  const overlaps = ({ ready }: PlannedCall) =>
+    ready?.effect.concurrencySafe ?? run.setup.hooks.wrapToolCall.length === 0;
+  const start = (call: PlannedCall) => (run.limitReached() ? undefined : new ToolCall(run, call, batch).settle());
+
+  for (const group of partition(calls, overlaps)) {
+    // Every call of the group ends before an error gets out, so that none is left without its result.
+    const endings = await Promise.allSettled(group.map((call) => pool(start, call)));
+    for (const ending of endings) if (ending.status === "rejected") throw ending.reason;
+    if (run.suspended) return;
+  }
+  const limit = run.limitReached();
+  if (limit) closeOpenCalls(run, LIMIT_REASONS[limit]);
+}
+
+/** Splits calls into groups that may overlap. A write is a group of its own, so reads never cross it. */
+function partition<Call>(calls: readonly Call[], overlaps: (call: Call) => boolean): Call[][] {
+  const groups: Call[][] = [];
+  let open: Call[] | undefined;
+  for (const call of calls) {
+    if (open && overlaps(call)) open.push(call);
+    else {
+      groups.push([call]);
+      open = overlaps(call) ? groups.at(-1) : undefined;
+    }
+  }
+  return groups;
+}
+
+async function plan(run: Run, call: OpenCall): Promise<PlannedCall> {
+  const problem = run.thread.progress.run.round.malformed.get(call.id);
+  // Arguments that are no longer empty were put in by middleware or a person.
+  if (problem && Object.keys(call.args).length === 0) {
+    return { ...call, error: new LlmRecoverableError(problem), malformed: true };
+  }
+  const profile = run.tools.profiles.get(call.name);
+  if (!profile) return call;
+  return prepare(profile, call).then(
+    (ready) => ({ ...call, ready }),
+    (error) => ({ ...call, error }),
+  );
+}
+
+/** Answers every open call without running it. */
+export function closeOpenCalls(run: Run, reason: string): void {
+  for (const call of run.thread.transcript.openCalls()) {
+    const started = run.thread.progress.run.round.started.has(call.id);
+    const failure: Failure = started
+      ? { outcome: "unknown", reason: `the call had started when ${reason}` }
+      : { outcome: "not_executed", reason };
+    const messages = [failureMessage(call, failure)];
+    recordResult(run, { call, position: call.position, write: started, failure, messages, durationMs: 0 });
+    streamUpdate(run, "tools", { messages });
+  }
+}

@@ -1,0 +1,90 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import type { Logger } from "pino";
+import { type ErrorKind, messageOf } from "../errors.js";
+import type { BudgetUse } from "../governance/ledger.js";
+import type { ApprovalDecision, Outcome, StopReason, Usage } from "../journal/entries.js";
+import type { Arguments } from "../tools/meta.js";
+
+/** How a run went. It is `run` on the result, on the `run_end` event, and on the error of a run that rejects. */
+export interface RunInfo {
+  threadId: string;
+  /** Model calls, without summaries and the wrap-up turn. */
+  steps: number;
+  messages: BaseMessage[];
+  usage: Usage;
+  stopReason: StopReason;
+}
+
+export type ModelPurpose = "step" | "summary" | "wrap_up";
+
+interface CallFacts {
+  callId: string;
+  tool: string;
+  args: Arguments;
+}
+
+export type EventData =
+  | { type: "run_start"; resumed: boolean }
+  | { type: "run_end"; run: RunInfo }
+  | { type: "model_start"; purpose: ModelPurpose; step: number }
+  | { type: "token"; text: string }
+  /** `error` when the call failed. */
+  | { type: "model_end"; purpose: ModelPurpose; step: number; durationMs: number; usage?: Usage; error?: string }
+  /** The tool is about to run. A call that is refused has only a `tool_end`. */
+  | ({ type: "tool_start" } & CallFacts)
+  | { type: "tool_progress"; callId: string; tool: string; progress: unknown }
+  | ({ type: "tool_end"; outcome: Outcome; durationMs: number; reason?: string; errorKind?: ErrorKind } & CallFacts)
+  | ({ type: "permission_denied"; reason: string; rule?: string } & CallFacts)
+  | ({ type: "approval_requested"; approvalId: string; reason: string; expiresAt: number } & CallFacts)
+  | ({ type: "approval_decided"; approvalId: string; decision: ApprovalDecision["type"] } & CallFacts)
+  | { type: "breaker_open"; tool: string; failures: number }
+  | ({ type: "budget_warning" } & BudgetUse)
+  | ({ type: "budget_exceeded" } & BudgetUse)
+  | { type: "compaction"; method: "shrink" | "summary"; charsBefore: number; charsAfter: number }
+  | { type: "warning"; message: string };
+
+export type AgentEvent = EventData & {
+  /** Missing on a warning that is given when the agent is created. */
+  threadId?: string;
+  /** The sub-agent that the event comes from. */
+  delegate?: string;
+};
+
+export type Listener = (event: AgentEvent) => unknown;
+export type AgentLogger = Pick<Logger, "debug" | "info" | "warn" | "error">;
+
+const LOG_LEVELS: Partial<Record<AgentEvent["type"], keyof AgentLogger>> = {
+  run_start: "info",
+  run_end: "info",
+  model_end: "debug",
+  tool_end: "debug",
+  compaction: "info",
+  approval_requested: "info",
+  approval_decided: "info",
+  permission_denied: "warn",
+  breaker_open: "warn",
+  budget_warning: "warn",
+  budget_exceeded: "warn",
+  warning: "warn",
+};
+
+/** Hands events to the listener and the log. A listener is never awaited, and what it throws is only logged. */
+export function createEmitter(listener: Listener | undefined, logger: AgentLogger | undefined) {
+  const logFailure = (error: unknown) => logger?.warn({ error: messageOf(error) }, "An onEvent listener failed");
+  return (event: AgentEvent): void => {
+    const level = LOG_LEVELS[event.type];
+    if (level) logger?.[level](logFieldsOf(event), event.type === "warning" ? event.message : event.type);
+    if (!listener) return;
+    try {
+      // A copy of the arguments, so that a listener cannot change a call after it was checked.
+      const result = listener("args" in event ? { ...event, args: structuredClone(event.args) } : event);
+      if (result instanceof Promise) result.catch(logFailure);
+    } catch (error) {
+      logFailure(error);
+    }
+  };
+}
+
+function logFieldsOf(event: AgentEvent): object {
+  return event.type === "run_end" ? { ...event, run: { ...event.run, messages: undefined } } : event;
+}

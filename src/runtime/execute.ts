@@ -1,0 +1,99 @@
+import { messageOf } from "../errors.js";
+import { meterModelCalls } from "../governance/meter.js";
+import type { Interrupt, StopReason } from "../journal/entries.js";
+import type { ThreadLog } from "../journal/store.js";
+import { Thread } from "../journal/thread.js";
+import { admit } from "./admit.js";
+import { runScope } from "./current-run.js";
+import { closeOpenCalls } from "./dispatch.js";
+import type { RunInfo } from "./events.js";
+import type { RunConfig } from "./langchain/config.js";
+import { streamInterrupts, streamValues } from "./langchain/stream.js";
+import { traceRun } from "./langchain/trace.js";
+import { loop } from "./loop.js";
+import { Run } from "./run.js";
+import type { Setup } from "./setup.js";
+
+export type RunResult = Record<string, unknown> & { __interrupt__?: Interrupt[]; readonly run: RunInfo };
+
+export interface Job {
+  setup: Setup;
+  /** Held by the caller, and released here. */
+  log: ThreadLog;
+  input: unknown;
+  config: RunConfig;
+  /** The run that delegates this one. */
+  parent?: Run;
+}
+
+/** Takes one input to its result: a new turn, an answer to a question, or `null` to go on. */
+export async function execute({ setup, log, input, config, parent }: Job): Promise<RunResult> {
+  let run: Run | undefined;
+  try {
+    const started = new Run(setup, new Thread(log), config, parent);
+    run = started;
+    return await traceRun(started, input, () => {
+      meterModelCalls();
+      return runScope.run(started, () => started.ledger.track(() => carryOut(started, input, log.waited)));
+    });
+  } finally {
+    run?.ledger.close();
+    await log.release();
+  }
+}
+
+async function carryOut(run: Run, input: unknown, waited: boolean): Promise<RunResult> {
+  const admission = await admit(run, input, waited);
+  if (admission === "nothing_to_do") {
+    await run.thread.flush();
+    streamValues(run);
+    return resultOf(run, run.info(run.thread.progress.run.stopReason ?? "aborted"));
+  }
+
+  if (!run.parent) run.emit({ type: "run_start", resumed: admission === "resumed" });
+  let stopReason: StopReason;
+  try {
+    stopReason = await loop(run);
+    run.thread.append({ type: "run_ended", stopReason });
+    await run.thread.flush();
+  } catch (error) {
+    throw await fail(run, error);
+  }
+  return resultOf(run, announceEnd(run, stopReason));
+}
+
+/** Leaves the thread whole, and returns the error to reject with. */
+async function fail(run: Run, thrown: unknown): Promise<Error> {
+  const stopReason = run.signal.aborted ? "aborted" : "model_error";
+  const cause = run.signal.aborted ? run.signal.reason : thrown;
+  const error = cause instanceof Error ? cause : new Error(messageOf(cause), { cause });
+  run.abort(error);
+  // A question that got an unusable answer is still open, and so are the calls behind it.
+  if (run.thread.interrupts.length === 0)
+    closeOpenCalls(run, `the run ${stopReason === "aborted" ? "was aborted" : "failed"}`);
+  run.thread.append({ type: "run_ended", stopReason, error: run.setup.mask(messageOf(error)) });
+  // If the store is what failed, `error` says so already.
+  await run.thread.flush().catch(() => {});
+  Reflect.defineProperty(error, "run", { value: announceEnd(run, stopReason), configurable: true });
+  return error;
+}
+
+function announceEnd(run: Run, stopReason: StopReason): RunInfo {
+  run.ledger.close();
+  const info = run.info(stopReason);
+  if (!run.parent) run.emit({ type: "run_end", run: info });
+  return info;
+}
+
+function resultOf(run: Run, info: RunInfo): RunResult {
+  const { thread, setup } = run;
+  const { interrupts } = thread;
+  if (interrupts.length > 0) streamInterrupts(run, interrupts);
+  const result = {
+    messages: [...thread.messages],
+    ...setup.state.output(thread.values),
+    ...(interrupts.length > 0 && { __interrupt__: interrupts }),
+  };
+  // Not enumerable, so that the result has exactly LangChain's keys.
+  return Object.defineProperty(result, "run", { value: info }) as typeof result & RunResult;
+}

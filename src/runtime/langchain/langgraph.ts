@@ -1,0 +1,126 @@
+/** All that we know of LangGraph's insides, none of which it promises to keep. A test compares it with the installed one. */
+import { createHash } from "node:crypto";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
+import { UserFixableError } from "../../errors.js";
+import type { Interrupt } from "../../journal/entries.js";
+import { isArguments } from "../../tools/arguments.js";
+
+/** Keys of `config.configurable`. */
+export const KEYS = {
+  checkpointer: "__pregel_checkpointer",
+  scratchpad: "__pregel_scratchpad",
+  /** Its presence tells a graph that it is nested. */
+  read: "__pregel_read",
+  send: "__pregel_send",
+  stream: "__pregel_stream",
+  taskId: "__pregel_task_id",
+  resuming: "__pregel_resuming",
+  resumeMap: "__pregel_resume_map",
+} as const;
+
+export const BRANDS = {
+  stateSchema: Symbol.for("langgraph.state.state_schema"),
+  untrackedValue: Symbol.for("langgraph.state.untracked_value"),
+} as const;
+
+/** The key of an update that bypasses a field's reducer. */
+export const OVERWRITE = "__overwrite__";
+
+export const CHECKPOINT_FORMAT = 4;
+
+/** The paths and triggers that LangGraph's stream metadata gives a node. */
+export const provenanceOf = (node: string, position: number | undefined) =>
+  position === undefined
+    ? { langgraph_triggers: [`branch:to:${node}`], langgraph_path: ["__pregel_pull", node] }
+    : { langgraph_triggers: ["__pregel_push"], langgraph_path: ["__pregel_push", position, false] };
+
+/** What `interrupt()` counts and looks up its answers in. */
+export interface Scratchpad {
+  interruptCounter: number;
+  resume: unknown[];
+  nullResume?: unknown;
+  consumeNullResume(): unknown;
+  subgraphCounter: number;
+  callCounter: number;
+  currentTaskInput: unknown;
+}
+
+export const newScratchpad = (answers: readonly unknown[], currentTaskInput: unknown): Scratchpad => ({
+  interruptCounter: -1,
+  resume: [...answers],
+  consumeNullResume: () => undefined,
+  subgraphCounter: 0,
+  callCounter: 0,
+  currentTaskInput,
+});
+
+export interface CommandLike {
+  lg_name: string;
+  update?: unknown;
+  resume?: unknown;
+  goto?: unknown;
+  graph?: string;
+}
+
+export const isCommand = (value: unknown): value is CommandLike =>
+  isArguments(value) && value.lg_name === "Command" && Object.getPrototypeOf(value) !== Object.prototype;
+
+/** The state update of a command. What else a command can do needs a graph to move in. */
+export function updateOf({ update, goto, graph }: CommandLike): Record<string, unknown> {
+  if ([goto ?? []].flat().length > 0) throw unsupported("Command's goto, and Send,");
+  if (graph) throw unsupported("Command's graph");
+  return Array.isArray(update) ? Object.fromEntries(update) : { ...(update as object | undefined) };
+}
+
+/** Whether a resume gives its answers by interrupt id. */
+export function isResumeMap(resume: unknown): resume is Record<string, unknown> {
+  const keys = isArguments(resume) ? Object.keys(resume) : [];
+  return keys.length > 0 && keys.every((key) => /^[0-9a-f]{32}$/.test(key));
+}
+
+/** Passes for LangGraph's class of this name, so that stock middleware and a graph around us let it through. */
+export class GraphInterrupt extends Error {
+  override name = "GraphInterrupt";
+  readonly is_bubble_up = true;
+
+  constructor(readonly interrupts: Interrupt[]) {
+    super("The run waits for a person.");
+  }
+}
+
+/** Control flow, not a failure: fail isolation must let it through. */
+export const isBubbleUp = (error: unknown) =>
+  error instanceof Error && "is_bubble_up" in error && error.is_bubble_up === true;
+
+export const isGraphInterrupt = (error: unknown): error is GraphInterrupt =>
+  error instanceof Error && (error.name === "GraphInterrupt" || error.name === "NodeInterrupt");
+
+/** `runtime.interrupt`: LangGraph's `interrupt()`, for programs that do not have it installed. */
+export function interrupt(value: unknown, { responseSchema }: { responseSchema?: object } = {}): unknown {
+  const configurable = AsyncLocalStorageProviderSingleton.getRunnableConfig()?.configurable ?? {};
+  if (!configurable[KEYS.checkpointer]) throw noCheckpointer();
+  const scratchpad: Scratchpad = configurable[KEYS.scratchpad];
+  scratchpad.interruptCounter += 1;
+  if (scratchpad.interruptCounter < scratchpad.resume.length) {
+    const answer = scratchpad.resume[scratchpad.interruptCounter];
+    return isInteropZodSchema(responseSchema) ? interopParse(responseSchema, answer) : answer;
+  }
+  const id = createHash("sha256")
+    .update(`${configurable.checkpoint_ns}|${scratchpad.resume.length}`)
+    .digest("hex")
+    .slice(0, 32);
+  throw new GraphInterrupt([{ id, value, ...(responseSchema && { response_schema: toJsonSchema(responseSchema) }) }]);
+}
+
+/** An error under the name that LangGraph gives it, which is what programs test for. */
+export const namedError = (name: string, message: string) => Object.assign(new UserFixableError(message), { name });
+
+export const noCheckpointer = () =>
+  namedError("GraphValueError", "No checkpointer set. Give the agent a checkpointer or a journal, and a thread_id.");
+
+export const unsupported = (feature: string) =>
+  new UserFixableError(
+    `${feature} needs LangGraph's engine, which oncall-harness does not run on. See docs/migrating.md.`,
+  );

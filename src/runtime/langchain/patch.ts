@@ -1,0 +1,65 @@
+import {
+  AIMessage,
+  type BaseMessage,
+  BaseMessageChunk,
+  type BaseMessageLike,
+  ChatMessage,
+  coerceMessageLikeToMessage,
+  HumanMessage,
+  RemoveMessage,
+  SystemMessage,
+  ToolMessage,
+} from "@langchain/core/messages";
+import { UserFixableError } from "../../errors.js";
+import type { Patch } from "../../journal/entries.js";
+import { REMOVE_ALL } from "../../journal/transcript.js";
+import { identified } from "../messages.js";
+import type { Run } from "../run.js";
+
+type Patcher = Pick<Run, "thread" | "loans"> & { setup: Pick<Run["setup"], "state"> };
+
+/** Turns state updates, in any form that LangChain accepts, into a patch for the journal. Changes nothing itself. */
+export async function patchOf(
+  { thread, setup, loans }: Patcher,
+  ...updates: Record<string, unknown>[]
+): Promise<Patch> {
+  const given = updates.flatMap(({ messages }) => (messages == null ? [] : [messages].flat())) as BaseMessageLike[];
+  const messages = given.map((message) =>
+    loans.reclaim(identified(asWholeMessage(coerceMessageLikeToMessage(message)))),
+  );
+  const removals = messages.filter((message) => RemoveMessage.isInstance(message));
+  const exists = (id: string) =>
+    id === REMOVE_ALL ||
+    thread.transcript.get(id) ||
+    messages.some((other) => other.id === id && other.type !== "remove");
+  const missing = removals.find(({ id }) => !exists(id));
+  if (missing)
+    throw new UserFixableError(`Attempting to delete a message with an ID that doesn't exist ('${missing.id}')`);
+
+  let values: Record<string, unknown> = {};
+  for (const update of updates)
+    values = { ...values, ...(await setup.state.reduce({ ...thread.values, ...values }, update)) };
+  return {
+    // Hooks often hand back the whole transcript, and only what differs belongs in the journal.
+    messages:
+      removals.length > 0 ? messages : messages.filter((message) => thread.transcript.get(message.id) !== message),
+    ...(Object.keys(values).length > 0 && { values }),
+  };
+}
+
+const WHOLE_CLASSES = {
+  ai: AIMessage,
+  human: HumanMessage,
+  system: SystemMessage,
+  tool: ToolMessage,
+  generic: ChatMessage,
+};
+
+/** A streamed reply arrives as one joined chunk, and a transcript holds no chunks. */
+export function asWholeMessage(message: BaseMessage): BaseMessage {
+  const isChunk = Object.prototype.isPrototypeOf.call(BaseMessageChunk.prototype, message);
+  if (!isChunk || !Object.hasOwn(WHOLE_CLASSES, message.type)) return message;
+  const Whole = WHOLE_CLASSES[message.type as keyof typeof WHOLE_CLASSES] as new (fields: unknown) => BaseMessage;
+  const fields = Object.entries(message).filter(([key]) => !/^(type|tool_call_chunks|lc_.*)$/.test(key));
+  return new Whole(Object.fromEntries(fields));
+}

@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { UserFixableError } from "../../errors.js";
+import { type ThreadLog, type ThreadStore, temporaryLog } from "../../journal/store.js";
+import { isFinished } from "../admit.js";
+import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
+import type { RunConfig } from "./config.js";
+import { KEYS, type Scratchpad } from "./langgraph.js";
+import type { StateFields } from "./state.js";
+
+export interface Stores {
+  checkpointer?: Checkpointer | boolean | undefined;
+  journal?: ThreadStore | undefined;
+}
+
+/** Where one call of the agent runs. */
+interface Placement {
+  log: ThreadLog;
+  config: RunConfig;
+  /** The input, or what stands in for it when a graph around us runs its node again. */
+  input: unknown;
+  /** A graph or a tool around us keeps the thread, so our interrupts go up to it. */
+  nested: boolean;
+}
+
+/** `interrupt()` wants to see a checkpointer. With a journal it sees this one, which a nested graph can use to no effect. */
+const NO_SAVER = {
+  getTuple: async () => undefined,
+  put: async (config: unknown) => config,
+  putWrites: async () => {},
+  getNextVersion: (current = 0) => current + 1,
+};
+
+/** Finds and locks the thread of a call: the agent's own, a part of the thread of a graph around it, or a temporary one. */
+export async function place(stores: Stores, state: StateFields, input: unknown, given: RunConfig): Promise<Placement> {
+  const { checkpointer, journal } = stores;
+  const { configurable, signal } = given;
+  const outer = configurable[KEYS.scratchpad] as Scratchpad | undefined;
+  const ambientThread = AsyncLocalStorageProviderSingleton.getRunnableConfig()?.configurable?.thread_id;
+  const threadId = configurable.thread_id === undefined ? undefined : String(configurable.thread_id);
+  const ownSaver = typeof checkpointer === "object" ? checkpointer : undefined;
+  // An agent that is given a thread of its own keeps it, wherever it is called from.
+  const isRoot = !outer || (Boolean(ownSaver ?? journal) && configurable.thread_id !== ambientThread);
+  if (isRoot && checkpointer === true) throw new UserFixableError("checkpointer: true cannot be used for root graphs.");
+
+  const inherited =
+    configurable[KEYS.checkpointer] === NO_SAVER
+      ? undefined
+      : (configurable[KEYS.checkpointer] as Checkpointer | undefined);
+  const saver = checkpointer === false ? undefined : isRoot ? ownSaver : inherited;
+  const checkpoint_ns =
+    outer && !isRoot ? nestedNamespace(String(configurable.checkpoint_ns), outer, checkpointer === true) : "";
+  const keptByJournal = isRoot && journal !== undefined && threadId !== undefined;
+  const metadata = { ...given.metadata, ...(threadId !== undefined && { thread_id: threadId }) };
+  const config = {
+    ...given,
+    metadata,
+    configurable: { ...configurable, checkpoint_ns, [KEYS.checkpointer]: keptByJournal ? NO_SAVER : saver },
+  };
+
+  if (keptByJournal) return { log: await journal.hold(threadId, signal), config, input, nested: false };
+  if (!saver) return { log: temporaryLog(threadId ?? randomUUID()), config, input, nested: false };
+  const log = await holdCheckpoint(saver, addressOf(config), state, signal);
+  if (!outer || isRoot) return { log, config, input, nested: false };
+
+  // The node around us runs again from its start, with the input that began our run.
+  const run = log.base?.progress?.run;
+  const again = run && (checkpointer !== true || (configurable[KEYS.resuming] === true && !isFinished(run.stopReason)));
+  return {
+    log,
+    config,
+    input: again ? new Resume(run.interrupts.size > 0 ? answerFrom(configurable, outer) : undefined) : input,
+    nested: true,
+  };
+}
+
+export function addressOf({ configurable }: RunConfig): Address {
+  const { thread_id, checkpoint_ns = "", checkpoint_id } = configurable as Partial<Address>;
+  if (thread_id !== undefined) return { thread_id, checkpoint_ns, checkpoint_id };
+  throw new UserFixableError(
+    'The agent has a checkpointer, and the config is missing a required "thread_id" field. Pass { configurable: { thread_id: "…" } }.',
+  );
+}
+
+/** `checkpointer: true` keeps one thread over all calls from a node. Otherwise each call has its own. */
+function nestedNamespace(namespace: string, outer: Scratchpad, overAllCalls: boolean): string {
+  if (overAllCalls) return namespace.replace(/:[^|]*/g, "");
+  const earlierCalls = outer.subgraphCounter++;
+  return earlierCalls === 0 ? namespace : `${namespace}|${earlierCalls}`;
+}
+
+function answerFrom(configurable: RunConfig["configurable"], outer: Scratchpad): unknown {
+  const byId = configurable[KEYS.resumeMap] ?? {};
+  return Object.keys(byId).length > 0 ? byId : outer.consumeNullResume();
+}
+
+class Resume {
+  readonly lg_name = "Command";
+
+  constructor(readonly resume: unknown) {}
+}

@@ -1,0 +1,147 @@
+import { getInteropZodObjectShape, isInteropZodObject } from "@langchain/core/utils/types";
+import { UserFixableError } from "../../errors.js";
+import { isArguments } from "../../tools/arguments.js";
+import { BRANDS, OVERWRITE } from "./langgraph.js";
+import type { HookState, Middleware } from "./middleware.js";
+
+type Values = Readonly<Record<string, unknown>>;
+type Verdict = { value: unknown; issues?: undefined } | { issues: readonly unknown[] };
+
+interface Schema {
+  "~standard": { validate(value: unknown): Verdict | Promise<Verdict> };
+}
+
+/** The shapes that a field can have: a schema, or one of LangGraph's reduced or untracked values. */
+interface Definition extends Partial<Schema> {
+  valueSchema?: Schema;
+  inputSchema?: Schema;
+  schema?: Schema;
+  reducer?: (current: unknown, update: unknown) => unknown;
+}
+
+interface Field {
+  value: Schema | undefined;
+  input: Schema | undefined;
+  reducer: Definition["reducer"];
+  /** Lives for one run, and is never stored. */
+  untracked: boolean;
+}
+
+const isPrivate = (key: string) => key.startsWith("_");
+
+/** The fields of a zod object or of LangGraph's `StateSchema`. */
+function definitionsOf(schema: unknown): Record<string, Definition> {
+  if (isArguments(schema) && BRANDS.stateSchema in schema) return schema.fields as Record<string, Definition>;
+  return isInteropZodObject(schema) ? getInteropZodObjectShape(schema) : {};
+}
+
+/** What a middleware's hooks see: the messages, and the fields that it declares. */
+export function stateFor({ stateSchema }: Middleware, state: HookState): HookState {
+  const own = Object.keys(definitionsOf(stateSchema)).filter((key) => key in state);
+  return { ...Object.fromEntries(own.map((key) => [key, state[key]])), messages: state.messages };
+}
+
+/** The state of an agent besides its messages: the fields of its `stateSchema` and of its middleware's. */
+export class StateFields {
+  readonly #definitions = new Map<string, Definition>();
+  readonly #fields = new Map<string, Field>();
+  readonly #middleware: readonly Middleware[];
+  #ready: Promise<void> | undefined;
+
+  constructor(schema: unknown, middleware: readonly Middleware[]) {
+    this.#middleware = middleware;
+    for (const source of [schema, ...middleware.map(({ stateSchema }) => stateSchema)]) {
+      for (const [key, definition] of Object.entries(definitionsOf(source))) {
+        if (key !== "messages" && !this.#definitions.has(key)) this.#definitions.set(key, definition);
+      }
+    }
+  }
+
+  /** Must be awaited before any other method is used. */
+  ready(): Promise<void> {
+    this.#ready ??= (async () => {
+      const registry = this.#definitions.size > 0 ? await reducerRegistry() : undefined;
+      for (const [key, definition] of this.#definitions) {
+        const registered = registry?.get(definition)?.reducer;
+        const value =
+          definition.valueSchema ?? ("~standard" in definition ? (definition as Schema) : definition.schema);
+        const input = definition.inputSchema ?? registered?.schema ?? value;
+        const untracked = BRANDS.untrackedValue in definition;
+        this.#fields.set(key, { value, input, reducer: definition.reducer ?? registered?.fn, untracked });
+      }
+    })();
+    return this.#ready;
+  }
+
+  /** The defaults of the fields that `values` lacks. Throws when a middleware needs one that has none. */
+  async initial(values: Values): Promise<Values> {
+    const defaults: Record<string, unknown> = {};
+    const required = new Set<string>();
+    for (const [key, field] of this.#fields) {
+      if (key in values) continue;
+      const verdict = await field.value?.["~standard"].validate(undefined);
+      if (verdict?.issues) required.add(key);
+      else if (verdict?.value !== undefined) defaults[key] = verdict.value;
+    }
+    for (const { name, stateSchema } of this.#middleware) {
+      const missing = Object.keys(definitionsOf(stateSchema)).filter((key) => required.has(key) && !isPrivate(key));
+      if (missing.length === 0) continue;
+      const list = missing.map((key) => `  - ${key}: Required`).join("\n");
+      const fix = "Pass them to invoke, or give them a .default() or .optional() in its stateSchema.";
+      throw new UserFixableError(
+        `Middleware "${name}" has required state fields that must be initialized:\n${list}\n\n${fix}`,
+      );
+    }
+    return defaults;
+  }
+
+  /** The new values of the fields that `update` names. Like LangChain, it drops keys that no schema has. */
+  async reduce(values: Values, update: Values): Promise<Values> {
+    const next: Record<string, unknown> = {};
+    if ("structuredResponse" in update) next.structuredResponse = update.structuredResponse;
+    for (const [key, field] of this.#fields) {
+      const given = update[key];
+      if (!(key in update) || (given === undefined && field.reducer)) continue;
+      const overwrite = field.reducer && isArguments(given) && OVERWRITE in given;
+      if (!field.reducer || overwrite) {
+        next[key] = await validate(key, field.value, overwrite ? given[OVERWRITE] : given);
+        continue;
+      }
+      // A hook that returns the state it was given means no change, not to add a list to itself.
+      if (given === values[key] && typeof given === "object") continue;
+      const current = values[key] ?? (await validate(key, field.value, undefined).catch(() => undefined));
+      const input = await validate(key, field.input, given);
+      next[key] = current === undefined ? input : field.reducer(current, input);
+    }
+    return next;
+  }
+
+  /** The values that a caller gets back. */
+  output(values: Values): Values {
+    return Object.fromEntries(Object.entries(values).filter(([key, value]) => !isPrivate(key) && value !== undefined));
+  }
+
+  /** The values that a checkpoint holds. */
+  tracked(values: Values): Values {
+    return Object.fromEntries(Object.entries(values).filter(([key]) => this.#fields.get(key)?.untracked === false));
+  }
+}
+
+async function validate(key: string, schema: Schema | undefined, value: unknown): Promise<unknown> {
+  const verdict = (await schema?.["~standard"].validate(value)) ?? { value };
+  if (!verdict.issues) return verdict.value;
+  if (value === undefined && isPrivate(key)) return undefined;
+  throw new UserFixableError(`Validation failed for field "${key}": ${JSON.stringify(verdict.issues)}`);
+}
+
+interface ReducerRegistry {
+  get(schema: unknown): { reducer?: { fn: Definition["reducer"]; schema?: Schema } } | undefined;
+}
+
+/** Reducers on zod fields are registered inside LangGraph. Where it is not installed, there can be none. */
+function reducerRegistry(): Promise<ReducerRegistry | undefined> {
+  return import("@langchain/langgraph/zod").then(
+    ({ schemaMetaRegistry }) => schemaMetaRegistry as ReducerRegistry,
+    () => undefined,
+  );
+}

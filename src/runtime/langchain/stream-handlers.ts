@@ -1,0 +1,138 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { AIMessageChunk, BaseMessage } from "@langchain/core/messages";
+import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
+import { isGraphInterrupt } from "./langgraph.js";
+import type { Chunk } from "./stream.js";
+
+type Metadata = Record<string, unknown>;
+
+interface Scope {
+  push(chunk: Chunk): void;
+  /** Whether agents and graphs below ours are streamed too. */
+  subgraphs: boolean;
+  /** How deep our own namespace is. */
+  depth: number;
+}
+
+/** The namespace of the graph that a span belongs to; undefined when that is not streamed. */
+function namespaceIn({ subgraphs, depth }: Scope, metadata: Metadata | undefined): string[] | undefined {
+  if (typeof metadata?.langgraph_checkpoint_ns !== "string") return undefined;
+  const namespace = metadata.langgraph_checkpoint_ns.split("|").slice(0, -1);
+  return subgraphs || namespace.length <= depth ? namespace : undefined;
+}
+
+const messagesIn = (state: object) =>
+  Object.values(state)
+    .flat()
+    .filter((value) => BaseMessage.isInstance(value));
+
+/** Stream mode `messages`: the tokens of every model below the run, and each other message when its node ends. */
+export class MessagesHandler extends BaseCallbackHandler {
+  override name = "oncall_harness_messages";
+  override awaitHandlers = true;
+  readonly lc_prefer_streaming = true;
+  readonly #spans = new Map<string, { namespace: string[]; metadata: Metadata; streamed?: true }>();
+  readonly #seen = new Set<string | undefined>();
+
+  constructor(private readonly scope: Scope) {
+    super();
+  }
+
+  override handleChatModelStart(
+    ...[, , runId, , , tags = [], metadata, name]: Parameters<Required<BaseCallbackHandler>["handleChatModelStart"]>
+  ): void {
+    if (!tags.includes("nostream") && !tags.includes("langsmith:nostream"))
+      this.#open(runId, { tags, name, ...metadata });
+  }
+
+  override handleLLMNewToken(
+    ...[token, , runId, , , fields]: Parameters<Required<BaseCallbackHandler>["handleLLMNewToken"]>
+  ): void {
+    const span = this.#spans.get(runId);
+    if (!span) return;
+    span.streamed = true;
+    const chunk = fields?.chunk && "message" in fields.chunk ? fields.chunk.message : new AIMessageChunk(token);
+    if (chunk.id == null) chunk._updateId(`run-${runId}`);
+    this.#emit(runId, chunk);
+  }
+
+  override handleLLMEnd({ generations }: LLMResult, runId: string): void {
+    const { message } = (generations[0]?.[0] ?? {}) as Partial<ChatGeneration>;
+    if (message && !this.#spans.get(runId)?.streamed) this.#emit(runId, message);
+    this.#spans.delete(runId);
+  }
+
+  override handleChainStart(
+    _chain: unknown,
+    inputs: object,
+    runId: string,
+    _parent?: string,
+    tags: string[] = [],
+    metadata?: Metadata,
+    _type?: string,
+    name?: string,
+  ): void {
+    if (name === undefined || name !== metadata?.langgraph_node || tags.includes("langsmith:hidden")) return;
+    this.#open(runId, { tags, name, ...metadata });
+    for (const { id } of messagesIn(inputs)) this.#seen.add(id);
+  }
+
+  override handleChainEnd(outputs: object, runId: string): void {
+    if (!this.#spans.has(runId)) return;
+    for (const message of messagesIn(outputs))
+      if (!message.id || !this.#seen.has(message.id)) this.#emit(runId, message);
+    this.#spans.delete(runId);
+  }
+
+  #open(runId: string, metadata: Metadata): void {
+    const namespace = namespaceIn(this.scope, metadata);
+    if (namespace) this.#spans.set(runId, { namespace, metadata });
+  }
+
+  #emit(runId: string, message: BaseMessage): void {
+    const span = this.#spans.get(runId);
+    if (!span) return;
+    this.#seen.add(message.id);
+    this.scope.push([span.namespace, "messages", [message, span.metadata]]);
+  }
+}
+
+/** Stream mode `tools`. */
+export class ToolsHandler extends BaseCallbackHandler {
+  override name = "oncall_harness_tools";
+  override awaitHandlers = true;
+  readonly #spans = new Map<string, { namespace: string[]; toolCallId: string | undefined; name: string }>();
+
+  constructor(private readonly scope: Scope) {
+    super();
+  }
+
+  override handleToolStart(
+    ...[, input, runId, , tags, metadata, name = "unknown", toolCallId]: Parameters<
+      Required<BaseCallbackHandler>["handleToolStart"]
+    >
+  ): void {
+    const namespace = namespaceIn(this.scope, metadata);
+    if (!namespace || tags?.includes("langsmith:hidden")) return;
+    this.#spans.set(runId, { namespace, toolCallId, name });
+    this.#emit(runId, "on_tool_start", { input });
+  }
+
+  override handleToolEvent(data: unknown, runId: string): void {
+    this.#emit(runId, "on_tool_event", { data });
+  }
+
+  override handleToolEnd(output: unknown, runId: string): void {
+    this.#emit(runId, "on_tool_end", { output });
+  }
+
+  override handleToolError(error: unknown, runId: string): void {
+    if (!isGraphInterrupt(error)) this.#emit(runId, "on_tool_error", { error });
+  }
+
+  #emit(runId: string, event: string, details: object): void {
+    const span = this.#spans.get(runId);
+    if (span)
+      this.scope.push([span.namespace, "tools", { event, toolCallId: span.toolCallId, name: span.name, ...details }]);
+  }
+}

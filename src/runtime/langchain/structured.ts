@@ -1,0 +1,146 @@
+import { Validator } from "@cfworker/json-schema";
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import { callsOf, failureMessage, pairCalls, textOf } from "../messages.js";
+import type { Reply } from "../reply.js";
+import type { AnyTool } from "../toolset.js";
+import { hasStructuredOutput } from "./bind.js";
+import type { CommandLike } from "./langgraph.js";
+import type { ModelRequest, ModelResponse } from "./middleware.js";
+import { type ProviderStrategy, parsingError, strategiesOf, type ToolStrategy } from "./strategies.js";
+
+/** How one request asks for a structured response, and reads it. */
+export interface Format {
+  tools: AnyTool[];
+  toolChoice?: "any";
+  settings: object;
+  /** For a prompt. */
+  schema: object;
+  interpret(reply: Reply): Promise<ModelResponse>;
+  /** A response that fits, from wherever in a reply the model put it. */
+  salvage(reply: BaseMessage): unknown;
+}
+
+/** A structured response was refused, and `results` tell the model why. Hooks see it as a command, as in LangChain. */
+export class Retry implements CommandLike {
+  readonly lg_name = "Command";
+
+  constructor(
+    readonly reply: AIMessage,
+    readonly results: ToolMessage[],
+  ) {}
+}
+
+export async function formatOf({ responseFormat, model, modelSettings }: ModelRequest): Promise<Format | undefined> {
+  if (!responseFormat) return undefined;
+  const strategies = strategiesOf(responseFormat, await hasStructuredOutput(model));
+  const byTool = strategies.filter((strategy) => "tool" in strategy);
+  if (byTool.length > 0) return toolFormat(byTool);
+  return strategies[0] && providerFormat(strategies[0] as ProviderStrategy, modelSettings?.strict);
+}
+
+function providerFormat({ schema, strict }: ProviderStrategy, strictSetting: unknown): Format {
+  const jsonSchema = {
+    name: schema.name ?? "extract",
+    description: schema.description,
+    schema,
+    strict: strictSetting ?? strict,
+  };
+  return {
+    tools: [],
+    schema,
+    // Each provider's class reads the key that it knows.
+    settings: {
+      response_format: { type: "json_schema", json_schema: jsonSchema },
+      outputConfig: { format: { type: "json_schema", schema } },
+      responseSchema: schema,
+      ls_structured_output_format: { kwargs: { method: "json_schema" }, schema },
+      strict: strictSetting,
+    },
+    salvage: (reply) => jsonIn(reply, [schema]),
+    async interpret({ message }) {
+      const structuredResponse = jsonIn(message, [schema]);
+      if (structuredResponse !== undefined) return { structuredResponse, messages: pairCalls([message]).slice() };
+      if (callsOf(message).length > 0) return message;
+      const title = typeof schema.title === "string" ? schema.title : "providerStrategy";
+      throw Object.assign(parsingError(title, ["Model output did not satisfy the provided response schema."]), {
+        aiMessage: message,
+      });
+    },
+  };
+}
+
+function toolFormat(strategies: readonly ToolStrategy[]): Format {
+  const schemas = strategies.map(({ schema }) => schema);
+  const strategyOf = (name: string) => strategies.find(({ tool }) => tool.function.name === name);
+  return {
+    tools: strategies.map(({ tool }) => tool),
+    toolChoice: "any",
+    settings: {},
+    schema: schemas.length > 1 ? { anyOf: schemas } : (schemas[0] ?? {}),
+    salvage: (reply) =>
+      callsOf(reply).find(({ name, args }) => fits(args, strategyOf(name)?.schema))?.args ?? jsonIn(reply, schemas),
+    async interpret({ message, malformed }) {
+      const calls = callsOf(message).filter(({ name }) => strategyOf(name));
+      const [call] = calls;
+      const strategy = call && strategyOf(call.name);
+      if (!call || !strategy) return message;
+      const { id = "", name } = call;
+      const others = callsOf(message).filter((other) => other !== call);
+      const skipped = others.map((other) =>
+        failureMessage(
+          { id: other.id ?? "", name: other.name },
+          { outcome: "not_executed", reason: "the same reply gave a structured response" },
+        ),
+      );
+      try {
+        if (calls.length > 1) throw multipleOutputsError(calls.map((each) => each.name));
+        if (malformed[id]) throw parsingError(name, [malformed[id]]);
+        const structuredResponse = strategy.parse(call.args);
+        const content = JSON.stringify(structuredResponse);
+        const closing = new AIMessage(
+          strategy.options?.toolMessageContent ?? `Returning structured response: ${content}`,
+        );
+        return {
+          structuredResponse,
+          messages: [message, new ToolMessage({ tool_call_id: id, name, content }), ...skipped, closing],
+        };
+      } catch (error) {
+        const content = await feedbackOn(error as Error, strategies[0]?.options?.handleError);
+        return new Retry(message, [new ToolMessage({ tool_call_id: id, content }), ...skipped]);
+      }
+    },
+  };
+}
+
+async function feedbackOn(
+  error: Error,
+  handleError: NonNullable<ToolStrategy["options"]>["handleError"],
+): Promise<string> {
+  if (handleError === false) throw error;
+  if (typeof handleError !== "function") return typeof handleError === "string" ? handleError : error.message;
+  const feedback = await handleError(error);
+  if (typeof feedback !== "string") throw new Error("Error handler must return a string.");
+  return feedback;
+}
+
+function multipleOutputsError(toolNames: string[]): Error {
+  const message = `The model has called multiple tools: ${toolNames.join(", ")} to return a structured output. This is not supported. Please provide a single structured output.`;
+  return Object.assign(new Error(message), { name: "MultipleStructuredOutputsError", toolNames });
+}
+
+const fits = (value: unknown, schema: object | undefined) =>
+  schema !== undefined && new Validator(schema).validate(value).valid;
+
+/** The JSON that is a reply's text, in a code fence or not, if it fits one of `schemas`. */
+function jsonIn(reply: BaseMessage, schemas: readonly object[]): unknown {
+  const blocks = Array.isArray(reply.content)
+    ? reply.content.filter((block) => block.type === "text" && !block.thought)
+    : [];
+  const text = String(blocks[0]?.text ?? textOf(reply)).trim();
+  try {
+    const value: unknown = JSON.parse(text.replace(/^```\w*|```$/g, ""));
+    return schemas.some((schema) => fits(value, schema)) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,41 @@
+import type { CallbackManagerForChainRun } from "@langchain/core/callbacks/manager";
+import { getCallbackManagerForConfig, type RunnableConfig } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { METER_NAME } from "../../governance/meter.js";
+import { isArguments } from "../../tools/arguments.js";
+import type { Run } from "../run.js";
+
+const SERIALIZED = { lc: 1, type: "not_implemented" as const, id: ["oncall-harness", "Agent"] };
+
+/** Opens a span for the user's callbacks and tracers. Where nobody listens there is none, which saves most of a step's cost. */
+export async function startSpan(
+  config: RunnableConfig,
+  name: string,
+  input: unknown,
+  tags: string[] = [],
+): Promise<CallbackManagerForChainRun | undefined> {
+  const manager = await getCallbackManagerForConfig(config);
+  if (!manager?.handlers.some((handler) => handler.name !== METER_NAME)) return undefined;
+  manager.tags.unshift(...tags);
+  const inputs = isArguments(input) ? input : { input };
+  return manager.handleChainStart(SERIALIZED, inputs, config.runId, undefined, undefined, undefined, name);
+}
+
+/** Runs `work` as the root span of the run. */
+export async function traceRun<Result extends Record<string, unknown>>(
+  run: Run,
+  input: unknown,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const { runId, runName, ...config } = run.config;
+  const span = await startSpan(run.config, runName ?? run.setup.name ?? "LangGraph", input);
+  run.config = { ...config, callbacks: span?.getChild() ?? config.callbacks };
+  try {
+    const result = await AsyncLocalStorageProviderSingleton.runWithConfig(run.config, work);
+    await span?.handleChainEnd(result);
+    return result;
+  } catch (error) {
+    await span?.handleChainError(error);
+    throw error;
+  }
+}

@@ -1,0 +1,166 @@
+import { AIMessage, type BaseMessage, SystemMessage } from "@langchain/core/messages";
+import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
+import type { WrapUp } from "../../journal/entries.js";
+import { isArguments } from "../../tools/arguments.js";
+import { identified, withFields } from "../messages.js";
+import { withCallIds } from "../reply.js";
+import type { Run } from "../run.js";
+import { type AnyTool, isClientTool } from "../toolset.js";
+import { assertNoBoundTools } from "./bind.js";
+import type { NodeConfig } from "./config.js";
+import { type CommandLike, isCommand, updateOf } from "./langgraph.js";
+import { callWrappingHook, type Middleware, type ModelRequest, type ModelResponse, runtimeOf } from "./middleware.js";
+import { runNode } from "./node.js";
+import { asWholeMessage, patchOf } from "./patch.js";
+import { stateFor } from "./state.js";
+import { Retry } from "./structured.js";
+
+type Handler = (request: ModelRequest) => Promise<ModelResponse>;
+
+/** What a model's turn adds to the thread. */
+export interface ModelOutcome {
+  messages: BaseMessage[];
+  structuredResponse?: unknown;
+  /** What hooks changed in the request's messages in place. LangChain keeps such changes, so we do. */
+  edits?: BaseMessage[];
+  /** State updates from the commands that hooks returned. */
+  updates?: Record<string, unknown>[];
+  /** The structured response was refused, and the model is to try again. */
+  retry?: boolean;
+  malformed?: Record<string, string>;
+  wrapUp?: WrapUp;
+}
+
+/** Runs one turn of the model as the node `model_request`, and appends its outcome. */
+export function runModelNode(run: Run, turn: (config: NodeConfig) => Promise<ModelOutcome>): Promise<void> {
+  const { thread } = run;
+  return runNode(run, { name: "model_request" }, async (config) => {
+    const { messages: given, structuredResponse, edits = [], updates = [], retry, ...facts } = await turn(config);
+    const structured = structuredResponse !== undefined && { structuredResponse };
+    const messages = given.map((message, index) => {
+      // Some providers give every reply the same id, which would overwrite the last one.
+      const fresh = thread.transcript.get(message.id) ? withFields(message, { id: undefined }) : message;
+      const named = index === 0 && !structured ? withFields(fresh, { name: run.setup.name ?? "model" }) : fresh;
+      return identified(named);
+    });
+    const patch = await patchOf(run, { messages: [...edits, ...messages], ...structured }, ...updates);
+    thread.append({ type: "reply", ...patch, ...facts, ...(retry && { next: { stage: "model" } }) });
+
+    const added = [...messages, ...updates.flatMap((update) => update.messages ?? [])];
+    return { ...Object.assign({}, ...updates), messages: structured ? [...thread.messages] : added, ...structured };
+  });
+}
+
+/** Runs the `wrapModelCall` hooks, outermost first, around `innermost`. */
+export async function throughModelHooks(
+  run: Run,
+  tools: readonly AnyTool[],
+  config: NodeConfig,
+  innermost: Handler,
+): Promise<ModelOutcome> {
+  const { setup, thread } = run;
+  const hooks = setup.hooks.wrapModelCall;
+  const messages = hooks.length > 0 ? run.loans.lend(thread.messages) : [...thread.messages];
+  const state = { ...thread.values, messages };
+  const commands = new Set<CommandLike>();
+  let lastReply: AIMessage | undefined;
+
+  const remember = (response: ModelResponse) => {
+    if (AIMessage.isInstance(response)) lastReply = response;
+    if (response instanceof Retry) lastReply = response.reply;
+    if (isCommand(response)) commands.add(response);
+    return response;
+  };
+  const descend = async (depth: number, request: ModelRequest): Promise<ModelResponse> => {
+    const middleware = hooks[depth];
+    if (!middleware) {
+      assertNoBoundTools(request.model);
+      // Only the last attempt's verdict on a structured response counts.
+      for (const command of commands) if (command instanceof Retry) commands.delete(command);
+      return remember(await innermost(request));
+    }
+    const { contextSchema } = middleware;
+    const context = isInteropZodSchema(contextSchema)
+      ? interopParse(contextSchema, config.context ?? {})
+      : config.context;
+    const own = {
+      ...request,
+      state: stateFor(middleware, state),
+      runtime: Object.freeze({ ...runtimeOf(config), context }),
+    };
+    const hook = async (handler: Handler) => {
+      const response = await middleware.wrapModelCall?.(own, async (passed) => {
+        checkTools(run, middleware, passed.tools ?? []);
+        const below = await handler({ ...passed, tools: passed.tools ?? [...tools], ...systemOf(request, passed) });
+        // A hook above gets the reply, and the command is applied at the end.
+        return isCommand(below) && lastReply ? lastReply : below;
+      });
+      if (isModelResponse(response)) return remember(response);
+      throw new Error(
+        `Invalid response from "wrapModelCall" in middleware "${middleware.name}": expected AIMessage or Command, got ${typeof response}`,
+      );
+    };
+    return callWrappingHook(middleware, hook, (passed) => descend(depth + 1, passed));
+  };
+
+  const { systemMessage, responseFormat } = setup;
+  const model = await setup.model();
+  const runtime = runtimeOf(config);
+  const response = await descend(0, {
+    model,
+    messages,
+    systemMessage,
+    systemPrompt: systemMessage.text,
+    tools: [...tools],
+    responseFormat,
+    state,
+    runtime,
+  });
+
+  const edits = hooks.length > 0 ? run.loans.changesTo(thread.messages, messages) : [];
+  const retry = [...commands].find((command) => command instanceof Retry);
+  const updates = [...commands].filter((command) => command !== retry).map(updateOf);
+  if ("structuredResponse" in response) return { ...response, edits, updates };
+  const reply = lastReply ? [withCallIds(asWholeMessage(lastReply) as AIMessage)] : [];
+  return { messages: [...reply, ...(retry?.results ?? [])], edits, updates, retry: retry !== undefined };
+}
+
+function isModelResponse(response: unknown): response is ModelResponse {
+  const isStructured = isArguments(response) && "structuredResponse" in response && "messages" in response;
+  return isStructured || AIMessage.isInstance(response) || isCommand(response);
+}
+
+/** A hook may change the prompt as text or as a message. */
+function systemOf(given: ModelRequest, { systemPrompt, systemMessage }: Partial<ModelRequest>) {
+  const textChanged = systemPrompt !== undefined && systemPrompt !== given.systemPrompt;
+  const messageChanged = systemMessage !== undefined && systemMessage !== given.systemMessage;
+  if (textChanged && messageChanged)
+    throw new Error("Cannot change both systemPrompt and systemMessage in the same request.");
+  const message = textChanged
+    ? new SystemMessage({ content: [{ type: "text", text: systemPrompt }] })
+    : (systemMessage ?? given.systemMessage);
+  return { systemMessage: message, systemPrompt: message.text };
+}
+
+function checkTools(run: Run, { name }: Middleware, tools: readonly AnyTool[]): void {
+  const { profiles } = run.tools;
+  const strangers = tools.filter(isClientTool).filter((tool) => !run.tools.offered.includes(tool));
+  const added = strangers.filter((tool) => !profiles.has(tool.name)).map((tool) => tool.name);
+  const replaced = strangers.filter(
+    (tool) => profiles.has(tool.name) && !isSameTool(tool, profiles.get(tool.name)?.tool),
+  );
+  if (added.length > 0 && run.setup.hooks.wrapToolCall.length === 0) {
+    throw new Error(
+      `You have added a new tool in "wrapModelCall" hook of middleware "${name}": ${added.join(", ")}. This is not supported unless a middleware provides a "wrapToolCall" handler to execute it.`,
+    );
+  }
+  if (replaced.length > 0) {
+    throw new Error(
+      `You have modified a tool in "wrapModelCall" hook of middleware "${name}": ${replaced.map((tool) => tool.name).join(", ")}. This is not supported.`,
+    );
+  }
+}
+
+/** `withMeta` makes an heir of the tool, and a hook may well name the tool itself. */
+const isSameTool = (tool: object, registered: object | undefined) =>
+  registered !== undefined && Object.prototype.isPrototypeOf.call(tool, registered);

@@ -1,0 +1,33 @@
+import type { StopReason } from "../journal/entries.js";
+import { closeOpenCalls, dispatch } from "./dispatch.js";
+import { runNodeHook } from "./langchain/node-hooks.js";
+import { streamValues } from "./langchain/stream.js";
+import { askModel } from "./model-step.js";
+import { nextStep } from "./route.js";
+import type { Run } from "./run.js";
+import { wrapUp } from "./wrap-up.js";
+
+/** The ReAct loop. Each step appends to the journal, and the journal alone says which step is next. */
+export async function loop(run: Run): Promise<StopReason> {
+  const { thread, setup } = run;
+  for (;;) {
+    await thread.flush();
+    if (run.suspended) return "awaiting_approval";
+    streamValues(run);
+    run.signal.throwIfAborted();
+
+    const step = nextStep(thread, setup);
+    if (step === "tools") {
+      await dispatch(run);
+    } else if (step === "model") {
+      closeOpenCalls(run, "middleware went back to the model");
+      const limit = run.limitReached();
+      await (limit ? wrapUp(run, limit) : askModel(run));
+    } else if (step === "end") {
+      closeOpenCalls(run, "middleware ended the run");
+      return thread.progress.run.wrapUp?.limit ?? "answered";
+    } else {
+      await runNodeHook(run, step);
+    }
+  }
+}

@@ -1,0 +1,144 @@
+import { BaseCallbackHandler, callbackHandlerPrefersStreaming } from "@langchain/core/callbacks/base";
+import { CallbackManager } from "@langchain/core/callbacks/manager";
+import { ContextOverflowError } from "@langchain/core/errors";
+import { AIMessage, AIMessageChunk, BaseMessage, type ToolCallChunk } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { CodeBugError, HarnessError, messageOf, TransientError } from "../errors.js";
+import { Ledger } from "../governance/ledger.js";
+import { spendOf } from "../governance/meter.js";
+import { sizeOf } from "../governance/tokens.js";
+import { finishProblem, isOverflow, statusOf } from "../models/failures.js";
+import { patience } from "../models/patience.js";
+import type { ModelPurpose } from "./events.js";
+import { canStream, type Model, nameOf } from "./langchain/bind.js";
+import { textOf } from "./messages.js";
+import { finishReasonOf, type Reply, readReply } from "./reply.js";
+import type { Run } from "./run.js";
+
+export interface ModelCall {
+  purpose: ModelPurpose;
+  /** The model as it was given. */
+  model: Model;
+  /** The same with its tools and settings bound. */
+  bound: Model;
+  messages: readonly BaseMessage[];
+  toolNames: ReadonlySet<unknown>;
+  /** Our estimate of the tool definitions. */
+  toolTokens: number;
+  config: RunnableConfig & { signal: AbortSignal };
+  /** How long a model may wait between its retries. */
+  patienceMs: number;
+}
+
+/** One request: streamed where someone listens, read strictly, and charged to the ledger. */
+export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
+  const { purpose, config } = call;
+  const step = run.thread.progress.run.steps + 1;
+  const startedAt = Date.now();
+  config.signal.throwIfAborted();
+  run.emit({ type: "model_start", purpose, step });
+  try {
+    const { reply, fragments } = await requestWithFallback(run, call);
+    const estimate = inputEstimateOf(call);
+    const spend = spendOf(nameOf(call.model), reply, () => estimate);
+    const usage = run.ledger.charge(spend);
+    if (!spend.estimated && estimate > 4_000 && spend.inputTokens < estimate * 0.4 && run.isFirst("input dropped")) {
+      run.warn(
+        `The model counted ${spend.inputTokens} input tokens of about ${estimate} sent, so its server may be dropping input. Raise its context window, or lower limits.compactAtChars.`,
+      );
+    }
+    rejectFailedFinish(reply);
+    run.emit({ type: "model_end", purpose, step, durationMs: Date.now() - startedAt, usage });
+    return readReply(reply, fragments, call.toolNames);
+  } catch (error) {
+    run.emit({
+      type: "model_end",
+      purpose,
+      step,
+      durationMs: Date.now() - startedAt,
+      error: run.setup.mask(messageOf(error)),
+    });
+    throw error;
+  }
+}
+
+const inputEstimateOf = ({ messages, toolTokens }: ModelCall) => sizeOf(messages).tokens + toolTokens;
+
+/** A stream that breaks falls back to one plain call. */
+async function requestWithFallback(run: Run, call: ModelCall) {
+  const { config, purpose } = call;
+  const wantsTokens = run.setup.wantsTokens && purpose !== "summary";
+  const tap = new StreamTap(wantsTokens ? (text) => run.emit({ type: "token", text }) : undefined);
+  const callbacks = CallbackManager.configure(config.callbacks, [tap]) ?? new CallbackManager();
+  // Inheritable, because the model may be one step of a sequence.
+  callbacks.inheritableHandlers.push(tap);
+  const streamed = canStream(call.model) && callbacks.handlers.some(callbackHandlerPrefersStreaming);
+  try {
+    const reply = await request(run, call, { ...config, callbacks });
+    const lostCalls =
+      reply.type !== "ai" && tap.fragments.length === 0 && (finishReasonOf(reply) === "tool_calls" || !textOf(reply));
+    if (streamed && lostCalls) throw new TransientError("the stream had no role, so its calls were lost");
+    return { reply, fragments: tap.fragments };
+  } catch (error) {
+    // The provider charges for a reply that it began, whether or not it arrived.
+    if (tap.began) run.ledger.charge(spendOf(nameOf(call.model), new AIMessage(tap.text), () => inputEstimateOf(call)));
+    const refused = statusOf(error) !== undefined && !/stream/i.test(messageOf(error));
+    if (!streamed || config.signal.aborted || isOverflow(error) || (!tap.began && (refused || isOurs(error))))
+      throw error;
+    run.warn(`The model's stream broke, so the request is made again without streaming: ${messageOf(error)}`);
+    const plain = callbacks.copy();
+    for (const handler of callbacks.handlers.filter(callbackHandlerPrefersStreaming)) plain.removeHandler(handler);
+    return { reply: await request(run, call, { ...config, callbacks: plain, maxRetries: 0 }), fragments: [] };
+  }
+}
+
+/** Our own models have done their retrying before they throw. */
+const isOurs = (error: unknown) => error instanceof HarnessError;
+
+async function request(run: Run, { bound, messages, patienceMs }: ModelCall, options: object): Promise<BaseMessage> {
+  const deadline = Number.isFinite(patienceMs) ? Date.now() + patienceMs : undefined;
+  const onWait = (message: string) => run.emit({ type: "warning", message });
+  // Charged by the caller, which knows the tool definitions too.
+  const reply = await Ledger.untracked(() =>
+    patience.run({ deadline, onWait }, () => bound.invoke([...messages], options)),
+  );
+  if (BaseMessage.isInstance(reply)) return reply;
+  throw new CodeBugError(`The model returned ${typeof reply} and not a message. Give the agent a chat model.`);
+}
+
+function rejectFailedFinish(reply: BaseMessage): void {
+  const reason = finishReasonOf(reply);
+  const problem = finishProblem(reason);
+  if (problem === "overflow") throw new ContextOverflowError(`The model's reply ended with ${reason}.`);
+  if (problem) throw new TransientError(`The model's reply ended with ${reason}.`);
+}
+
+/** Collects the raw pieces of a streamed reply, and makes the model stream when there is an `onToken`. */
+class StreamTap extends BaseCallbackHandler {
+  override name = "oncall_harness_stream_tap";
+  override awaitHandlers = true;
+  readonly lc_prefer_streaming: boolean;
+  fragments: ToolCallChunk[] = [];
+  text = "";
+  began = false;
+
+  constructor(private readonly onToken: ((text: string) => void) | undefined) {
+    super();
+    this.lc_prefer_streaming = onToken !== undefined;
+  }
+
+  override handleChatModelStart(): void {
+    this.fragments = [];
+  }
+
+  override handleLLMNewToken(
+    token: string,
+    ...[, , , , fields]: [unknown, string, string?, string[]?, { chunk?: object }?]
+  ): void {
+    this.began = true;
+    this.text += token;
+    const message = fields?.chunk && "message" in fields.chunk ? fields.chunk.message : undefined;
+    if (AIMessageChunk.isInstance(message)) this.fragments.push(...(message.tool_call_chunks ?? []));
+    if (token) this.onToken?.(token);
+  }
+}

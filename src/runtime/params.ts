@@ -1,0 +1,67 @@
+import type { SystemMessage } from "@langchain/core/messages";
+import type { Limits, Prices } from "../governance/limits.js";
+import type { PermissionRules } from "../governance/policy.js";
+import type { ApprovalDecision } from "../journal/entries.js";
+import type { ThreadStore } from "../journal/store.js";
+import type { Arguments } from "../tools/meta.js";
+import type { AgentLogger, Listener } from "./events.js";
+import type { Model } from "./langchain/bind.js";
+import type { Checkpointer } from "./langchain/checkpointer.js";
+import type { Middleware } from "./langchain/middleware.js";
+import type { AnyTool } from "./toolset.js";
+
+export interface ApprovalRequest {
+  tool: string;
+  args: Arguments;
+  /** Which rule or mode asks. */
+  reason: string;
+  /** Aborts when the request expires or the run stops. */
+  signal: AbortSignal;
+}
+
+/** Only `true` and `{ type: "approve" }` let the call run as it is. */
+export type Approver = (request: ApprovalRequest) => boolean | ApprovalDecision | Promise<boolean | ApprovalDecision>;
+
+export interface Permissions extends PermissionRules {
+  /**
+   * Asks a person in this process. Without it, a run on a thread is suspended until someone decides, and any other
+   * run refuses the call. `false` refuses it on a thread too.
+   */
+  approve?: Approver | false;
+}
+
+/** What the harness adds to the parameters of LangChain's `createAgent`. */
+export interface GovernanceParams {
+  limits?: Limits;
+  prices?: Prices;
+  permissions?: Permissions;
+  /** Masks credentials in input and tool results before they reach a model, the journal or an event. */
+  redact?: boolean;
+  /** Keeps the threads of runs that are given a `thread_id`. */
+  journal?: ThreadStore;
+  /** Observes a run. It is never awaited, and cannot stop the run by throwing. */
+  onEvent?: Listener;
+  /** A pino logger. Without one, nothing is logged. */
+  logger?: AgentLogger;
+}
+
+export interface AgentParams extends GovernanceParams {
+  /** A LangChain chat model, or `provider:name`. */
+  model: string | Model;
+  tools?: readonly AnyTool[];
+  systemPrompt?: string | SystemMessage;
+  middleware?: readonly Middleware[];
+  responseFormat?: unknown;
+  stateSchema?: unknown;
+  contextSchema?: unknown;
+  checkpointer?: Checkpointer | boolean;
+  store?: object;
+  name?: string;
+  description?: string;
+  includeAgentName?: "inline" | undefined;
+  signal?: AbortSignal;
+  /** Both run the same way here. */
+  version?: "v1" | "v2";
+  /** Needs LangGraph's engine, so it throws. */
+  streamTransformers?: readonly unknown[];
+}

@@ -1,0 +1,115 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setMaxListeners } from "node:events";
+import { type BudgetUse, Ledger, type Spend } from "../governance/ledger.js";
+import { DEFAULT_LIMITS, type Limits } from "../governance/limits.js";
+import type { Limit, StopReason, Usage } from "../journal/entries.js";
+import type { Thread } from "../journal/thread.js";
+import type { EventData, RunInfo } from "./events.js";
+import type { RunConfig } from "./langchain/config.js";
+import { Loans } from "./langchain/loans.js";
+import { readEvidenceTool } from "./read-evidence.js";
+import type { Setup } from "./setup.js";
+import { type Toolset, toolsetOf } from "./toolset.js";
+
+const WARN_AT = 0.8;
+
+/** One pass of the loop over a thread. What must outlast the pass is in the journal, not here. */
+export class Run {
+  /** The run at the top of the delegates. Its journal holds the breakers and the evidence of them all. */
+  readonly root: Run;
+  readonly limits: Required<Limits>;
+  readonly ledger: Ledger;
+  readonly signal: AbortSignal;
+  readonly loans = new Loans();
+  /** By interrupt id, the answers that this pass was started with. */
+  readonly answers = new Map<string, unknown>();
+  /** A node waits for a person, so the loop stops after it. */
+  suspended = false;
+  readonly #controller = new AbortController();
+  readonly #said = new Set<string>();
+  // Listeners run in the caller's context, or a model that they call would be traced and charged as part of this run.
+  readonly #outside = AsyncLocalStorage.snapshot();
+  #narrowed: { key: readonly unknown[]; toolset: Toolset } | undefined;
+
+  constructor(
+    readonly setup: Setup,
+    readonly thread: Thread,
+    public config: RunConfig,
+    readonly parent?: Run,
+  ) {
+    this.root = parent?.root ?? this;
+    const limits = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
+    this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
+    this.signal = AbortSignal.any([this.#controller.signal, ...(config.signal ? [config.signal] : [])]);
+    setMaxListeners(0, this.signal);
+    const onCharge = (spend: Spend, usage: Usage) => this.#onCharge(spend, usage);
+    this.ledger = new Ledger({ thread, limits: this.limits, prices: setup.prices, onCharge });
+  }
+
+  /** The name of the sub-agent that this run is. */
+  get delegate(): string | undefined {
+    return this.parent && this.setup.name;
+  }
+
+  /** The agent's tools as the run has narrowed them, and `read_evidence` once there is something to read. */
+  get tools(): Toolset {
+    const all = this.setup.tools();
+    const { hasCut, run } = this.thread.progress;
+    if (!hasCut && !run.onlyTools) return all;
+    const key = [all, hasCut, run.onlyTools];
+    if (this.#narrowed?.key.every((part, index) => part === key[index])) return this.#narrowed.toolset;
+    const kept = all.offered.filter(({ name }) => run.onlyTools?.has(String(name)) ?? true);
+    const toolset = toolsetOf(hasCut && !all.profiles.has(readEvidenceTool.name) ? [...kept, readEvidenceTool] : kept);
+    this.#narrowed = { key, toolset };
+    return toolset;
+  }
+
+  /** The budget gate: the limit that forbids another step, if any. */
+  limitReached(): Limit | undefined {
+    const use = this.#checkBudget();
+    if (use && use.used >= use.limit) {
+      if (this.isFirst(`${use.budget} ${use.limit} exceeded`)) this.emit({ type: "budget_exceeded", ...use });
+      return "budget";
+    }
+    return this.thread.progress.run.steps >= this.limits.maxSteps ? "max_steps" : undefined;
+  }
+
+  emit(event: EventData): void {
+    const { delegate, root } = this;
+    root.#outside(this.setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
+  }
+
+  warn(message: string): void {
+    if (this.isFirst(message)) this.emit({ type: "warning", message: this.setup.mask(message) });
+  }
+
+  /** True once for each topic, over the run and its sub-agents. */
+  isFirst(topic: string): boolean {
+    const said = this.root.#said;
+    return !said.has(topic) && Boolean(said.add(topic));
+  }
+
+  /** Stops all that the run still has going. */
+  abort(reason: unknown): void {
+    this.#controller.abort(reason);
+  }
+
+  info(stopReason: StopReason): RunInfo {
+    const { steps, usage } = this.thread.progress.run;
+    return { threadId: this.thread.id, steps, messages: [...this.thread.messages], usage: { ...usage }, stopReason };
+  }
+
+  #checkBudget(): BudgetUse | undefined {
+    const use = this.ledger.tightest;
+    if (use && use.used >= use.limit * WARN_AT && this.isFirst(`${use.budget} ${use.limit}`))
+      this.emit({ type: "budget_warning", ...use });
+    return use;
+  }
+
+  #onCharge({ models: [model = "a model without a name"] }: Spend, usage: Usage): void {
+    if (usage.costUsd === undefined && Number.isFinite(this.limits.maxCostUsd)) {
+      this.warn(`There is no price for ${model}, so its calls do not count toward maxCostUsd. Add it to prices.`);
+    }
+    this.#checkBudget();
+  }
+}

@@ -1,0 +1,191 @@
+import { isDeepStrictEqual } from "node:util";
+import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import type { Call } from "../journal/entries.js";
+import { taskOfCall } from "../journal/progress.js";
+import { profileOf } from "../tools/profile.js";
+import { within } from "./deadline.js";
+import type { PlannedCall } from "./dispatch.js";
+import { authorize, check, prepare, type ReadyCall, refuseUnknown, type Verdict } from "./gate.js";
+import type { NodeConfig } from "./langchain/config.js";
+import { isBubbleUp, isGraphInterrupt } from "./langchain/langgraph.js";
+import { MiddlewareError, runtimeOf, type ToolCallRequest, type ToolOutput } from "./langchain/middleware.js";
+import { runNode } from "./langchain/node.js";
+import { ToolInvocationError, throughToolHooks } from "./langchain/wrap-tool.js";
+import { type Failure, failureMessage } from "./messages.js";
+import type { Run } from "./run.js";
+import { invokeTool, OutcomeUnknown } from "./tool-invoke.js";
+import { type CallFailure, describeFailure, presentOutput, recordResult } from "./tool-result.js";
+import { isClientTool } from "./toolset.js";
+import type { Turnstile } from "./turnstile.js";
+
+/** What the calls of one reply share. */
+interface Batch {
+  turnstile: Turnstile;
+  /** The transcript as it stood before the first of them. */
+  messages: readonly BaseMessage[];
+}
+
+type Clearance = Extract<Verdict, { type: "run" }>;
+
+/** One call on its way to exactly one result: through the gate, the user's hooks, the gate again, and the tool. */
+export class ToolCall {
+  readonly #run: Run;
+  readonly #planned: PlannedCall;
+  readonly #batch: Batch;
+  /** The call as the gate last let it through. */
+  #cleared: Clearance | undefined;
+  /** Why the last attempt did not succeed, whatever the hooks made of that. */
+  #failure: CallFailure | undefined;
+  #toolError: unknown;
+  readonly #attempts: Promise<ToolOutput>[] = [];
+  /** The attempt that must not be repeated. */
+  #final: Promise<ToolOutput> | undefined;
+  #ended = false;
+
+  constructor(run: Run, planned: PlannedCall, batch: Batch) {
+    this.#run = run;
+    this.#planned = planned;
+    this.#batch = batch;
+  }
+
+  async settle(): Promise<void> {
+    const run = this.#run;
+    const { id, name, args, position } = this.#planned;
+    run.signal.throwIfAborted();
+    const node = { name: "tools", task: taskOfCall(id), position, restarts: () => (this.#final ? undefined : id) };
+    const input = { lg_tool_call: { name, args, id, type: "tool_call" } };
+
+    await runNode(run, { ...node, input }, async (config) => {
+      const startedAt = Date.now();
+      const output = await this.#produce(config);
+      const call = this.#cleared?.call;
+      const facts: Call = call ? { id, name: call.profile.name, args: call.input } : this.#planned;
+      const profile = (call ?? this.#planned.ready)?.profile;
+      const note = this.#cleared?.edited
+        ? `[A person changed this call to ${facts.name} ${JSON.stringify(facts.args)}]`
+        : undefined;
+      const { update, ...result } = await presentOutput(run, this.#planned, output, profile, note);
+      const failure = this.#failure ?? result.failure;
+      // A hook that answers by itself has changed nothing, whatever the tool could do.
+      const tried = this.#attempts.length > 0 || failure !== undefined;
+      const write = tried && (call ?? this.#planned.ready)?.effect.readOnly === false;
+      recordResult(run, { ...result, call: facts, position, write, failure, durationMs: Date.now() - startedAt });
+      await run.thread.flush();
+      return update;
+    });
+  }
+
+  /** Whatever the tool does becomes a result. Only interrupts, aborts and the hooks' own errors get out. */
+  async #produce(config: NodeConfig): Promise<ToolOutput> {
+    const run = this.#run;
+    try {
+      return await within({ signal: run.signal }, () => this.#throughHooks(config));
+    } catch (error) {
+      if (isBubbleUp(error) || (error instanceof MiddlewareError && error !== this.#toolError)) throw error;
+      // A tool that was running has noted how the abort found it; the others are closed with the run.
+      if (run.signal.aborted) await Promise.allSettled(this.#attempts);
+      if (run.signal.aborted && !this.#failure) throw error;
+      return this.#refuse(this.#failure ?? describeFailure(run, error));
+    } finally {
+      this.#ended = true;
+      // A hook may have given up on the tool, and the next call must not overlap it.
+      await Promise.allSettled(this.#attempts);
+    }
+  }
+
+  async #throughHooks(config: NodeConfig): Promise<ToolOutput> {
+    const run = this.#run;
+    const { id, name, args, ready, error, malformed } = this.#planned;
+    if (run.thread.progress.run.round.started.has(id)) {
+      return this.#refuse({ outcome: "unknown", reason: "the call had started when its run was cut off" });
+    }
+    if (malformed) throw error;
+    // A call that could not be prepared still goes to the hooks, which may supply its tool or mend its arguments.
+    if (ready) {
+      const verdict = await authorize(run, ready);
+      if (verdict.type !== "run") return this.#answer(verdict);
+      this.#cleared = verdict;
+    }
+    const call = this.#cleared?.call;
+    const request: ToolCallRequest = {
+      toolCall: { name: call?.profile.name ?? name, args: structuredClone(call?.input ?? args), id, type: "tool_call" },
+      tool: (call?.profile ?? run.tools.profiles.get(name))?.tool,
+      state: { ...run.thread.values, messages: run.loans.lend(this.#batch.messages) },
+      runtime: runtimeOf(config),
+    };
+    return throughToolHooks(run.setup.hooks.wrapToolCall, request, (passed) => {
+      const attempt = this.#enter(passed, config, this.#attempts.at(-1));
+      this.#attempts.push(attempt);
+      return attempt;
+    });
+  }
+
+  /** The innermost handler. Hooks may enter it any number of times, with any tool and arguments. */
+  async #enter(
+    request: ToolCallRequest,
+    config: NodeConfig,
+    earlier: Promise<unknown> | undefined,
+  ): Promise<ToolOutput> {
+    if (earlier) await Promise.allSettled([earlier]);
+    if (this.#final) return this.#final;
+    const run = this.#run;
+    run.signal.throwIfAborted();
+    if (this.#ended) throw new Error("The call has its result already.");
+
+    try {
+      const verdict = await this.#clear(request);
+      if (verdict.type !== "run") return this.#answer(verdict);
+      this.#cleared = verdict;
+      this.#failure = undefined;
+      const { call, approved } = verdict;
+      const outcome = this.#batch.turnstile
+        .pass(!call.effect.concurrencySafe, () => invokeTool(run, { call, approved, state: request.state, config }))
+        .catch((error) => {
+          if (!(error instanceof OutcomeUnknown)) throw error;
+          this.#final = outcome;
+          // A result and not an error, so that no hook takes it for a reason to try again.
+          return this.#refuse({ outcome: "unknown", reason: error.message, errorKind: error.errorKind });
+        });
+      if (approved || call.effect.declaredWrite) this.#final = outcome;
+      return await outcome;
+    } catch (error) {
+      this.#toolError = error;
+      // A tool that asks a question starts again with the answer, as in LangChain.
+      if (isGraphInterrupt(error)) this.#final = undefined;
+      else if (!isBubbleUp(error)) this.#failure = describeFailure(run, error);
+      throw error;
+    }
+  }
+
+  /** Decides again, unless the hooks passed on the very call that was cleared. */
+  async #clear({ toolCall, tool }: ToolCallRequest): Promise<Verdict> {
+    const run = this.#run;
+    const { id } = this.#planned;
+    const profile = isClientTool(tool) ? profileOf(tool) : run.tools.profiles.get(toolCall.name);
+    if (!profile) return refuseUnknown(run, { ...toolCall, id });
+    const cleared = this.#cleared;
+    if (cleared?.call.profile === profile && isDeepStrictEqual(cleared.call.input, toolCall.args)) return cleared;
+
+    let call: ReadyCall;
+    try {
+      // A copy, so that what is checked here is what runs.
+      const args = structuredClone(toolCall.args);
+      call = await (cleared?.call.profile === profile ? check(profile, id, args) : prepare(profile, { id, args }));
+    } catch (error) {
+      throw new ToolInvocationError(error, toolCall);
+    }
+    return authorize(run, call);
+  }
+
+  #answer(verdict: Exclude<Verdict, Clearance>): ToolMessage {
+    if (verdict.type === "refuse") return this.#refuse(verdict.failure);
+    const { id, name } = this.#planned;
+    this.#failure = { outcome: "not_executed", reason: "a person answered in the tool's place" };
+    return new ToolMessage({ status: "success", name, tool_call_id: id, content: verdict.message });
+  }
+
+  #refuse(failure: Failure & CallFailure): ToolMessage {
+    this.#failure = failure;
+    return failureMessage(this.#planned, failure);
+  }
+}

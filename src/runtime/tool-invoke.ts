@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ToolMessage } from "@langchain/core/messages";
+import type { RunnableInterface } from "@langchain/core/runnables";
+import { causeChain, classifyError, type ErrorKind, messageOf, NoReplyError } from "../errors.js";
+import type { Effect } from "../tools/profile.js";
+import { within } from "./deadline.js";
+import { isDelegate } from "./delegate-tools.js";
+import type { ReadyCall } from "./gate.js";
+import type { NodeConfig } from "./langchain/config.js";
+import { isBubbleUp, isCommand } from "./langchain/langgraph.js";
+import type { ToolOutput } from "./langchain/middleware.js";
+import type { Run } from "./run.js";
+
+const RETRY_DELAYS_MS = [200, 800];
+
+/** A write started, and nothing says how it ended. */
+export class OutcomeUnknown extends Error {
+  constructor(
+    message: string,
+    readonly errorKind: ErrorKind | undefined,
+  ) {
+    super(message);
+  }
+}
+
+interface Invocation {
+  call: ReadyCall;
+  approved: boolean;
+  state: object;
+  config: NodeConfig;
+}
+
+/** Runs the tool, under a deadline that holds even when the tool ignores its signal. */
+export async function invokeTool(run: Run, invocation: Invocation): Promise<ToolOutput> {
+  const { id, profile, input, effect } = invocation.call;
+  run.signal.throwIfAborted();
+  if (!effect.readOnly) {
+    // On disk before the tool starts, so that after a crash the write is never taken for one that did not run.
+    run.root.thread.append({ type: "tool_started", call: { id, name: profile.name, args: input }, by: run.delegate });
+    await run.root.thread.flush();
+    run.signal.throwIfAborted();
+  }
+  run.emit({ type: "tool_start", callId: id, tool: profile.name, args: input });
+
+  const timeoutMs = timeoutOf(run, invocation);
+  const timeoutError = () => new NoReplyError(`${profile.name} timed out after ${timeoutMs} ms`);
+  try {
+    return await within({ signal: run.signal, timeoutMs, timeoutError }, async (signal) => {
+      for (const delayMs of effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : []) {
+        try {
+          return await callOnce(run, invocation, signal);
+        } catch (error) {
+          if (isBubbleUp(error) || classifyError(error) !== "transient") throw error;
+          await sleep(delayMs, undefined, { signal });
+        }
+      }
+      return callOnce(run, invocation, signal);
+    });
+  } catch (error) {
+    if (effect.readOnly || isBubbleUp(error)) throw error;
+    if (run.signal.aborted) throw new OutcomeUnknown("the run was aborted during the call", undefined);
+    if (gotNoReply(error, effect)) throw new OutcomeUnknown(run.setup.mask(messageOf(error)), "transient");
+    throw error;
+  }
+}
+
+function timeoutOf(run: Run, { call: { profile, effect }, approved }: Invocation): number {
+  // A sub-agent watches the run's deadline itself, and needs the time to wrap up.
+  if (isDelegate(profile.tool)) return profile.meta.timeoutMs ?? Number.POSITIVE_INFINITY;
+  const timeoutMs = profile.meta.timeoutMs ?? run.limits.toolTimeoutMs;
+  // Cutting a known write short to save time would only leave its outcome unknown.
+  return effect.declaredWrite || approved ? timeoutMs : Math.min(timeoutMs, Math.max(run.ledger.remainingMs, 1));
+}
+
+async function callOnce(run: Run, { call, state, config }: Invocation, signal: AbortSignal): Promise<ToolOutput> {
+  const { id, profile, input } = call;
+  let running = true;
+  const writer = (progress: unknown) => {
+    if (!running || signal.aborted) return;
+    config.writer(progress);
+    run.emit({ type: "tool_progress", callId: id, tool: profile.name, progress });
+  };
+  const runtime = { ...config, config, toolCallId: id, state, signal, writer };
+  const tool = profile.tool as RunnableInterface<unknown, unknown>;
+  try {
+    const output = await tool.invoke(
+      { name: profile.name, args: structuredClone(input), id, type: "tool_call" },
+      runtime,
+    );
+    if (ToolMessage.isInstance(output) || isCommand(output)) return output;
+    const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
+    return new ToolMessage({ name: profile.name, tool_call_id: id, content });
+  } finally {
+    running = false;
+  }
+}
+
+const LOST_CONNECTION = /^(ETIMEDOUT|ECONNRESET|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+
+/** Our own deadline; and for a known write, the tool's own or a connection that broke after the request went out. */
+function gotNoReply(error: unknown, { declaredWrite }: Effect): boolean {
+  return causeChain(error).some(
+    ({ name, code }) =>
+      name === "NoReplyError" || (declaredWrite && (name === "TimeoutError" || LOST_CONNECTION.test(String(code)))),
+  );
+}

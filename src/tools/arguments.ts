@@ -1,0 +1,96 @@
+import { Validator } from "@cfworker/json-schema";
+import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
+import { LlmRecoverableError, messageOf } from "../errors.js";
+import type { Arguments } from "./meta.js";
+import type { JsonSchema, ToolProfile } from "./profile.js";
+
+export interface PreparedArguments {
+  /** What the tool is given: repaired but not parsed, or a schema's transform would apply twice. */
+  input: Arguments;
+  /** What the tool will act on, and so what rules see: parsed, with defaults. */
+  args: Arguments;
+}
+
+export const isArguments = (value: unknown): value is Arguments =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The tool's own rewrite, then what the schema makes unambiguous. Both come before any rule sees the call. */
+export function repairArguments({ meta, schema }: ToolProfile, raw: Arguments): Arguments {
+  try {
+    return repair(meta.prepareArguments?.(structuredClone(raw)) ?? raw, schema, schema) as Arguments;
+  } catch (cause) {
+    throw new LlmRecoverableError(messageOf(cause), { cause });
+  }
+}
+
+/** Throws an LlmRecoverableError that lists what does not fit the schema. */
+export async function validateArguments(profile: ToolProfile, input: Arguments): Promise<PreparedArguments> {
+  const { tool, origin, schema } = profile;
+  if (!origin && isInteropZodSchema(tool.schema)) {
+    const parsed = await interopSafeParseAsync(tool.schema, input);
+    if (!parsed.success) throw invalid(parsed.error.issues.map(({ path, message }) => [path.join("."), message]));
+    // A transform may rename keys or give no object at all, and rules name the keys of the schema.
+    return { input, args: isArguments(parsed.data) ? { ...input, ...parsed.data } : input };
+  }
+  const { errors } = new Validator(structuredClone(schema) as object, "2020-12", false).validate(input);
+  const causes = errors.filter(({ keyword }) => !SUMMARY_KEYWORDS.has(keyword));
+  if (errors.length > 0) {
+    throw invalid((causes.length > 0 ? causes : errors).map((issue) => [issue.instanceLocation.slice(2), issue.error]));
+  }
+  const defaults = Object.entries(schema.properties ?? {}).filter(([, property]) => property?.default !== undefined);
+  return {
+    input,
+    args: { ...Object.fromEntries(defaults.map(([name, property]) => [name, property.default])), ...input },
+  };
+}
+
+/** These only say that something below them failed. */
+const SUMMARY_KEYWORDS = new Set(["properties", "items", "$ref", "false"]);
+
+function invalid(issues: readonly (readonly [path: string, message: string])[]): LlmRecoverableError {
+  const listed = issues.slice(0, 8).map(([path, message]) => (path ? `${path}: ${message}` : message));
+  return new LlmRecoverableError(`Received tool input did not match expected schema. ${listed.join("; ")}`);
+}
+
+/** Models write arrays, numbers and booleans as strings. Converts them only where the schema takes no string. */
+function repair(value: unknown, schema: JsonSchema | undefined, root: JsonSchema): unknown {
+  const options = alternativesOf(schema, root);
+  if (typeof value === "string") {
+    const types = options.flatMap(({ type }) => type ?? "string");
+    if (types.length === 0 || types.includes("string")) return value;
+    const parsed = parseJson(value);
+    return types.includes(typeOf(parsed)) || (types.includes("integer") && Number.isSafeInteger(parsed))
+      ? repair(parsed, schema, root)
+      : value;
+  }
+  if (Array.isArray(value)) {
+    const items = options.flatMap(({ items }): JsonSchema[] => (items && !Array.isArray(items) ? [items] : []));
+    return value.map((item) => repair(item, { anyOf: items }, root));
+  }
+  if (!isArguments(value)) return value;
+  const propertyOf = (name: string) => ({ anyOf: options.flatMap(({ properties }) => properties?.[name] ?? []) });
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, repair(item, propertyOf(name), root)]));
+}
+
+function alternativesOf(schema: JsonSchema | undefined, root: JsonSchema, seen = new Set<JsonSchema>()): JsonSchema[] {
+  if (!isArguments(schema) || seen.has(schema)) return [];
+  seen.add(schema);
+  const branches = schema.$ref ? [resolve(schema.$ref, root)] : (schema.anyOf ?? schema.oneOf ?? schema.allOf);
+  if (!branches) return [schema];
+  return [...(schema.type ? [schema] : []), ...branches.flatMap((branch) => alternativesOf(branch, root, seen))];
+}
+
+function resolve(reference: string, root: JsonSchema): JsonSchema | undefined {
+  const keys = reference.split("/").slice(1);
+  return keys.reduce<JsonSchema | undefined>((schema, key) => schema?.[key] as JsonSchema | undefined, root);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+const typeOf = (value: unknown) => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);
