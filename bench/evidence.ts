@@ -5,6 +5,8 @@ import { parseArgs } from "node:util";
 import { assess, type Source } from "../src/evidence/findings/assess.js";
 import { groupBy } from "../src/evidence/tables/collections.js";
 
+import { measureSurvival } from "./digest-survival.js";
+
 interface Case {
   folder: string;
   question: string;
@@ -71,3 +73,10 @@ const rows = [...groupBy(results, (result) => result.category), ["all", results]
 console.table(Object.fromEntries(rows));
 const times = results.map((result) => Math.round(result.millis)).sort((a, b) => a - b);
 console.log(`A folder takes ${times[times.length >> 1]} ms at the median and ${times.at(-1)} ms at most.\n`);
+
+const { total, kept, lost } = measureSurvival(dir);
+console.log("The decisive text survives in 1,000 characters of an output of over 20 KB");
+console.table(
+  Object.fromEntries(Object.entries(kept).map(([method, count]) => [method, { kept: share(count, total) }])),
+);
+for (const text of lost) console.log(`lost ${text}`);

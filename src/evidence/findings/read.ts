@@ -7,7 +7,7 @@ import type { Document } from "./document.js";
 import { type Container, type Disk, readContainers, readDisks } from "./hosts.js";
 import { readDescriptions } from "./kubernetes/describe.js";
 import { readEventRows, readListings } from "./kubernetes/listings.js";
-import { readManifests } from "./kubernetes/manifests.js";
+import { isManifest, MAX_MANIFEST_CHARS, readManifests } from "./kubernetes/manifests.js";
 import type { Capture } from "./kubernetes/objects.js";
 import { findMovesInSeries, type Move } from "./moves.js";
 import { readSpans, type Span } from "./traces.js";
@@ -49,8 +49,12 @@ export function read(document: Document, window: Window): Reading {
     };
   }
 
-  const capture = readDescriptions(document) ?? readEventRows(document) ?? readManifests(document);
+  const capture = readDescriptions(document) ?? readEventRows(document);
   if (capture) return { capture };
+  if (isManifest(document)) {
+    if (text.length <= MAX_MANIFEST_CHARS) return { capture: readManifests(document) };
+    return { problem: "It is a manifest of over 3 MB. Capture one namespace, or use kubectl get -o wide." };
+  }
   const alerts = readAlerts(document);
   if (alerts) return { alerts };
   const series = readSeries(document, window);

@@ -84,6 +84,11 @@ describe("a workload's own failure", () => {
   });
 });
 
+it("refuses a manifest of over 3 MB, and says what to capture instead", () => {
+  const { unread } = look({ all: `apiVersion: v1\nkind: List\n${"# padding\n".repeat(310_000)}` });
+  expect(unread).toEqual([{ source: "all", reason: expect.stringMatching(/3 MB.*one namespace/) }]);
+});
+
 describe("what many workloads share", () => {
   const stuck = { ready: "0/1", status: "ContainerCreating" };
 
@@ -138,6 +143,17 @@ describe("configuration that does not fit together", () => {
     ["port mismatch", { orders: { env: { LEDGER_ADDR: "ledger:8081" } } }, "orders"],
   ])("is a finding: %s in %j", (kind, change, name) => {
     expect(look(cluster(change)).suspects).toMatchObject([{ name, kinds: [kind] }]);
+  });
+
+  it("finds a service without endpoints in listings that hold no labels", () => {
+    const endpoints = table([
+      ["NAME", "ENDPOINTS"],
+      ["web", "10.0.0.1:8080"],
+      ["ledger", "<none>"],
+    ]);
+    expect(look({ pods: cluster()["pods.txt"], endpoints }).suspects).toMatchObject([
+      { name: "ledger", kinds: ["no endpoints"] },
+    ]);
   });
 
   it("finds the network policy that keeps callers out", () => {

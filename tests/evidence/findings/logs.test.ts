@@ -28,6 +28,15 @@ describe("one log", () => {
     expect([namesOf(suspects), namesOf(ruledOut)]).toEqual([[], ["billing"]]);
   });
 
+  it("suspects a burst of errors at the top of an excerpt", () => {
+    const text = log((at) => (at > 5 && at < 60 ? "ERROR cannot parse the rate table" : undefined));
+    expect(namesOf(look({ "billing.log": text }).suspects)).toEqual(["billing"]);
+  });
+
+  it("takes a mild word in a line without a level for no error", () => {
+    expect(look({ "billing.log": from(100, "theme is empty or invalid") }).suspects).toEqual([]);
+  });
+
   it.each([
     ["container_logs(container=billing, tail=200)", "billing"],
     ["read_file(path=/var/log/haproxy/error.log.1)", "haproxy"],

@@ -15,6 +15,11 @@ describe("latency", () => {
     expect(namesOf(ruledOut)).toEqual(expect.arrayContaining(["web", "orders"]));
   });
 
+  it("takes the smallest of the large delays for the deepest when it does not know who calls whom", () => {
+    const columns = { "web-p50latency": [10, 3000], "orders-p50latency": [5, 1000], "gate-p99latency": [90, 3100] };
+    expect(namesOf(look({ "m.csv": metrics(columns) }).suspects)).toEqual(["orders"]);
+  });
+
   it("points at the node when unrelated components on it are slow together", () => {
     const { suspects } = look({ ...cluster(), "m.csv": metrics({ ...chain, "search-p50latency": [5, 800] }) });
     expect(namesOf(suspects)).toEqual(["node-b"]);

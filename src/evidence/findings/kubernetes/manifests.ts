@@ -24,9 +24,15 @@ const READERS = new Map<string, Reader>([
   ["resourcequota", readQuota],
 ]);
 
+/** Parsing with positions takes about two seconds a megabyte. */
+export const MAX_MANIFEST_CHARS = 3_000_000;
+
+export function isManifest({ text }: Document): boolean {
+  return /^(?:\s*\{\s*"apiVersion"|apiVersion): ?/m.test(text.slice(0, 500));
+}
+
 /** Reads `kubectl get -o yaml` and `-o json`: one object, a list, or several documents. */
-export function readManifests(document: Document): Capture | undefined {
-  if (!/^(?:\s*\{\s*"apiVersion"|apiVersion): ?/m.test(document.text.slice(0, 500))) return undefined;
+export function readManifests(document: Document): Capture {
   const counter = new LineCounter();
   const roots = parseAllDocuments(document.text, { lineCounter: counter, uniqueKeys: false, prettyErrors: false });
   const objects = roots
@@ -48,7 +54,7 @@ export function readManifests(document: Document): Capture | undefined {
       });
     }
   }
-  return capture.objects.length + capture.events.length > 0 ? capture : undefined;
+  return capture;
 }
 
 function placeOf(node: unknown, cite: (offset: number, focus?: string) => Citation, outerOffset = 0): Place {

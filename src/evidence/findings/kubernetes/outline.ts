@@ -8,6 +8,9 @@ export interface Field {
   children: Field[];
 }
 
+/** kubectl nests less deep than this. What is deeper is the content of a config map, and is kept flat. */
+const MAX_DEPTH = 10;
+
 /** Splits `kubectl describe` output into objects, each a tree by indentation. */
 export function parseOutline(lines: readonly string[]): Field[] {
   const objects: Field[] = [];
@@ -26,7 +29,7 @@ export function parseOutline(lines: readonly string[]): Field[] {
     const indent = line.length - line.trimStart().length;
     while ((open.at(-1)?.indent ?? -1) >= indent) open.pop();
     open.at(-1)?.field.children.push(field);
-    open.push({ indent, field });
+    if (open.length < MAX_DEPTH) open.push({ indent, field });
   }
   return objects;
 }

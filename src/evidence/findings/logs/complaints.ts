@@ -1,5 +1,5 @@
 import type { LogPattern } from "../../logs/analyze.js";
-import { sliceWhole, truncate } from "../../text.js";
+import { sliceWhole } from "../../text.js";
 import type { Citation } from "../document.js";
 import type { Window } from "../read.js";
 import { type Cause, findCause } from "./causes.js";
@@ -30,36 +30,27 @@ export interface Complaint {
 /** A failure's words are near the start of its line, and a bound keeps the search cheap. */
 const MAX_TEXT = 1_500;
 const RECOVERED = /\b(?:re)?connected\b|connection (?:established|restored)|\brecovered\b|is (?:now )?(?:ready|up)\b/i;
-/** On a workload that Kubernetes calls well, errors must go on for this long to count. */
-const LASTING_MILLIS = 10_000;
+const STARTING = /\b(?:start(?:ing|ed)|listening|ready|booting|initiali[sz]ing|connected)\b/i;
+/** A line without a level may get its severity from a mild word such as "invalid". That is too little to accuse anyone. */
+const SAYS_FAILURE =
+  /(?<![\w-])(?:err(?:or)?s?|fatal|crit\w*|severe|emerg\w*|panic\w*|fail\w*|cannot|can't|unable|could not|[EF]\d{4})(?![\w-])|(?:error|exception)\b(?!-)|\b5\d\d\b|"level":[56]0|错误|失败|异常/i;
+/** On a workload that Kubernetes calls well, errors must recur and go on to count. */
+const LASTING = { count: 5, millis: 3_000 };
 
 export function findComplaints(logs: readonly Log[], neighbours: Neighbours, window: Window): Complaint[] {
   const findTarget = indexTargets(logs, neighbours);
   return logs.flatMap((log) => {
-    const recoveredAt = log.patterns.reduce(
-      (line, p) => (!isError(p) && RECOVERED.test(p.sample.gist) ? Math.max(line, p.lastLine) : line),
-      0,
-    );
+    const hasPassed = judgePassing(log, neighbours.isWell(log.component));
     return log.patterns.flatMap((pattern): Complaint | [] => {
       const { sample, root, count } = pattern;
-      const text = [sample, root]
-        .map((line) => line?.gist.slice(0, MAX_TEXT) ?? "")
-        .join(" ")
-        .trim();
+      const text = `${sample.gist.slice(0, MAX_TEXT)} ${root?.gist.slice(0, MAX_TEXT) ?? ""}`.trim();
       const cause = findCause(text);
-      // Stores report their limits at any level, and callers often report a failed call as a warning.
-      if (!isError(pattern) && !(cause && (cause.stores || pattern.severity === "warning"))) return [];
+      if (!isFailure(pattern, cause)) return [];
       const { component } = log;
       const timing = timePattern(pattern, log, window);
       const target = findTarget(component, text, cause);
-
-      const isLasting = count >= 3 && (pattern.lastTime ?? Infinity) - (pattern.firstTime ?? 0) >= LASTING_MILLIS;
-      const cameGood = !cause || target !== undefined || recoveredAt > pattern.lastLine || /retry/i.test(text);
-      const hasPassed = neighbours.isWell(component)
-        ? timing === "startUp" || !isLasting || /previous/.test(log.document.name)
-        : timing === "startUp" && cameGood;
       const told = root && (!cause || cause.words.test(root.gist)) ? root : sample;
-      return {
+      const complaint = {
         component,
         text,
         count,
@@ -70,10 +61,36 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         hasTrace: root !== undefined,
         gist: pickMessage(told.gist, cause),
         quote: log.document.cite(told.line, cause?.words.exec(told.gist)?.[0]),
-        isLive: timing !== "outside" && timing !== "constant" && !hasPassed,
       };
+      return { ...complaint, isLive: timing !== "outside" && timing !== "constant" && !hasPassed(pattern, complaint) };
     });
   });
+}
+
+function isFailure(pattern: LogPattern, cause: Cause | undefined): boolean {
+  // Stores report their limits at any level, and callers often report a failed call as a warning.
+  if (cause) return isError(pattern) || cause.stores !== undefined || pattern.severity === "warning";
+  return isError(pattern) && (pattern.root !== undefined || SAYS_FAILURE.test(pattern.sample.text));
+}
+
+/** Returns a test of whether an error of this log is over, and did no harm. */
+function judgePassing(log: Log, isWell: boolean | undefined) {
+  const calm = log.patterns.filter((pattern) => !isError(pattern));
+  const lastLineOf = (words: RegExp) =>
+    calm.reduce((line, { sample, lastLine }) => (words.test(sample.gist) ? Math.max(line, lastLine) : line), 0);
+  const [recoveredAt, startedAt] = [lastLineOf(RECOVERED), lastLineOf(STARTING)];
+  // An excerpt also has a first line, but a burst of errors there is the incident.
+  const showsStart = calm.some((pattern) => pattern.firstLine <= 30 && STARTING.test(pattern.sample.gist));
+
+  return (pattern: LogPattern, { timing, cause, target, text }: Omit<Complaint, "isLive">): boolean => {
+    const { count, firstTime = 0, lastTime = Infinity, lastLine } = pattern;
+    const isLasting = count >= LASTING.count && lastTime - firstTime >= LASTING.millis;
+    if (isWell) return timing === "startUp" || !isLasting || /previous/.test(log.document.name);
+    const isAtOnce = lastTime - (log.firstTime ?? 0) < 2_000 && !cause && !pattern.root && pattern.severity !== "fatal";
+    if (isAtOnce && startedAt > lastLine) return true;
+    if (timing !== "startUp" || (isLasting && !showsStart)) return false;
+    return !cause || target !== undefined || recoveredAt > lastLine || /retry/i.test(text);
+  };
 }
 
 const MESSAGE_FIELD = /\b(?:error|err|exception|message|msg)"?[=:] ?"((?:[^"\\]|\\.){8,1000})"/gi;
@@ -83,7 +100,9 @@ function pickMessage(gist: string, cause: Cause | undefined): string {
   const fields = Array.from(gist.matchAll(MESSAGE_FIELD), ([, value = ""]) => value.replaceAll('\\"', "'"));
   const message = fields.find((field) => !cause || cause.words.test(field)) ?? gist;
   const at = cause ? message.search(cause.words) : -1;
-  return at > 120 ? `${truncate(message, 60)}${sliceWhole(message, at - 60, at + 70)}` : message;
+  if (at < 160) return message;
+  const [head, rest] = [sliceWhole(message, 0, 60), sliceWhole(message, at - 50, message.length)];
+  return `${head.replace(/ \S*$/, "")} … ${rest.replace(/^\S* /, "")}`;
 }
 
 function isError({ severity }: LogPattern): boolean {

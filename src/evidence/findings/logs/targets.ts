@@ -28,6 +28,8 @@ const LISTENING =
 /** Banners are among the first things that a program says. */
 const OPENING_PATTERNS = 100;
 const ADDRESS = /\b(\d{1,3}(?:\.\d{1,3}){3}|localhost)(?:(?::|\W{1,4}port\W)(\d{2,5}))?/g;
+const ROUTE = /(?<![:/])\/[\w/-]+/g;
+const SERVICE_SUFFIX = /-?(?:service|svc|server|api)$/;
 /** Where access and proxy logs name who asked, which is not who failed. */
 const REQUESTER = /, (?:client|server|host|referrer): [^\s,]+|\b(?:from|remote_?addr\w*)\W{1,4}[\d.:]+|^\S+ - /gi;
 
@@ -76,28 +78,30 @@ export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf 
     if (cause?.stores) return findStore(caller, cause);
     if (cause?.side === "own" || cause?.side === "resource") return undefined;
     const text = message.replace(REQUESTER, " ").toLowerCase();
-    // A word in a path is a route, such as /orders, and not the service of that name.
-    const words: string[] = text.replace(/(?<![:/])\/[\w/-]+/g, " ").match(/[a-z][\w-]*/g) ?? [];
+    // Last word first, since the innermost of wrapped errors comes last. A route such as /orders names no host.
+    const words = [...text.replace(ROUTE, " ").matchAll(/[a-z][\w-]*/g)].map(([word]) => word).reverse();
+
+    const configured = calleesOf(caller);
+    const callees =
+      configured.length > 0 ? configured : names.filter((name) => name !== caller && SERVICE_SUFFIX.test(name));
     const soleOf = (list: string[] = []) => (list.length === 1 ? list : []);
     const found = [
-      // In a chain of wrapped errors the innermost comes last.
-      ...words.toReversed().map((word) => byHost.get(word)),
+      ...words.map((word) => byHost.get(word)),
       ...[...text.matchAll(ADDRESS)].flatMap(([, ip = "", port = ""]) => byHost.get(ip) ?? soleOf(byPort.get(port))),
       ...PRODUCTS.flatMap(([product]) =>
         cause && text.includes(product) ? soleOf(names.filter((n) => isA(n, new RegExp(product)))) : [],
       ),
-      ...(cause ? soleOf(calleesOf(caller).filter((name) => words.some((word) => isAbout(word, name)))) : []),
+      ...(cause ? words.map((word) => callees.find((name) => isAbout(word, name))) : []),
     ];
     return found.find((name) => name !== undefined && name !== caller);
   };
 }
 
-/** "could not load invoices" is about invoice-service. */
+/** "could not load invoices" is about invoice-service, and about invoicearchive. */
 function isAbout(word: string, name: string): boolean {
-  const topic = name.replace(/-?(?:service|svc|server|api)$/, "");
+  const topic = name.replace(SERVICE_SUFFIX, "");
+  const singular = word.replace(/ies$/, "y").replace(/s$/, "");
   return (
-    word === topic ||
-    word === `${topic}s` ||
-    (word.length >= 6 && topic.startsWith(word.slice(0, -3)) && word.length - 3 > 3)
+    word === topic || singular === topic || (singular.length >= 6 && !topic.includes("-") && topic.startsWith(singular))
   );
 }

@@ -25,7 +25,9 @@ export function timePattern(pattern: LogPattern, log: Log, { since, until = Infi
   const recurs = pattern.count > 4;
   const interval = recurs ? (last - first) / (pattern.count - 1) : 0;
   const hasEnded = lines - pattern.lastLine >= SEQUEL_LINES && 1 - last > Math.max(0.15, 8 * interval);
-  const isEarly = first <= Math.max(recurs && hasEnded ? 0.3 : 0.1, 3 * interval);
+  // A server may idle between its start and its first request, so for a burst the lines count too.
+  const isEarly =
+    recurs && hasEnded ? Math.min(first, pattern.firstLine / lines) <= 0.2 : first <= Math.max(0.1, 3 * interval);
 
   if (hasEnded && isEarly && (pattern.lastTime ?? from) - from <= START_UP_MILLIS) return "startUp";
   if (hasEnded && recurs) return "stopped";

@@ -13,6 +13,8 @@ interface Slowdown {
 }
 
 const SLOW_FACTOR = 3;
+/** Each slow component is compared with each other, so only the most slowed are. */
+const MAX_COMPARED = 100;
 /** Beside the largest delay, one this small is jitter, however many times its usual level it is. */
 const NEGLIGIBLE_SHARE = 0.01;
 /** Retransmitted segments a second that a quiet node does not reach by chance. */
@@ -20,7 +22,9 @@ const RETRANSMITS = 0.5;
 
 /** Components that became slow. The deepest one is the suspect, or the node that several deepest ones share. */
 export function checkLatency(scene: Scene): Signal[] {
-  const slow = findSlowdowns(scene.moves);
+  const slow = findSlowdowns(scene.moves)
+    .sort((a, b) => b.size - a.size)
+    .slice(0, MAX_COMPARED);
   // Without knowing who calls whom, a chain of callers on one node would look like separate victims.
   const known = scene.addresses.filter((address) => address.service).length;
   const knowsCalls = known > 0 && known >= scene.cluster.workloads.length / 2;

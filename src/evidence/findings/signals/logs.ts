@@ -69,7 +69,7 @@ function sizeOf({ timing, cause, hasTrace, count }: Complaint): number {
 
 function blameTarget(complaint: Complaint, scene: Scene): Signal[] {
   const { component, target: name, cause, isLive, count, quote, gist, timing } = complaint;
-  if (!name || !cause || !isLive) return [];
+  if (!name || !cause || !isLive || (count < 3 && cause.side !== "store")) return [];
   const goesOn = timing === "new" || timing === "throughout";
   // Second-hand, so it goes after what the component says itself.
   const common = { name, kind: cause.kind, evidence: [quote], size: sizeOf(complaint) - count / (count + 10) / 100 };
@@ -79,16 +79,19 @@ function blameTarget(complaint: Complaint, scene: Scene): Signal[] {
   }
   // Refused connections are the callee's own state. A timeout or an error may be passed on from further down.
   const isRefused = cause.kind === "cannot connect";
-  const isMisled = scene.addresses.some(
-    (a) => a.caller.name === component && !a.service && complaint.text.includes(a.host),
-  );
-  const failsAlone = isMisled || (scene.isWell(name) && scene.isWell(component) === false);
+  const misled = scene.addresses.filter(({ service, host }) => !service && complaint.text.includes(host));
+  const failsAlone = scene.isWell(name) && scene.isWell(component) === false;
   return [
     {
       ...common,
-      grade: isRefused && goesOn && count >= 3 ? "unreachable" : timing === "new" ? "newErrors" : "errors",
+      grade: isRefused && goesOn ? "unreachable" : timing === "new" ? "newErrors" : "errors",
       why: `Calls of ${component} to ${name} fail: "${brief(gist)}".`,
-      blames: [...(isRefused ? [] : scene.calleesOf(name)), ...(failsAlone ? [component] : []), ...scene.nodesOf(name)],
+      blames: [
+        ...(isRefused ? [] : scene.calleesOf(name)),
+        ...(failsAlone ? [component] : []),
+        ...misled.map(({ caller }) => caller.name),
+        ...scene.nodesOf(name),
+      ],
       nextStep: `Check that ${name} is up and answers, from where ${component} runs.`,
     },
   ];

@@ -7,8 +7,7 @@ const SLOW_MILLIS = 1_000;
 /** The span in which a slow request spent most of its time. Those above it only waited. */
 export function checkTraces({ spans }: Scene): Signal[] {
   return spans.flatMap((span) => {
-    const callers = findAncestors(span);
-    const total = (callers.at(-1) ?? span).millis;
+    const total = span.totalMillis;
     if (span.ownMillis < Math.max(SLOW_MILLIS, total / 2)) return [];
     const { service: name, operation, ownMillis } = span;
     const common = { grade: "slow", kind: "slow", size: 1 } as const;
@@ -20,7 +19,7 @@ export function checkTraces({ spans }: Scene): Signal[] {
         evidence: span.quotes,
         nextStep: `Find out why ${operation} in ${name} is slow.`,
       },
-      ...callers
+      ...findAncestors(span)
         .filter((caller) => caller.service !== name)
         .map((caller) => ({
           ...common,
@@ -33,6 +32,8 @@ export function checkTraces({ spans }: Scene): Signal[] {
   });
 }
 
-function findAncestors({ parent }: Span): Span[] {
-  return parent ? [parent, ...findAncestors(parent)] : [];
+function findAncestors(span: Span): Span[] {
+  const ancestors: Span[] = [];
+  for (let above = span.parent; above; above = above.parent) ancestors.push(above);
+  return ancestors;
 }
