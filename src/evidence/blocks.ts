@@ -28,8 +28,9 @@ interface Fact {
 const KEY = /^[\s-]*([A-Za-z][\w ./()-]{0,60}):(?:\s|$)/;
 const AGES =
   /\b(?:\d+[dhms]){1,2}\b(?: \(x\d+ over \w+\))?(?= {2})|\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.]+Z/g;
+const EVENT = /^(?:Warning|Normal) /;
 const NAME_LINE = /^ {0,4}name: +(\S+)/i;
-const BY_TROUBLE = [1, 2.5, 8, 12];
+const BY_TROUBLE = [1, 1.5, 8, 12];
 
 /** For records that repeat, as in `kubectl describe` or YAML documents: what all share, then what sets each apart. */
 export function digestBlocks(lines: readonly string[], room: Room): string | undefined {
@@ -122,7 +123,7 @@ function collectFacts(lines: readonly string[], starts: readonly number[]): Fact
         text,
         parent,
         field,
-        shape: templateOf(said),
+        shape: templateOf(EVENT.test(text) ? (text.split(/ {2,}/).at(-1) ?? "") : said),
         blocks: [],
       };
       if (fact.blocks.at(-1) !== block) fact.blocks.push(block);
@@ -145,7 +146,7 @@ function weigh(facts: readonly Fact[], total: number): { fact: Fact; text: strin
     const agreement = all < total / 2 ? 0.5 : most / all;
     const oddness = 0.05 + rarity * agreement * (fact.blocks.length < most ? 2 : 1);
     const trouble = (BY_TROUBLE[troubleIn(fact.text)] ?? 1) * (namesCause(fact.text) ? 1.5 : 1);
-    const isEvent = /^(?:Warning|Normal) /.test(fact.text);
+    const isEvent = EVENT.test(fact.text);
     const weight = fact.text.startsWith("Warning ")
       ? 4 * Math.max(trouble, 8) * (1 + rarity / 2)
       : trouble * (oddness + (trouble > 1 ? rarity : 0));

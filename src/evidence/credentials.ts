@@ -5,7 +5,7 @@ const ENDS_IN_SECRET_WORD = new RegExp(`(?:${SECRET_WORD})$`, "i");
 // A page token is how a model asks for more, and the others name a secret or are ordinary words.
 const HARMLESS_NAME =
   /(?:page|next|continuation|pagination|cancellation|eos|bos|pad|per)[_.-]?token$|(?:existing|pull)[_.-]?secret$|(?:by|com|sur|proxy_|fastcgi_|uwsgi_)pass$|^routing.?key$/i;
-const PLACEHOLDER = /^(?:|true|false|null|nil|none|undefined|yes|no|<[^>]*>?|\$\{.*|\$\(.*|\{\{.*|\$[A-Z_]+|\*+)$/;
+const PLACEHOLDER = /^(?:|nil|undefined|<[^>]*>?|\$\{.*|\$\(.*|\{\{.*|\$[A-Z_]+|\*+)$/;
 
 /** Whether `value`, stored under `name`, is a credential. */
 export function isCredential(name: string, value: string): boolean {
@@ -34,8 +34,8 @@ const KEY_SHAPES = [
   String.raw`SG\.[\w-]{16,}\.[\w-]{16,}`,
 ].join("|");
 
-/** Each pattern's first group stays, and the rest of its match is the credential. */
-const PATTERNS: readonly RegExp[] = [
+// In these two lists a pattern's first group stays, and the rest of its match is the credential.
+const BEFORE_HOST: readonly RegExp[] = [
   // The password may hold "@", so it runs to the last one before the host. Digits and a slash are a port and a path.
   /(:\/\/[^\s:/"'<>]{0,200}:)(?!\d+[/?,])[^\s/"<>]{1,500}(?=@)/g,
   /(:\/\/[^\s:/@"'<>[]{0,200}:)(?!\d+[/?,]|\$?\{)[^\s@"<>]{1,200}(?=@[\w.-]+(?::\d|\/|\s|$))/g,
@@ -43,6 +43,8 @@ const PATTERNS: readonly RegExp[] = [
   /((?<![\w.-])[\w.-]{1,64}:)(?!\/\/)[^\s:"'=][^\s:"']{0,200}(?=@(?:tcp[46]?|unix|cloudsql)?\(|@\/\w)/g,
   /((?:^|[\s="'])[\w.-]{1,64}:)(?!\/\/)[^\s:"'/]{1,200}(?=@(?!sha\d)[\w.-]+:\d{2,5}\b)/g,
   /((?:jdbc:oracle:\w+:|sqlplus )\w+\/)[^\s@"]{1,200}(?=@)/g,
+];
+const ELSEWHERE: readonly RegExp[] = [
   /(\bbearer +)(?=[\w.~+/-]{0,40}\d|[\w.~+/-]{20})[\w.~+/-]{6,}=*/gi,
   /([?&;](?:key|sig|signature|x-amz-signature|x-goog-signature)=)[\w%+/=.-]{16,}/gi,
   /(hooks\.slack\.com\/services\/|\/bot\/v2\/hook\/|discord\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]+/g,
@@ -69,7 +71,8 @@ const SCHEME = /(?:Bearer|Basic|Digest|Token|Negotiate|NTLM|ApiKey|Bot|AWS4-HMAC
 
 /** Masks the credentials in one line of plain text. */
 export function maskLine(line: string): string {
-  return maskAssignments(PATTERNS.reduce((text, pattern) => text.replace(pattern, `$1${MASK}`), line));
+  const patterns = line.includes("@") ? [...BEFORE_HOST, ...ELSEWHERE] : ELSEWHERE;
+  return maskAssignments(patterns.reduce((text, pattern) => text.replace(pattern, `$1${MASK}`), line));
 }
 
 function maskAssignments(line: string): string {

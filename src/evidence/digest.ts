@@ -7,7 +7,7 @@ import { isLog } from "./logs/analyze.js";
 import { createLogMiner, digestLog } from "./logs/digest.js";
 import type { LogMiner } from "./logs/miner.js";
 import { digestProse } from "./prose.js";
-import type { Room } from "./room.js";
+import { MAX_HELD_CHARS, type Room } from "./room.js";
 import { digestSeries } from "./series/digest.js";
 import { condense, shorten } from "./shorten.js";
 import { digestTable } from "./tables/digest.js";
@@ -22,8 +22,6 @@ export interface DigestOptions {
   evidenceId?: string;
 }
 
-/** A stream is held whole up to this size, to find its shape. A longer one is read as a log. */
-const MAX_HELD_CHARS = 8_000_000;
 const MAX_PENDING_CHARS = 1_000_000;
 
 /**

@@ -4,7 +4,7 @@ import { lineWidth, Page } from "./page.js";
 import type { Room } from "./room.js";
 import { namesCause, troubleIn } from "./severity.js";
 import { shorten } from "./shorten.js";
-import { parseTables } from "./tables/parse.js";
+import { cellOf, parseTables } from "./tables/parse.js";
 import { countOf, stripControls } from "./text.js";
 
 /** Events with one reason and one kind of message. The other fields are those of the newest. */
@@ -28,8 +28,9 @@ export function digestEvents(lines: readonly string[], room: Room): string | und
   if (!table || others.length > 0 || table.rows.length < lines.filter(Boolean).length - 5) return undefined;
 
   const kinds = new Map<string, Kind>();
-  for (const { line, cells } of table.rows) {
-    const cell = (column: string) => cells[table.columns.indexOf(column)] ?? "";
+  for (const row of table.rows) {
+    const { line, cells } = row;
+    const cell = (column: string) => cellOf(table, row, column);
     const [age, type, reason, object] = [cell("LAST SEEN"), cell("TYPE"), cell("REASON"), cell("OBJECT")];
     // The further lines of a message have one cell.
     const message = cell("MESSAGE") || (cells.length === 1 ? age : "");

@@ -9,37 +9,57 @@ export interface Candidate {
 
 /** A repeat is still worth this share, so that it fills room that would stay empty. */
 const REPEAT = 0.002;
+/** A message that starts with a new word is about something else, however much of the rest is known. */
+const NEW_SUBJECT = 0.35;
 const MAX_TERMS = 120;
+const MAX_CANDIDATES = 4000;
+
+interface Entry<T> {
+  candidate: T;
+  gain: number;
+  terms?: Map<string, number>;
+}
 
 /** Orders candidates by weight times the share of their words that no earlier one has. Adds those to `shown`. */
 export function* byNovelty<T extends Candidate>(candidates: readonly T[], shown = new Set<string>()): Generator<T> {
-  const worths = new Map<string, number>();
-  const worthOf = (term: string) => {
-    const worth = worths.get(term) ?? (troubleIn(term) ? 3 : 1);
-    worths.set(term, worth);
-    return worth;
-  };
   // A gain can only fall, so only the best needs to be worked out again. The best is last.
-  const queue = candidates.map((candidate) => ({ candidate, gain: candidate.weight })).reverse();
-  queue.sort((a, b) => a.gain - b.gain);
+  const queue: Entry<T>[] = candidates
+    .toSorted((a, b) => b.weight - a.weight)
+    .slice(0, MAX_CANDIDATES)
+    .map((candidate) => ({ candidate, gain: candidate.weight }))
+    .reverse();
   for (let best = queue.pop(); best; best = queue.pop()) {
-    const terms = termsOf(best.candidate.text);
+    best.terms ??= termsOf(best.candidate.text);
     let all = 0;
     let fresh = 0;
-    for (const term of terms) {
-      all += worthOf(term);
-      if (!shown.has(term)) fresh += worthOf(term);
+    for (const [term, worth] of best.terms) {
+      all += worth;
+      if (!shown.has(term)) fresh += worth;
     }
-    const gain = best.candidate.weight * Math.max((fresh / (all || 1)) ** 1.3, REPEAT);
+    const [, subject = ""] = best.terms.keys();
+    const least = subject && !shown.has(subject) ? NEW_SUBJECT : REPEAT;
+    const gain = best.candidate.weight * Math.max((fresh / (all || 1)) ** 1.3, least);
     if (gain >= (queue.at(-1)?.gain ?? 0)) {
-      for (const term of terms) shown.add(term);
+      for (const term of best.terms.keys()) shown.add(term);
       yield best.candidate;
-    } else queue.splice(queue.findLastIndex((other) => other.gain < gain) + 1, 0, { ...best, gain });
+    } else queue.splice(placeOf(gain, queue), 0, { ...best, gain });
   }
 }
 
+function placeOf(gain: number, ascending: readonly { gain: number }[]): number {
+  let low = 0;
+  for (let high = ascending.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if ((ascending[middle]?.gain ?? 0) < gain) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** Words and pairs of words: two messages may use the same words to say different things. */
-function termsOf(text: string): Set<string> {
+function termsOf(text: string): Map<string, number> {
   const words = (text.match(/\p{Script=Han}|\p{L}[\p{L}_/-]*(?:\.\p{L}[\p{L}_/-]*)*/gu) ?? []).slice(0, MAX_TERMS);
-  return new Set(words.flatMap((word, at) => [word, `${words[at - 1] ?? ""} ${word}`]));
+  const terms = words.flatMap((word, at) => [word, `${words[at - 1] ?? ""} ${word}`]);
+  const hasTrouble = troubleIn(text) > 0;
+  return new Map(terms.map((term) => [term, hasTrouble && troubleIn(term) ? 3 : 1]));
 }

@@ -1,5 +1,6 @@
 import { HINT, isCredential, isSecretName, MASK, maskLine } from "./credentials.js";
 import { isJson, scanJson } from "./json/tokens.js";
+import { MAX_HELD_CHARS } from "./room.js";
 
 /** Masks credentials as `***`. Keeps the number of lines, and keeps valid JSON valid. */
 export function redact(text: string): string {
@@ -88,9 +89,12 @@ const KEY_CHARS = 16_000;
 /** `redact` for a stream. Each block ends where no credential can be split. */
 export async function* redactStream(chunks: AsyncIterable<string>): AsyncGenerator<string> {
   let pending = "";
+  // What is small enough to be digested as JSON is redacted in one piece, so that it stays JSON.
+  let least = MAX_HELD_CHARS;
   for await (const chunk of chunks) {
     pending += chunk;
-    if (pending.length < (chunk.includes("\n") ? 4 * KEY_CHARS : MAX_BLOCK_CHARS)) continue;
+    if (pending.length < Math.max(least, chunk.includes("\n") ? 4 * KEY_CHARS : MAX_BLOCK_CHARS)) continue;
+    least = 0;
     const end = safeEnd(pending);
     yield redact(pending.slice(0, end));
     pending = pending.slice(end);

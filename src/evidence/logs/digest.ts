@@ -33,7 +33,7 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
     let text = describe(pattern, detail, width, log);
     // What is left of a small digest is better spent on a part of the next line than on a trifle that fits.
     if (text.length >= page.chars && page.chars > 80 && rows.size < LEADING_ROWS) {
-      text = describe(pattern, "terse", page.chars / (pattern.root ? 2 : 1) - 25, log);
+      text = describe(pattern, "terse", page.chars / (pattern.root ? 1.5 : 1) - 25, log);
     }
     if (page.take(text)) rows.set(pattern, { text, detail });
     else if (++misses > 50) break;

@@ -34,7 +34,7 @@ export interface Header {
 // A bracketed group, which may nest once; a part of Python's "LEVEL:logger:"; or a run up to a space or bar.
 const FIELD =
   /[\s|]*(\[(?:[^[\]]|\[[^[\]]{0,80}\]){0,200}\]:?|^[A-Z]{4,8}:|(?<=^[A-Z]{4,8}:)[\w.]{1,99}:|[^\s|]{1,200})/y;
-const CLOCK = /\d:\d\d?:\d|\d\d\.\d\d\.\d\d\.\d|^\[ *\d+\.\d{3,}\]$/;
+const CLOCK = /\d:\d\d?:\d|-\d\d-\d\d\.\d\d\.\d\d|^\[ *\d+\.\d{3,}\]$/;
 const DATE = /^\[?(?:\d{2,4}[-/.]\d\d[-/.]\d{2,4}|[12]\d{9}(?:\.\d+|\d{3})?|\d{6})[\],]?$/;
 const CALENDAR_WORD = /^(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun),?$/;
 const LEVEL = /^[[<(]?(?:\w+:(?=\w+\]))? ?([A-Za-z]{1,13}|警告|错误) *[\]>)]?[:,]?$|^([IWEF])\d{4}$/;
@@ -114,7 +114,7 @@ function readOrigin(fields: readonly Field[], body: string, hasLevel: boolean): 
   let name: string | undefined;
   for (const [index, field] of fields.entries()) {
     const { text } = field;
-    const isGroup = /^\[.*\]:?$/.test(text) && !/^\[\w+: /.test(text);
+    const isGroup = /^\[.*\]:?$|^<[\d.]+>$/.test(text) && !/^\[\w+: /.test(text);
     const isColumn = (hasLevel && index === 0 ? /^(?: ?\|| {3})/ : /^ ?\|/).test(body.slice(field.end, field.end + 3));
     if (isGroup || isColumn || SEPARATOR.test(text)) {
       end = field.end;

@@ -5,6 +5,8 @@ const MAX_VALUES = 48;
 const MILLISECONDS_IN: Readonly<Record<string, number>> = { ns: 1e-6, µs: 1e-3, us: 1e-3, ms: 1, s: 1000 };
 
 const [OTHER, LETTER, DIGIT] = [0, 1, 2];
+/** One dot joins, as in an address. More part a name from its value. */
+const DOT = 0x2e;
 const KIND = Uint8Array.from({ length: 256 }, (_, code) => {
   const character = String.fromCharCode(code);
   return /\d/.test(character) ? DIGIT : /[\w.µ-]/.test(character) ? LETTER : OTHER;
@@ -28,13 +30,13 @@ export class Skeleton {
     for (let at = 0; at < line.length; ) {
       const start = at;
       let code = line.charCodeAt(at++);
-      let kinds = code < 256 ? (KIND[code] as number) : OTHER;
+      let kinds = code < 256 && code !== DOT ? (KIND[code] as number) : OTHER;
       let word = code;
       if (kinds !== OTHER) {
         for (; at < line.length; at++) {
           code = line.charCodeAt(at);
           const kind = code < 256 ? (KIND[code] as number) : OTHER;
-          if (kind === OTHER) break;
+          if (kind === OTHER || (code === DOT && line.charCodeAt(at + 1) === DOT)) break;
           kinds |= kind;
           word = (Math.imul(word, 131) + code) | 0;
         }
@@ -81,7 +83,7 @@ const JOINED_VALUES = /<\*>(?:(?:[:/,+~]+| +|, )(?:[a-f]{2}:)*<\*>)+/g;
 
 /** `text` with its values masked. */
 export function templateOf(text: string): string {
-  return text.replace(VALUE, ANY).replace(CALENDAR, ANY).replace(JOINED_VALUES, ANY).replace(/\s+/g, " ");
+  return text.replace(VALUE, ANY).replace(CALENDAR, ANY).replace(JOINED_VALUES, ANY).replace(/\s+/g, " ").trim();
 }
 
 const NAME_BEFORE = /([A-Za-z][\w.-]{0,39}|\p{Script=Han}{1,6})\\?"?(?:[:=：] ?"?| |\(|(?<=\p{Script=Han}))$/u;
