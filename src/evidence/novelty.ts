@@ -14,6 +14,9 @@ const NEW_SUBJECT = 0.35;
 const MAX_TERMS = 120;
 const MAX_CANDIDATES = 4000;
 
+/** A path, a URL or one quoted word: another one makes the same message about something else. Keys of JSON stay. */
+const NAMED_THING = /(?<![\w>])(?:\w{2,8}:\/)?\/[^\s"',)]+|(?<![:{,])["'`][^\s"']{1,80}["'](?!:)/g;
+
 interface Entry<T> {
   candidate: T;
   gain: number;
@@ -58,7 +61,9 @@ function placeOf(gain: number, ascending: readonly { gain: number }[]): number {
 
 /** Words and pairs of words: two messages may use the same words to say different things. */
 function termsOf(text: string): Map<string, number> {
-  const words = (text.match(/\p{Script=Han}|\p{L}[\p{L}_/-]*(?:\.\p{L}[\p{L}_/-]*)*/gu) ?? []).slice(0, MAX_TERMS);
+  const words = (
+    text.replace(NAMED_THING, " ").match(/\p{Script=Han}|\p{L}[\p{L}_/-]*(?:\.\p{L}[\p{L}_/-]*)*/gu) ?? []
+  ).slice(0, MAX_TERMS);
   const terms = words.flatMap((word, at) => [word, `${words[at - 1] ?? ""} ${word}`]);
   const hasTrouble = troubleIn(text) > 0;
   return new Map(terms.map((term) => [term, hasTrouble && troubleIn(term) ? 3 : 1]));

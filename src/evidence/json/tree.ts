@@ -15,7 +15,7 @@ export interface JsonNode {
   column?: Column;
 }
 
-export interface Column {
+interface Column {
   total: number;
   /** How often each of the first values occurs. */
   values: Map<string, number>;

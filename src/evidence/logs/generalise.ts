@@ -25,7 +25,7 @@ interface Member {
 
 /**
  * Merges patterns that differ only where many different words occur, such as user names. `patterns` is keyed by
- * kind and template, in order of first line, and so is the result.
+ * kind and template, and so is the result.
  */
 export function generalise(patterns: ReadonlyMap<string, LogPattern>): Map<string, LogPattern> {
   const kinds = [...patterns].map(([key, pattern]) => ({
@@ -57,10 +57,15 @@ function areAlike(first: readonly string[], second: readonly string[]): boolean 
   let differing = 0;
   for (let at = 0; at < first.length; at += 2) {
     if (first[at + 1] !== second[at + 1]) return false;
-    if (first[at] !== second[at]) differing++;
+    if (first[at] !== second[at]) differing += isValue(first, at) && isValue(second, at) ? 0.25 : 1;
     else if (first[at]) shared += first[at] === ANY ? 0.5 : 1;
   }
   return shared >= LEAST_SHARED * (shared + differing);
+}
+
+/** A path, a host or a quoted word. */
+function isValue(parts: readonly string[], at: number): boolean {
+  return /\/|\..*\./.test(parts[at] ?? "") || (/["']$/.test(parts[at - 1] ?? "") && /^["']/.test(parts[at + 1] ?? ""));
 }
 
 function maskVariables(family: readonly Member[]): void {

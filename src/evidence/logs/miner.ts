@@ -31,6 +31,7 @@ export interface TimeWindow {
 }
 
 const MAX_PATTERNS = 4000;
+const MAX_SAMPLE_CHARS = 3_000_000;
 const MAX_SKELETONS = 50_000;
 const MAX_OPEN_EVENTS = 200;
 const MAX_TEMPLATE_CHARS = 1200;
@@ -53,6 +54,7 @@ export class LogMiner {
   readonly #window: TimeWindow | undefined;
   readonly #reference: number | undefined;
   #patterns = new Map<string, LogPattern>();
+  #sampleChars = 0;
   #time: number | undefined;
   #last: LogEvent | undefined;
 
@@ -85,8 +87,7 @@ export class LogMiner {
 
   finish(): LogAnalysis {
     this.#closeEvents();
-    const inOrder = [...this.#patterns].sort(([, a], [, b]) => a.firstLine - b.firstLine);
-    const patterns = [...generalise(new Map(inOrder)).values()];
+    const patterns = [...generalise(this.#patterns).values()].sort((a, b) => a.firstLine - b.firstLine);
     for (const pattern of patterns) pattern.ranges = pattern.ranges.filter(({ min, max }) => min < max);
     const last = this.#last && {
       line: this.#last.line,
@@ -121,7 +122,7 @@ export class LogMiner {
   }
 
   #route(hash: number, event: LogEvent): Route {
-    if (this.#patterns.size >= MAX_PATTERNS) this.#makeRoom();
+    if (this.#patterns.size >= MAX_PATTERNS || this.#sampleChars >= MAX_SAMPLE_CHARS) this.#makeRoom();
     if (this.#routes.size >= MAX_SKELETONS) this.#routes.clear();
     const { pattern, start } = this.#patternOf(event);
     const route: Route = { pattern, feeds: [] };
@@ -172,6 +173,7 @@ export class LogMiner {
         window: this.#window && { before: 0, inside: 0, after: 0 },
       };
       this.#patterns.set(detach(key), pattern);
+      this.#sampleChars += charsOf(pattern);
     }
     return { pattern, start };
   }
@@ -181,11 +183,19 @@ export class LogMiner {
     this.#patterns = generalise(this.#patterns);
     const worth = ({ severity, count }: LogPattern) => SEVERITIES.indexOf(severity) * 2 + Math.min(count - 1, 1);
     const ranked = [...this.#patterns].sort(([, a], [, b]) => worth(b) - worth(a));
-    for (const [key, { count }] of ranked.slice(MAX_PATTERNS / 2)) {
-      this.#patterns.delete(key);
-      this.#analysis.ungrouped += count;
+    this.#sampleChars = 0;
+    for (const [place, [key, pattern]] of ranked.entries()) {
+      if (place < MAX_PATTERNS / 2 && this.#sampleChars < MAX_SAMPLE_CHARS / 2) this.#sampleChars += charsOf(pattern);
+      else {
+        this.#patterns.delete(key);
+        this.#analysis.ungrouped += pattern.count;
+      }
     }
   }
+}
+
+function charsOf({ sample, root }: LogPattern): number {
+  return sample.text.length + (root?.text.length ?? 0);
 }
 
 function hashOf(text: string): number {

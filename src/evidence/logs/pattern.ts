@@ -54,7 +54,7 @@ export interface LogPattern {
 const MAX_VARIANTS = 12;
 const MAX_VARIANT_CHARS = 200;
 
-/** Adds the events of `other` to `pattern`, which was seen first. */
+/** Adds the events of `other` to `pattern`, which was counted first. */
 export function absorb(pattern: LogPattern, other: LogPattern): void {
   const { line, gist } = other.sample;
   if (pattern.variants.length < MAX_VARIANTS && gist.length <= MAX_VARIANT_CHARS) pattern.variants.push({ line, gist });

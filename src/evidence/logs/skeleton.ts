@@ -83,7 +83,13 @@ const JOINED_VALUES = /<\*>(?:(?:[:/,+~]+| +|, )(?:[a-f]{2}:)*<\*>)+/g;
 
 /** `text` with its values masked. */
 export function templateOf(text: string): string {
-  return text.replace(VALUE, ANY).replace(CALENDAR, ANY).replace(JOINED_VALUES, ANY).replace(/\s+/g, " ").trim();
+  return text
+    .replace(/\.{2,}/g, " ")
+    .replace(VALUE, ANY)
+    .replace(CALENDAR, ANY)
+    .replace(JOINED_VALUES, ANY)
+    .replace(/\s+/g, " ")
+    .trim();
 }
 
 const NAME_BEFORE = /([A-Za-z][\w.-]{0,39}|\p{Script=Han}{1,6})\\?"?(?:[:=：] ?"?| |\(|(?<=\p{Script=Han}))$/u;

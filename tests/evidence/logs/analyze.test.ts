@@ -65,6 +65,11 @@ describe("analyzeLog", () => {
     expect(patternsOf(lines).map(({ severity }) => severity)).toEqual(["info", "error", "info", "warning", "error"]);
   });
 
+  it("keeps the name that a row of dots joins to a value", () => {
+    const lines = ["parity.....0", "parity.....1", "voltage....0"];
+    expect(patternsOf(lines).map(({ template }) => template)).toEqual(["parity <*>", "voltage <*>"]);
+  });
+
   it("takes many different words in one place for a variable, and a few for different messages", () => {
     const users = Array.from({ length: 30 }, (_, n) => `INFO session opened for user u${word(n)} by cron`);
     const states = ["started", "paused", "resumed"].map((state) => `INFO virtual machine was ${state} by cron`);
