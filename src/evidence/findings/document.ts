@@ -23,6 +23,8 @@ export interface Document {
   /** Without a byte-order mark, colour codes or carriage returns. Line numbers are those of the source. */
   text: string;
   lines: string[];
+  /** Its lines end in CR alone, so it reads as one line. */
+  hasBareReturns: boolean;
   /** Quotes a line. Of a long line, it keeps the part around `focus`. */
   cite(line: number, focus?: string): Citation;
 }
@@ -38,6 +40,7 @@ export function openDocument(source: Source): Document {
     name: source.name,
     text,
     lines,
+    hasBareReturns: lines.length === 1 && source.text.trim().includes("\r"),
     cite: (line, focus) => ({
       evidenceId: source.evidenceId,
       source: source.name,

@@ -8,7 +8,7 @@ const GRADES: readonly Grade[] = [
   "refusing", // a data store turns its clients away
   "down", // crashes, or cannot be created, scheduled or started
   "misconfigured", // a port, selector or host name cannot work
-  "unready", // runs, but fails its readiness check
+  "unready", // runs, but takes no work
   "restarting",
   "sharedHost", // the slow components have a node in common
   "saturated", // out of CPU, memory or disk
@@ -93,7 +93,10 @@ function findExplainers(byName: ReadonlyMap<string, Signal[]>): Map<Signal, stri
   return explainers;
 }
 
-/** A callee's log often begins with its errors, so errors explain errors whether or not either are new. */
 function explains(cause: Signal, effect: Signal): boolean {
-  return placeOf(cause) <= placeOf(effect) || (cause.grade === "errors" && effect.grade === "newErrors");
+  // A callee's log often begins with its errors, so errors explain errors whether or not either are new.
+  if (cause.grade === "errors" && effect.grade === "newErrors") return true;
+  // Many programs exit when they cannot reach what they need.
+  if (cause.grade === "misconfigured" && effect.kind === "crashing") return true;
+  return placeOf(cause) <= placeOf(effect);
 }

@@ -41,6 +41,7 @@ const FAILED_CAPTURE =
 /** Recognises a source by its content. What is nothing else is a log. */
 export function read(document: Document, window: Window): Reading {
   const { lines, text } = document;
+  if (document.hasBareReturns) return { problem: "Its lines end in a carriage return alone. Save it with LF or CRLF." };
   const said = lines.length > 50 ? lines : lines.filter((line) => !NO_SUCH_LOG.test(line));
   if (said.length === 0) return {};
   if (said.every((line) => FAILED_CAPTURE.test(line)) || /^Command .* failed/.test(said[0] ?? "")) {

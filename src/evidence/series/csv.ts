@@ -15,7 +15,7 @@ const SEPARATORS = [";", "\t", ","];
 const PROBE_LINES = 12;
 const PROBE_CHARS = 500_000;
 const TIME_HEADING = /time|date|^ts$|^t$/i;
-const NUMBER = /^[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?(?: ?(?:%|ms))?$/i;
+const NUMBER = /^[-+]?(?:\d(?:[\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)(?:e[-+]?\d+)?(?: ?(?:%|ms))?$/i;
 const MISSING = /^(?:|-|nan|null|n\/?a|none|undefined|[-+]?inf)$/i;
 const YEAR_LAST = /^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?/;
 
@@ -25,9 +25,12 @@ export function parseCsv(text: string): Sheet | undefined {
   for (const separator of SEPARATORS) {
     const rows = splitRows(probe, separator);
     for (const [index, header] of rows.entries()) {
-      const timeAt = findTimeColumn(header.cells, rows[index + 1]?.cells ?? []);
-      if (timeAt < 0) continue;
-      return readSheet(header, splitRows(splitLines(text), separator).slice(index + 1), timeAt, separator);
+      // A row of units may stand between the header and the first values.
+      for (const first of [index + 1, index + 2]) {
+        const timeAt = findTimeColumn(header.cells, rows[first]?.cells ?? []);
+        if (timeAt < 0 || (first > index + 1 && !TIME_HEADING.test(header.cells[timeAt] ?? ""))) continue;
+        return readSheet(header, splitRows(splitLines(text), separator).slice(first), timeAt, separator);
+      }
     }
   }
   return undefined;
@@ -59,10 +62,16 @@ function readSheet(header: Row, rows: Row[], timeAt: number, separator: string):
     rows.filter(({ cells }) => !NUMBER.test(cells[at] ?? "") && !MISSING.test(cells[at] ?? "")).length <=
     rows.length / 10;
   const measured = columns.filter(isNumeric);
-  const labelled = columns.filter((column) => !measured.includes(column));
-  // Sentences in a column make it a log.
-  if (measured.length === 0 || rows.some(({ cells }) => labelled.some(({ at }) => cells[at]?.includes(" "))))
-    return undefined;
+  const worded = columns.filter((column) => !measured.includes(column));
+  const isProse = ({ at }: { at: number }) =>
+    rows.filter(({ cells }) => cells[at]?.includes(" ")).length > rows.length / 2;
+  // A sentence in most rows makes it a log.
+  if (measured.length === 0 || worded.some(isProse)) return undefined;
+  // With one row a time, words that change from row to row are remarks and tell no series apart.
+  const sharesTimes = new Set(rows.map(({ cells }) => cells[timeAt])).size <= rows.length * 0.75;
+  const labelled = worded.filter(
+    ({ at }) => sharesTimes || rows.every(({ cells }) => cells[at] === rows[0]?.cells[at]),
+  );
 
   const times = readTimes(rows.map(({ cells }) => cells[timeAt] ?? ""));
   if (typeof times === "string") return { problem: `${times} Write times as YYYY-MM-DD HH:MM:SS.` };
@@ -86,7 +95,8 @@ function readSheet(header: Row, rows: Row[], timeAt: number, separator: string):
   return { series: [...series.values()] };
 }
 
-function readNumber(cell: string, hasDecimalComma: boolean): number {
+function readNumber(written: string, hasDecimalComma: boolean): number {
+  const cell = written.replace(/[\s'’]/g, "");
   if (!cell.includes(",") && !hasDecimalComma) return Number.parseFloat(cell);
   const isDecimal = hasDecimalComma || !/^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.|$)/.test(cell);
   return Number.parseFloat(isDecimal ? cell.replaceAll(".", "").replace(",", ".") : cell.replaceAll(",", ""));

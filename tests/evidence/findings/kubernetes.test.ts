@@ -65,6 +65,19 @@ describe("a workload's own failure", () => {
     expect(namesOf(look(files).suspects)).toEqual(["ledger"]);
   });
 
+  it("shows in a rollout that is stuck behind a ready old pod, unless the refusal is over", () => {
+    const stuck = (age) => ({
+      pods: cluster()["pods.txt"],
+      deployments: table([
+        ["NAME", "READY", "UP-TO-DATE"],
+        ["ledger", "1/1", "0"],
+      ]),
+      events: `${age}   Warning   FailedCreate   replicaset/ledger-7b6c5d4f9z   violates PodSecurity`,
+    });
+    expect(look(stuck("20s")).suspects).toMatchObject([{ name: "ledger", kinds: ["FailedCreate"] }]);
+    expect(look(stuck("9m")).suspects).toMatchObject([{ kinds: ["replicas missing"] }]);
+  });
+
   it.each([
     ["YAML", stringify],
     ["JSON", (value) => JSON.stringify(value, null, 4)],
@@ -105,6 +118,16 @@ describe("what many workloads share", () => {
     expect(namesOf(look({ ...cluster({ orders: stuck }), nodes }).suspects)).toEqual(["node-b"]);
   });
 
+  it("names the cordoned nodes after the workload that has nowhere to go", () => {
+    const refusal = ["FailedScheduling", "0/1 nodes are available: 1 node(s) were unschedulable."];
+    const ledger = { ready: "0/1", status: "Pending", node: undefined, events: [refusal] };
+    const nodes = table([
+      ["NAME", "STATUS", "ROLES"],
+      ["node-b", "Ready,SchedulingDisabled", "<none>"],
+    ]);
+    expect(namesOf(look({ ...cluster({ ledger }), nodes }).suspects)).toEqual(["ledger", "node-b"]);
+  });
+
   it("points at the namespace whose quota refuses pods", () => {
     const refused = {
       pod: undefined,
@@ -143,6 +166,14 @@ describe("configuration that does not fit together", () => {
     ["port mismatch", { orders: { env: { LEDGER_ADDR: "ledger:8081" } } }, "orders"],
   ])("is a finding: %s in %j", (kind, change, name) => {
     expect(look(cluster(change)).suspects).toMatchObject([{ name, kinds: [kind] }]);
+  });
+
+  it("explains a caller that crashes because of it", () => {
+    const files = {
+      ...cluster({ ledger: { target: "9090/TCP" }, orders: crashing }),
+      "orders.log": refusedBy("ledger"),
+    };
+    expect(namesOf(look(files).suspects)).toEqual(["ledger"]);
   });
 
   it("finds a service without endpoints in listings that hold no labels", () => {

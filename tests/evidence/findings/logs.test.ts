@@ -33,6 +33,15 @@ describe("one log", () => {
     expect(namesOf(look({ "billing.log": text }).suspects)).toEqual(["billing"]);
   });
 
+  it("does not take the end of traffic for the end of its errors", () => {
+    const busy = log(
+      (at) => (at === 0 ? "INFO starting" : at % 10 === 0 ? "ERROR cannot parse the rate table" : undefined),
+      100,
+    );
+    const idle = "\n2026-03-20T09:05:00.000Z INFO idle".repeat(20);
+    expect(namesOf(look({ "billing.log": busy + idle }).suspects)).toEqual(["billing"]);
+  });
+
   it("takes a mild word in a line without a level for no error", () => {
     expect(look({ "billing.log": from(100, "theme is empty or invalid") }).suspects).toEqual([]);
   });

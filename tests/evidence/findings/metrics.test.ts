@@ -78,6 +78,12 @@ describe("files as people save them", () => {
     ["quoted cells", csv.replace(/[^,\n]+/g, '"$&"')],
     ["a title and empty rows", `Latency export,,,,\n\n${csv.replaceAll("\n", "\n,,,,\n")}`],
     ["the newest row first", [csv.split("\n")[0], ...csv.split("\n").slice(1).reverse()].join("\n")],
+    ["a row of units", csv.replace("\n", "\nUTC,ms,ms,ms,ms\n")],
+    [
+      "a column of remarks",
+      csv.replaceAll("\n", ",\n").replace(",\n", ",remarks\n").replace(",\n", ",looks odd\n").concat(","),
+    ],
+    ["spaces between thousands", csv.replace(/,1(\d{3}\.)/g, ",1 $1")],
     ["day-first dates", respell("$3.$2.$1 $4")],
     ["month-first dates", respell("$2/$3/$1 $4")],
     ["epoch seconds", respell((time) => Date.parse(time) / 1000)],
@@ -89,6 +95,10 @@ describe("files as people save them", () => {
   it("names an ambiguous date, and the fix", () => {
     const { unread } = look({ "m.csv": respell("03/04/$1 $4") });
     expect(unread).toEqual([{ source: "m.csv", reason: expect.stringMatching(/03\/04\/2026.*YYYY-MM-DD/) }]);
+  });
+
+  it("names line endings that it cannot count", () => {
+    expect(look({ "m.csv": csv.replaceAll("\n", "\r") }).unread[0].reason).toContain("carriage return");
   });
 
   it("reports JSON that was cut off, and a capture that failed", () => {

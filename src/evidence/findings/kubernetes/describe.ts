@@ -86,10 +86,12 @@ function readTemplate(template: Field | undefined, document: Document): Partial<
 
 function readWorkload(object: Field, document: Document): Partial<KubeObject> {
   const replicas = childOf(object, "Replicas");
-  const [, desired, available] = /^(\d+) desired .*\| (\d+) available/.exec(replicas?.value ?? "") ?? [];
+  const [, desired, updated, available] =
+    /^(\d+) desired \| (\d+) updated .*\| (\d+) available/.exec(replicas?.value ?? "") ?? [];
   return {
     ...readTemplate(childOf(object, "Pod Template"), document),
-    trouble: replicas && describeShortfall(Number(available), Number(desired), document.cite(replicas.line)),
+    trouble:
+      replicas && describeShortfall(Number(available), Number(desired), document.cite(replicas.line), Number(updated)),
   };
 }
 

@@ -28,6 +28,7 @@ const KINDS: [kind: string, columns: string[], read: Reader][] = [
     ["ENDPOINTS"],
     (cell, quote) => ({ trouble: cell("ENDPOINTS") ? undefined : { value: "empty", quote } }),
   ],
+  ["networkpolicy", ["POD-SELECTOR"], () => ({})],
   ["resourcequota", ["REQUEST", "LIMIT"], readQuota],
 ];
 
@@ -87,7 +88,7 @@ function readPod(cell: Cell, quote: Citation): Partial<KubeObject> {
 
 function readWorkload(cell: Cell, quote: Citation): Partial<KubeObject> {
   const [ready, desired] = cell("READY").split("/");
-  return { trouble: describeShortfall(Number(ready), Number(desired), quote) };
+  return { trouble: describeShortfall(Number(ready), Number(desired), quote, Number(cell("UP-TO-DATE") || desired)) };
 }
 
 function readDaemonSet(cell: Cell, quote: Citation): Partial<KubeObject> {

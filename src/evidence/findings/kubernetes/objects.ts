@@ -88,8 +88,15 @@ export function parseLabels(text: string): Labels {
   );
 }
 
-export function describeShortfall(ready: number, desired: number, quote: Citation): Stated | undefined {
-  return ready < desired ? { value: `${ready} of ${desired} replicas ready`, quote } : undefined;
+/** Old pods that stay ready can hide a rollout that is stuck, so `updated` counts too. */
+export function describeShortfall(
+  ready: number,
+  desired: number,
+  quote: Citation,
+  updated = desired,
+): Stated | undefined {
+  if (ready < desired) return { value: `${ready} of ${desired} replicas ready`, quote };
+  return updated < desired ? { value: `${updated} of ${desired} replicas up to date`, quote } : undefined;
 }
 
 /** Whether a node's condition is bad news: `Ready` should hold, and every kind of pressure or problem should not. */

@@ -34,7 +34,7 @@ const SERVICE_SUFFIX = /-?(?:service|svc|server|api)$/;
 const REQUESTER = /, (?:client|server|host|referrer): [^\s,]+|\b(?:from|remote_?addr\w*)\W{1,4}[\d.:]+|^\S+ - /gi;
 
 /** Returns a function that tells which component an error speaks of. Only a store's own error speaks of its writer. */
-export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf }: Neighbours): FindTarget {
+export function indexTargets(logs: readonly Log[], { cluster, others, isWell, calleesOf }: Neighbours): FindTarget {
   const names = unique([
     ...logs.map((log) => log.component),
     ...cluster.workloads.map((workload) => workload.name),
@@ -74,6 +74,12 @@ export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf 
     );
   }
 
+  /** The only one of its kind, or else the only one of them in trouble. */
+  function findProduct(product: string): string[] {
+    const all = names.filter((name) => name.includes(product) || products.get(name) === product);
+    return soleOf(all.length > 1 ? all.filter((name) => isWell(name) === false) : all);
+  }
+
   return (caller, message, cause) => {
     if (cause?.stores) return findStore(caller, cause);
     if (cause?.side === "own" || cause?.side === "resource") return undefined;
@@ -84,17 +90,19 @@ export function indexTargets(logs: readonly Log[], { cluster, others, calleesOf 
     const configured = calleesOf(caller);
     const callees =
       configured.length > 0 ? configured : names.filter((name) => name !== caller && SERVICE_SUFFIX.test(name));
-    const soleOf = (list: string[] = []) => (list.length === 1 ? list : []);
+
     const found = [
       ...words.map((word) => byHost.get(word)),
       ...[...text.matchAll(ADDRESS)].flatMap(([, ip = "", port = ""]) => byHost.get(ip) ?? soleOf(byPort.get(port))),
-      ...PRODUCTS.flatMap(([product]) =>
-        cause && text.includes(product) ? soleOf(names.filter((n) => isA(n, new RegExp(product)))) : [],
-      ),
+      ...PRODUCTS.flatMap(([product]) => (cause && text.includes(product) ? findProduct(product) : [])),
       ...(cause ? words.map((word) => callees.find((name) => isAbout(word, name))) : []),
     ];
     return found.find((name) => name !== undefined && name !== caller);
   };
+}
+
+function soleOf(names: string[] = []): string[] {
+  return names.length === 1 ? names : [];
 }
 
 /** "could not load invoices" is about invoice-service, and about invoicearchive. */

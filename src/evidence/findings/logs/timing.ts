@@ -24,7 +24,10 @@ export function timePattern(pattern: LogPattern, log: Log, { since, until = Infi
   // What recurs may take a few of its own intervals to show, and a pause of a few is not its end.
   const recurs = pattern.count > 4;
   const interval = recurs ? (last - first) / (pattern.count - 1) : 0;
-  const hasEnded = lines - pattern.lastLine >= SEQUEL_LINES && 1 - last > Math.max(0.15, 8 * interval);
+  // When traffic stops, its errors stop too: only other lines show that the fault is gone.
+  const lineInterval = recurs ? (pattern.lastLine - pattern.firstLine) / (pattern.count - 1) : 0;
+  const hasEnded =
+    lines - pattern.lastLine >= Math.max(SEQUEL_LINES, 8 * lineInterval) && 1 - last > Math.max(0.15, 8 * interval);
   // A server may idle between its start and its first request, so for a burst the lines count too.
   const isEarly =
     recurs && hasEnded ? Math.min(first, pattern.firstLine / lines) <= 0.2 : first <= Math.max(0.1, 3 * interval);

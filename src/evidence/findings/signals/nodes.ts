@@ -63,7 +63,7 @@ function findCordoned(cluster: Cluster): Signal[] {
     if (!cordoned) return [];
     return {
       name,
-      grade: "misconfigured",
+      grade: "unready",
       kind: "cordoned",
       why: `Node ${name} is cordoned like every other, so pods have nowhere to go.`,
       evidence: [cordoned, refusal.quote],

@@ -17,8 +17,7 @@ export function checkQuotas(scene: Scene): Signal[] {
 function findRefusedPods({ cluster }: Scene): Signal[] {
   return cluster.workloads.flatMap((workload) => {
     const refusal = workload.events.find((event) => /(?:exceeded|failed) quota: /.test(event.message));
-    if (!refusal || !(workload.controller?.trouble || (refusal.count > 2 && (refusal.secondsAgo ?? 0) < 120)))
-      return [];
+    if (!refusal || !workload.controller?.trouble) return [];
     const [reason = "", name = ""] = /(?:exceeded|failed) quota: ([\w.-]+).*/.exec(refusal.message) ?? [];
     const quota = cluster.all("resourcequota").find((quota) => quota.name === name);
     const namespace = workload.namespace ?? quota?.namespace;

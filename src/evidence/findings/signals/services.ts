@@ -3,6 +3,9 @@ import type { KubeObject, Port } from "../kubernetes/objects.js";
 import type { Scene } from "../scene.js";
 import type { Signal } from "../signal.js";
 
+/** An older policy that nobody complains of is taken to be meant. */
+const NEW_POLICY_SECONDS = 3_600;
+
 /** Services and network policies that do not let traffic reach pods which are otherwise well. */
 export function checkServices(scene: Scene): Signal[] {
   const { cluster } = scene;
@@ -71,8 +74,8 @@ function checkPorts(service: KubeObject, selected: Workload[]): Signal[] {
   return [
     {
       name,
-      // Beside a service that does fit, this one may serve a port that was never declared, such as metrics.
-      grade: sameNumber || name === service.name ? "misconfigured" : "odd",
+      // An extra service may serve a port that was never declared, such as one for metrics.
+      grade: sameNumber || name === service.name || open.port === wrong.port ? "misconfigured" : "odd",
       kind: sameNumber ? "protocol mismatch" : "port mismatch",
       why: `Service ${service.name} forwards to ${wrong.target}/${wrong.protocol}, but its pods declare ${open.port}/${open.protocol}.`,
       evidence: [wrong.quote, open.quote],
@@ -85,27 +88,25 @@ function checkIsolation(workload: Workload, scene: Scene): Signal[] {
   const { cluster } = scene;
   const { name } = workload;
   const policies = cluster.all("networkpolicy").filter((policy) => cluster.selectedBy(policy).includes(workload));
-  const rules = policies.flatMap((policy) => (policy.traffic ?? []).map((rule) => ({ ...rule, policy: policy.name })));
+  const rules = policies.flatMap((policy) => (policy.traffic ?? []).map((rule) => ({ ...rule, policy })));
   return ["ingress", "egress"].flatMap((direction): Signal | [] => {
     const governing = rules.filter((rule) => rule.direction === direction);
     const [closed] = governing;
     if (!closed || governing.some((rule) => rule.open)) return [];
-    const hurts =
-      direction === "egress"
-        ? scene.complaints.some(
-            (complaint) => complaint.isLive && complaint.component === name && complaint.cause?.side === "path",
-          )
-        : scene.complaints.some((complaint) => complaint.isLive && complaint.target === name) ||
-          scene.alerts.some((alert) => alert.subject === name);
+    const isNew = (closed.policy.ageSeconds ?? 0) < NEW_POLICY_SECONDS;
     const isServed = cluster.all("service").some((service) => cluster.selectedBy(service).includes(workload));
-    if (!hurts && !(direction === "ingress" && isServed)) return [];
+    const hurts = scene.complaints.some(
+      ({ isLive, cause, component, target }) =>
+        isLive && cause?.side === "path" && (direction === "egress" ? component : target) === name,
+    );
+    if (!hurts && !(direction === "ingress" && isServed && isNew)) return [];
     return {
       name,
-      grade: hurts ? "misconfigured" : "odd",
+      grade: hurts || scene.alerts.some((alert) => alert.subject === name) ? "misconfigured" : "odd",
       kind: `${direction} denied`,
-      why: `Network policy ${closed.policy} lets no traffic ${direction === "egress" ? "out of" : "into"} ${name}.`,
+      why: `Network policy ${closed.policy.name} lets no traffic ${direction === "egress" ? "out of" : "into"} ${name}.`,
       evidence: [closed.quote],
-      nextStep: `Check that this is intended: kubectl describe networkpolicy ${closed.policy}`,
+      nextStep: `Check that this is intended: kubectl describe networkpolicy ${closed.policy.name}`,
     };
   });
 }

@@ -32,12 +32,16 @@ export function checkWorkloads(scene: Scene): Signal[] {
 
 function checkReplicas(workload: Workload): Signal[] {
   const { name, controller, pods, namespace } = workload;
-  const refusal = workload.events.find((event) => event.warning && event.kind !== "pod");
+  // A refusal is over once a pod has been created after it.
+  const youngest = pods.reduce((age, pod) => Math.min(age, pod.ageSeconds ?? Infinity), Infinity);
+  const refusal = workload.events.find(
+    (event) => event.warning && event.kind !== "pod" && (event.secondsAgo ?? 0) < youngest,
+  );
   if (!controller?.trouble) return [];
   return [
     {
       name,
-      // Its pods may have become ready between two captures.
+      // Otherwise a rollout is under way, or its pods became ready between two captures.
       grade: refusal?.reason === "FailedCreate" || pods.length === 0 ? "down" : "odd",
       kind: refusal?.reason ?? "replicas missing",
       why: `${name} has ${controller.trouble.value}${refusal ? `: ${brief(refusal.message)}` : ""}.`,
