@@ -3,8 +3,8 @@ export class KeyedLock {
   readonly #queues = new Map<string, Promise<unknown>>();
 
   async acquire(key: string, signal?: AbortSignal): Promise<{ waited: boolean; release(): void }> {
-    signal?.throwIfAborted();
     const earlier = this.#queues.get(key);
+    if (earlier) signal?.throwIfAborted();
     let release = () => {};
     const released = new Promise<void>((resolve) => {
       release = resolve;

@@ -37,7 +37,6 @@ export function isOverflow(error: unknown): boolean {
 }
 
 const FAILED_FINISHES: readonly unknown[] = [
-  "content_filter",
   "error",
   "sensitive",
   "network_error",

@@ -20,7 +20,6 @@ export const isFinished = (stopReason: StopReason | undefined) => FINISHED.inclu
 /** Puts the input into the journal. `waited`: another run had the thread when this input arrived. */
 export async function admit(run: Run, input: unknown, waited: boolean): Promise<Admission> {
   const { thread, setup } = run;
-  run.config.signal?.throwIfAborted();
   checkContext(setup.contextSchema, run.config);
   await setup.state.ready();
   if (input != null && !isCommand(input)) return startTurn(run, input);

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { within } from "../deadline.js";
 import { messageOf, UserFixableError } from "../errors.js";
 import type { Approval, ApprovalDecision, Interrupt } from "../journal/entries.js";
-import { within } from "./deadline.js";
 import type { ReadyCall } from "./gate.js";
 import { GraphInterrupt } from "./langchain/langgraph.js";
 import type { Approver } from "./params.js";

@@ -1,7 +1,7 @@
-import { BaseCallbackHandler, callbackHandlerPrefersStreaming } from "@langchain/core/callbacks/base";
+import { callbackHandlerPrefersStreaming } from "@langchain/core/callbacks/base";
 import { CallbackManager } from "@langchain/core/callbacks/manager";
 import { ContextOverflowError } from "@langchain/core/errors";
-import { AIMessage, AIMessageChunk, BaseMessage, type ToolCallChunk } from "@langchain/core/messages";
+import { AIMessage, BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { CodeBugError, HarnessError, messageOf, TransientError } from "../errors.js";
 import { Ledger } from "../governance/ledger.js";
@@ -12,8 +12,9 @@ import { patience } from "../models/patience.js";
 import type { ModelPurpose } from "./events.js";
 import { canStream, type Model, nameOf } from "./langchain/bind.js";
 import { textOf } from "./messages.js";
-import { finishReasonOf, type Reply, readReply } from "./reply.js";
+import { type RawReply, type Reply, readReply } from "./reply.js";
 import type { Run } from "./run.js";
+import { StreamTap } from "./stream-tap.js";
 
 export interface ModelCall {
   purpose: ModelPurpose;
@@ -38,18 +39,18 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   config.signal.throwIfAborted();
   run.emit({ type: "model_start", purpose, step });
   try {
-    const { reply, fragments } = await requestWithFallback(run, call);
+    const raw = await requestWithFallback(run, call);
     const estimate = inputEstimateOf(call);
-    const spend = spendOf(nameOf(call.model), reply, () => estimate);
+    const spend = spendOf(nameOf(call.model), raw.reply, () => estimate);
     const usage = run.ledger.charge(spend);
     if (!spend.estimated && estimate > 4_000 && spend.inputTokens < estimate * 0.4 && run.isFirst("input dropped")) {
       run.warn(
         `The model counted ${spend.inputTokens} input tokens of about ${estimate} sent, so its server may be dropping input. Raise its context window, or lower limits.compactAtChars.`,
       );
     }
-    rejectFailedFinish(reply);
+    rejectFailedFinish(raw.finishReason);
     run.emit({ type: "model_end", purpose, step, durationMs: Date.now() - startedAt, usage });
-    return readReply(reply, fragments, call.toolNames);
+    return readReply(raw, call.toolNames);
   } catch (error) {
     run.emit({
       type: "model_end",
@@ -65,7 +66,7 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
 const inputEstimateOf = ({ messages, toolTokens }: ModelCall) => sizeOf(messages).tokens + toolTokens;
 
 /** A stream that breaks falls back to one plain call. */
-async function requestWithFallback(run: Run, call: ModelCall) {
+async function requestWithFallback(run: Run, call: ModelCall): Promise<RawReply> {
   const { config, purpose } = call;
   const wantsTokens = run.setup.wantsTokens && purpose !== "summary";
   const tap = new StreamTap(wantsTokens ? (text) => run.emit({ type: "token", text }) : undefined);
@@ -75,10 +76,11 @@ async function requestWithFallback(run: Run, call: ModelCall) {
   const streamed = canStream(call.model) && callbacks.handlers.some(callbackHandlerPrefersStreaming);
   try {
     const reply = await request(run, call, { ...config, callbacks });
+    const finishReason = tap.finishReason ?? finishReasonOf(reply);
     const lostCalls =
-      reply.type !== "ai" && tap.fragments.length === 0 && (finishReasonOf(reply) === "tool_calls" || !textOf(reply));
+      reply.type !== "ai" && tap.fragments.length === 0 && (finishReason === "tool_calls" || !textOf(reply));
     if (streamed && lostCalls) throw new TransientError("the stream had no role, so its calls were lost");
-    return { reply, fragments: tap.fragments };
+    return { reply, fragments: tap.fragments, finishReason };
   } catch (error) {
     // The provider charges for a reply that it began, whether or not it arrived.
     if (tap.began) run.ledger.charge(spendOf(nameOf(call.model), new AIMessage(tap.text), () => inputEstimateOf(call)));
@@ -88,7 +90,8 @@ async function requestWithFallback(run: Run, call: ModelCall) {
     run.warn(`The model's stream broke, so the request is made again without streaming: ${messageOf(error)}`);
     const plain = callbacks.copy();
     for (const handler of callbacks.handlers.filter(callbackHandlerPrefersStreaming)) plain.removeHandler(handler);
-    return { reply: await request(run, call, { ...config, callbacks: plain, maxRetries: 0 }), fragments: [] };
+    const reply = await request(run, call, { ...config, callbacks: plain, maxRetries: 0 });
+    return { reply, fragments: [], finishReason: finishReasonOf(reply) };
   }
 }
 
@@ -106,39 +109,13 @@ async function request(run: Run, { bound, messages, patienceMs }: ModelCall, opt
   throw new CodeBugError(`The model returned ${typeof reply} and not a message. Give the agent a chat model.`);
 }
 
-function rejectFailedFinish(reply: BaseMessage): void {
-  const reason = finishReasonOf(reply);
+function rejectFailedFinish(reason: unknown): void {
   const problem = finishProblem(reason);
   if (problem === "overflow") throw new ContextOverflowError(`The model's reply ended with ${reason}.`);
   if (problem) throw new TransientError(`The model's reply ended with ${reason}.`);
 }
 
-/** Collects the raw pieces of a streamed reply, and makes the model stream when there is an `onToken`. */
-class StreamTap extends BaseCallbackHandler {
-  override name = "oncall_harness_stream_tap";
-  override awaitHandlers = true;
-  readonly lc_prefer_streaming: boolean;
-  fragments: ToolCallChunk[] = [];
-  text = "";
-  began = false;
-
-  constructor(private readonly onToken: ((text: string) => void) | undefined) {
-    super();
-    this.lc_prefer_streaming = onToken !== undefined;
-  }
-
-  override handleChatModelStart(): void {
-    this.fragments = [];
-  }
-
-  override handleLLMNewToken(
-    token: string,
-    ...[, , , , fields]: [unknown, string, string?, string[]?, { chunk?: object }?]
-  ): void {
-    this.began = true;
-    this.text += token;
-    const message = fields?.chunk && "message" in fields.chunk ? fields.chunk.message : undefined;
-    if (AIMessageChunk.isInstance(message)) this.fragments.push(...(message.tool_call_chunks ?? []));
-    if (token) this.onToken?.(token);
-  }
+function finishReasonOf({ response_metadata: metadata, additional_kwargs: extra }: BaseMessage): unknown {
+  const { finish_reason, stop_reason } = metadata as Record<string, unknown>;
+  return finish_reason ?? stop_reason ?? extra.stop_reason;
 }

@@ -1,9 +1,9 @@
 import type { BaseMessage } from "@langchain/core/messages";
+import { within } from "../deadline.js";
 import { type Size, sizeOf, sizeOfText } from "../governance/tokens.js";
 import { isOverflow } from "../models/failures.js";
 import { profileOf } from "../tools/profile.js";
 import { compact } from "./compaction.js";
-import { within } from "./deadline.js";
 import { withAgentName } from "./langchain/agent-name.js";
 import { bindTools } from "./langchain/bind.js";
 import type { NodeConfig } from "./langchain/config.js";

@@ -1,8 +1,8 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { AIMessage, BaseMessage } from "@langchain/core/messages";
+import { within } from "../deadline.js";
 import { TransientError } from "../errors.js";
 import { withOutputLimit } from "../models/output-limit.js";
-import { within } from "./deadline.js";
 import type { ModelPurpose } from "./events.js";
 import type { Model } from "./langchain/bind.js";
 import type { NodeConfig } from "./langchain/config.js";

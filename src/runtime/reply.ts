@@ -13,6 +13,13 @@ interface RawCall {
   index?: number | undefined;
 }
 
+export interface RawReply {
+  reply: BaseMessage;
+  /** The pieces of its calls, if it was streamed. */
+  fragments: readonly ToolCallChunk[];
+  finishReason: unknown;
+}
+
 export interface Reply {
   message: AIMessage;
   /** By call id, why its arguments cannot be used. Such a call stands in the message with `{}`. */
@@ -23,13 +30,9 @@ const LEGAL_NAME = /^[\w-]{1,64}$/;
 
 /**
  * Reads the calls of a reply from their raw text, because LangChain completes JSON that was cut off, which can turn
- * `api-canary` into `api`. `fragments` are the pieces of a streamed reply.
+ * `api-canary` into `api`.
  */
-export function readReply(
-  reply: BaseMessage,
-  fragments: readonly ToolCallChunk[],
-  toolNames: ReadonlySet<unknown>,
-): Reply {
+export function readReply({ reply, fragments, finishReason }: RawReply, toolNames: ReadonlySet<unknown>): Reply {
   const raw = rawCallsOf(reply, fragments).filter(({ id, name }) => id || name);
   const ids = uniqueIds(raw);
   const malformed: Record<string, string> = {};
@@ -37,7 +40,7 @@ export function readReply(
     const id = ids[position] ?? "";
     const legal = toolNames.has(name) || LEGAL_NAME.test(name);
     const parsed = legal
-      ? parseArguments(args, position === raw.length - 1 && wasCutOff(reply))
+      ? parseArguments(args, position === raw.length - 1 && wasCutOff(reply, finishReason))
       : `There is no tool named ${JSON.stringify(truncate(name, 100))}.`;
     if (typeof parsed === "string") malformed[id] = parsed;
     // Providers refuse a history that holds an illegal name, or arguments that are not JSON.
@@ -104,13 +107,7 @@ function parseArguments(args: unknown, cutOff: boolean): Record<string, unknown>
   }
 }
 
-export function finishReasonOf({ response_metadata: metadata, additional_kwargs: extra }: BaseMessage): unknown {
-  const { finish_reason, stop_reason } = metadata as Record<string, unknown>;
-  return finish_reason ?? stop_reason ?? extra.stop_reason;
-}
-
-function wasCutOff(reply: BaseMessage): boolean {
-  const reason = finishReasonOf(reply);
+function wasCutOff(reply: BaseMessage, reason: unknown): boolean {
   // An OpenAI stream that ends without a reason has lost its end.
   if (!reason) return AIMessageChunk.isInstance(reply) && reply.additional_kwargs.tool_calls !== undefined;
   return reason === "length" || reason === "max_tokens";

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import { within } from "../deadline.js";
 import type { Call } from "../journal/entries.js";
 import { taskOfCall } from "../journal/progress.js";
 import { profileOf } from "../tools/profile.js";
-import { within } from "./deadline.js";
 import type { PlannedCall } from "./dispatch.js";
 import { authorize, check, prepare, type ReadyCall, refuseUnknown, type Verdict } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";

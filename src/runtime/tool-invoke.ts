@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableInterface } from "@langchain/core/runnables";
+import { within } from "../deadline.js";
 import { causeChain, classifyError, type ErrorKind, messageOf, NoReplyError } from "../errors.js";
 import type { Effect } from "../tools/profile.js";
-import { within } from "./deadline.js";
 import { isDelegate } from "./delegate-tools.js";
 import type { ReadyCall } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";

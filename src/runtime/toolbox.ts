@@ -37,9 +37,9 @@ export class Toolbox {
   }
 
   #build(): Toolset {
-    const kept = this.#given.flatMap((tool): AnyTool | AnyTool[] =>
-      isClientTool(tool) ? (newestOf(tool) ?? []) : [tool],
-    );
+    const kept = this.#given
+      .map((tool) => (isClientTool(tool) ? newestOf(tool) : tool))
+      .filter((tool) => tool !== undefined);
     const names = new Set(kept.map(({ name }) => name));
     const added = this.#catalogs.flatMap(({ catalog, whole }) =>
       whole ? catalog.current.filter(({ name }) => !names.has(name)) : [],

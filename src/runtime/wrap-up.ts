@@ -1,10 +1,10 @@
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { within } from "../deadline.js";
 import { messageOf, TransientError } from "../errors.js";
 import { truncate } from "../evidence/text.js";
 import { sizeOf, sizeOfText } from "../governance/tokens.js";
 import type { Limit } from "../journal/entries.js";
 import { stripCallMarkup } from "../models/failures.js";
-import { within } from "./deadline.js";
 import { LIMIT_REASONS } from "./dispatch.js";
 import { historyAsText } from "./history-text.js";
 import { bindTools } from "./langchain/bind.js";

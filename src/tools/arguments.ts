@@ -1,4 +1,4 @@
-import { Validator } from "@cfworker/json-schema";
+import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { LlmRecoverableError, messageOf } from "../errors.js";
 import type { Arguments } from "./meta.js";
@@ -32,11 +32,8 @@ export async function validateArguments(profile: ToolProfile, input: Arguments):
     // A transform may rename keys or give no object at all, and rules name the keys of the schema.
     return { input, args: isArguments(parsed.data) ? { ...input, ...parsed.data } : input };
   }
-  const { errors } = new Validator(structuredClone(schema) as object, "2020-12", false).validate(input);
-  const causes = errors.filter(({ keyword }) => !SUMMARY_KEYWORDS.has(keyword));
-  if (errors.length > 0) {
-    throw invalid((causes.length > 0 ? causes : errors).map((issue) => [issue.instanceLocation.slice(2), issue.error]));
-  }
+  const issues = [...issuesUnder(tool.schema ?? {}, input), ...(origin ? issuesUnderOriginal(schema, input) : [])];
+  if (issues.length > 0) throw invalid(issues.map(({ instanceLocation, error }) => [instanceLocation.slice(2), error]));
   const defaults = Object.entries(schema.properties ?? {}).filter(([, property]) => property?.default !== undefined);
   return {
     input,
@@ -45,10 +42,33 @@ export async function validateArguments(profile: ToolProfile, input: Arguments):
 }
 
 /** These only say that something below them failed. */
-const SUMMARY_KEYWORDS = new Set(["properties", "items", "$ref", "false"]);
+const SUMMARY_KEYWORDS = new Set(["properties", "items", "$ref"]);
+/** Dialects differ on these. The copy that the model is given reads them in every dialect, and is checked too. */
+const DIALECT_KEYWORDS = new Set(["type", "exclusiveMinimum", "exclusiveMaximum"]);
+
+const validators = new WeakMap<object, Validator>();
+
+function issuesUnder(schema: object, input: Arguments): OutputUnit[] {
+  // A copy, because the validator writes into the schema.
+  const validator = validators.get(schema) ?? new Validator(structuredClone(schema), "2020-12", false);
+  validators.set(schema, validator);
+  const { errors } = validator.validate(input);
+  const causes = errors.filter(({ keyword }) => !SUMMARY_KEYWORDS.has(keyword));
+  return causes.length > 0 ? causes : errors;
+}
+
+/** What only an MCP server's own schema forbids. Where that schema is not JSON Schema as we know it, the server decides. */
+function issuesUnderOriginal(schema: object, input: Arguments): OutputUnit[] {
+  try {
+    const issues = issuesUnder(schema, input);
+    return issues.some(({ keyword }) => DIALECT_KEYWORDS.has(keyword)) ? [] : issues;
+  } catch {
+    return [];
+  }
+}
 
 function invalid(issues: readonly (readonly [path: string, message: string])[]): LlmRecoverableError {
-  const listed = issues.slice(0, 8).map(([path, message]) => (path ? `${path}: ${message}` : message));
+  const listed = [...new Set(issues.map(([path, message]) => (path ? `${path}: ${message}` : message)))].slice(0, 8);
   return new LlmRecoverableError(`Received tool input did not match expected schema. ${listed.join("; ")}`);
 }
 
@@ -64,8 +84,11 @@ function repair(value: unknown, schema: JsonSchema | undefined, root: JsonSchema
       : value;
   }
   if (Array.isArray(value)) {
-    const items = options.flatMap(({ items }): JsonSchema[] => (items && !Array.isArray(items) ? [items] : []));
-    return value.map((item) => repair(item, { anyOf: items }, root));
+    const itemsAt = (index: number) =>
+      options.map(({ items }) => (Array.isArray(items) ? (items as JsonSchema[])[index] : items));
+    return value.map((item, index) =>
+      repair(item, { anyOf: itemsAt(index).filter((each) => each !== undefined) }, root),
+    );
   }
   if (!isArguments(value)) return value;
   const propertyOf = (name: string) => ({ anyOf: options.flatMap(({ properties }) => properties?.[name] ?? []) });

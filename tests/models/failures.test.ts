@@ -46,7 +46,7 @@ describe("isOverflow", () => {
 
 it("finds failures that are reported only as a finish reason", () => {
   expect(finishProblem("model_context_window_exceeded")).toBe("overflow");
-  for (const reason of ["sensitive", "network_error", "insufficient_system_resource", "aborted", "content_filter"]) {
+  for (const reason of ["sensitive", "network_error", "insufficient_system_resource", "aborted"]) {
     expect(finishProblem(reason)).toBe("failed");
   }
   for (const reason of ["stop", "length", "tool_calls", null, undefined]) expect(finishProblem(reason)).toBeUndefined();

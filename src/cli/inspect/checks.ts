@@ -1,3 +1,4 @@
+import { within } from "../../deadline.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
 import { countOf } from "../../evidence/text.js";
@@ -7,7 +8,6 @@ import { createModel } from "../../models/create.js";
 import { finishProblem } from "../../models/failures.js";
 import { withOutputLimit } from "../../models/output-limit.js";
 import type { Settings } from "../../settings/load.js";
-import { withDeadline } from "../../tools/mcp/deadline.js";
 import { filesServer } from "../../tools/servers/files.js";
 import { type Survey, surveyTools } from "./tools.js";
 
@@ -100,7 +100,7 @@ async function checkModel({ model: spec, providers }: Settings): Promise<Result[
   if (!spec) return [["warn", "None, so reports only list what stands out. Set model in the config, or ONCALL_MODEL."]];
   const model = createModel(spec, { providers });
   const onTimeout = () => new Error(`${spec} gave no reply in ${MODEL_TIMEOUT_MS / 1000} s. Check its server.`);
-  const reply = await withDeadline({ ms: MODEL_TIMEOUT_MS, parent: undefined, onTimeout }, (signal) => {
+  const reply = await within({ timeoutMs: MODEL_TIMEOUT_MS, timeoutError: onTimeout }, (signal) => {
     const options = { signal, maxRetries: 0, tools: [PROBE_TOOL] };
     return withOutputLimit(model, PROBE_TOKENS).invoke("Call the tool ping.", options);
   });

@@ -1,8 +1,8 @@
 import { getInteropZodObjectShape, interopParse, isInteropZodObject } from "@langchain/core/utils/types";
+import { within } from "../../deadline.js";
 import { UserFixableError } from "../../errors.js";
 import type { Patch, Position } from "../../journal/entries.js";
 import { Transcript } from "../../journal/transcript.js";
-import { within } from "../deadline.js";
 import { callsOf } from "../messages.js";
 import type { Run } from "../run.js";
 import { HOOK_NAMES, type JumpTarget, type NodeHook, runtimeOf } from "./middleware.js";

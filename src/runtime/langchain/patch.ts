@@ -13,7 +13,7 @@ import {
 import { UserFixableError } from "../../errors.js";
 import type { Patch } from "../../journal/entries.js";
 import { REMOVE_ALL } from "../../journal/transcript.js";
-import { identified } from "../messages.js";
+import { identified, withFields } from "../messages.js";
 import type { Run } from "../run.js";
 
 type Patcher = Pick<Run, "thread" | "loans"> & { setup: Pick<Run["setup"], "state"> };
@@ -60,6 +60,9 @@ export function asWholeMessage(message: BaseMessage): BaseMessage {
   const isChunk = Object.prototype.isPrototypeOf.call(BaseMessageChunk.prototype, message);
   if (!isChunk || !Object.hasOwn(WHOLE_CLASSES, message.type)) return message;
   const Whole = WHOLE_CLASSES[message.type as keyof typeof WHOLE_CLASSES] as new (fields: unknown) => BaseMessage;
-  const fields = Object.entries(message).filter(([key]) => !/^(type|tool_call_chunks|lc_.*)$/.test(key));
-  return new Whole(Object.fromEntries(fields));
+  const fields = Object.entries(message).filter(
+    ([key]) => !/^(type|tool_call_chunks|additional_kwargs|lc_.*)$/.test(key),
+  );
+  // Put in afterwards, because the constructor prints a warning when it finds raw calls that did not parse.
+  return withFields(new Whole(Object.fromEntries(fields)), { additional_kwargs: message.additional_kwargs });
 }

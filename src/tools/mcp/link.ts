@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { within } from "../../deadline.js";
 import { classifyError, errorOfKind, messageOf, NoReplyError, ToolUnavailableError } from "../../errors.js";
 import type { Arguments } from "../meta.js";
-import { withDeadline } from "./deadline.js";
 import { SessionExpiredError } from "./http.js";
 import { listTools, type ToolDefinition } from "./listing.js";
 import { readResult } from "./result.js";
@@ -83,7 +83,7 @@ export class Link {
       const starting = [...this.#sessions].at(-1);
       return this.#markDown(`it has not answered in ${ms / 1000} s${starting?.lastOutput ?? ""}`);
     };
-    return withDeadline({ ms, parent, onTimeout }, () => this.#connect());
+    return within({ timeoutMs: ms, signal: parent, timeoutError: onTimeout }, () => this.#connect());
   }
 
   #connect(): Promise<Session> {
@@ -185,7 +185,7 @@ export class Link {
   #inTime<Result>(session: Session, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
     const ms = Math.max(this.server.timeoutMs ?? 0, START_MS);
     const onTimeout = () => new Error(`it did not answer in ${ms / 1000} s${session.lastOutput}`);
-    return withDeadline({ ms, parent: this.#closed.signal, onTimeout }, work);
+    return within({ timeoutMs: ms, signal: this.#closed.signal, timeoutError: onTimeout }, work);
   }
 
   #publish(definitions: readonly ToolDefinition[]): void {

@@ -1,8 +1,8 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { DynamicStructuredTool } from "@langchain/core/tools";
+import { within } from "../../deadline.js";
 import { NoReplyError } from "../../errors.js";
 import { type Arguments, type ToolCatalog, withMeta, withOrigin } from "../meta.js";
-import { withDeadline } from "./deadline.js";
 import type { Link } from "./link.js";
 import type { ToolDefinition } from "./listing.js";
 
@@ -24,7 +24,7 @@ export function createTool(
   function call(args: Arguments, { signal: parent, writer }: CallConfig = {}): Promise<string> {
     const ms = meta.timeoutMs ?? (parent ? BACKSTOP_MS.withSignal : BACKSTOP_MS.without);
     const onTimeout = () => new NoReplyError(`MCP server "${link.name}" gave no reply in ${ms / 1000} s.`);
-    return withDeadline({ ms, parent, onTimeout }, (signal) =>
+    return within({ timeoutMs: ms, signal: parent, timeoutError: onTimeout }, (signal) =>
       link.call(definition.name, args, {
         signal,
         onprogress: ({ progress, total, message }) => writer?.({ progress, total, message }),

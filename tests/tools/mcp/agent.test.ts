@@ -132,8 +132,7 @@ it("sends schemas that the provider accepts, and checks calls against the server
   ]);
 });
 
-// Known gap: the runtime reads a server's own schema as strict JSON Schema 2020-12, so it refuses these valid calls.
-it.fails.each([
+it.each([
   ["a Python pattern", { type: "string", pattern: "^(?P<name>[a-z\\_]+)$" }, "api"],
   ["nullable", { type: "string", nullable: true }, null],
   ["a boolean exclusiveMinimum", { type: "number", minimum: 0, exclusiveMinimum: true }, 0.5],

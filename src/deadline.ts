@@ -1,8 +1,8 @@
 /** Timers hold no more than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export interface Bounds {
-  signal: AbortSignal;
+interface Bounds {
+  signal?: AbortSignal | undefined;
   timeoutMs?: number;
   timeoutError?: () => Error;
 }
@@ -15,7 +15,7 @@ export function within<Result>(
   { signal, timeoutMs = Number.POSITIVE_INFINITY, timeoutError }: Bounds,
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
-  if (signal.aborted) return Promise.reject(signal.reason);
+  if (signal?.aborted) return Promise.reject(signal.reason);
   return new Promise((resolve, reject) => {
     // A timer and a controller, because Node 20 may collect an `AbortSignal.timeout` before it fires.
     const controller = new AbortController();
@@ -24,13 +24,13 @@ export function within<Result>(
       reject(reason);
       controller.abort(reason);
     };
-    const onAbort = () => stop(signal.reason);
+    const onAbort = () => stop(signal?.reason);
     const timer = timeoutMs <= LONGEST_TIMER_MS ? setTimeout(() => stop(timeoutError?.()), timeoutMs) : undefined;
     const disarm = () => {
       clearTimeout(timer);
-      signal.removeEventListener("abort", onAbort);
+      signal?.removeEventListener("abort", onAbort);
     };
-    signal.addEventListener("abort", onAbort);
+    signal?.addEventListener("abort", onAbort);
     (async () => work(controller.signal))().finally(disarm).then(resolve, reject);
   });
 }

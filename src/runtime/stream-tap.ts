@@ -1,0 +1,36 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { AIMessageChunk, type ToolCallChunk } from "@langchain/core/messages";
+
+/** Collects the raw pieces of a streamed reply, and makes the model stream when there is an `onToken`. */
+export class StreamTap extends BaseCallbackHandler {
+  override name = "oncall_harness_stream_tap";
+  override awaitHandlers = true;
+  readonly lc_prefer_streaming: boolean;
+  fragments: ToolCallChunk[] = [];
+  /** LangChain leaves it out of a reply that it joined from a stream. */
+  finishReason: unknown;
+  text = "";
+  began = false;
+
+  constructor(private readonly onToken: ((text: string) => void) | undefined) {
+    super();
+    this.lc_prefer_streaming = onToken !== undefined;
+  }
+
+  override handleChatModelStart(): void {
+    this.fragments = [];
+  }
+
+  override handleLLMNewToken(
+    ...[token, , , , , fields]: Parameters<Required<BaseCallbackHandler>["handleLLMNewToken"]>
+  ): void {
+    const chunk = fields?.chunk;
+    this.began = true;
+    this.text += token;
+    this.finishReason = chunk?.generationInfo?.finish_reason ?? this.finishReason;
+    if (chunk && "message" in chunk && AIMessageChunk.isInstance(chunk.message)) {
+      this.fragments.push(...(chunk.message.tool_call_chunks ?? []));
+    }
+    if (token) this.onToken?.(token);
+  }
+}
