@@ -1,5 +1,5 @@
 // Feeds generated input to the built `oncall digest`, and prints its time and peak memory.
-// Usage: npm run build && npx jiti bench/digest-scale.ts [megabytes of the largest log, default 1000]
+// Usage: npm run build && npm run bench:digest -- [megabytes of the largest log, default 1000]
 import { spawnSync } from "node:child_process";
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -140,6 +140,11 @@ describe("digest of JSON", () => {
     expect(jobs.at(-1)).toMatch(/of 3000 shown/);
   });
 
+  it("keeps the one string of a list that is worded differently", () => {
+    const lines = range(9000, (n) => `GET /orders/${n} ok`).with(6130, "cache node left the ring");
+    expect(JSON.parse(digest(JSON.stringify(lines), { maxChars: 300 }))).toContain("cache node left the ring");
+  });
+
   it("digests a log inside a string, and keeps 64-bit ids exact", () => {
     const result = digest(`{"id":9007199254740993123,"stdout":${JSON.stringify(LOG)}}`, { maxChars: 1000 });
     expect(result).toContain('"id":9007199254740993123');

@@ -2,7 +2,7 @@ import type { Room } from "../room.js";
 import { troubleIn } from "../severity.js";
 import { countOf, stripControls, truncate } from "../text.js";
 import { hoistShared } from "./shared.js";
-import { type JsonNode, readTree } from "./tree.js";
+import { type JsonNode, readTree, shapeOf } from "./tree.js";
 
 /** Shrinks the text of a long string, which may be a whole log, to at most `maxChars`. */
 type ShrinkText = (text: string, maxChars: number) => string;
@@ -91,13 +91,17 @@ function rankLeaves(root: JsonNode): JsonNode[] {
     .map(({ node }) => node);
 }
 
-/** Above 1 for a value that few have where most agree, and for a number far above the others. */
+/** Above 1 for a value or wording that few have where most agree, and for a number far above the others. */
 function oddnessOf({ column, token }: JsonNode): number {
   if (!column || column.total < 4) return 1;
-  const { total, values, numbers } = column;
-  const agreement = Math.max(...values.values()) / total;
+  const { total, values, shapes, numbers } = column;
+  const rarity = (counts: ReadonlyMap<string, number>, value: string) => {
+    const most = Math.max(...counts.values());
+    const own = counts.get(value) ?? 1;
+    return ((most / total) ** 2 * (1 - own / most)) / Math.sqrt(own);
+  };
   const isOutlier = numbers && numbers.min >= 0 && Number(token) > (5 * numbers.sum) / total;
-  return 1 + 4 * agreement ** 2 * (1 - (values.get(token) ?? 1) / total / agreement) + (isOutlier ? 3 : 0);
+  return 1 + 4 * Math.max(rarity(values, token), rarity(shapes, shapeOf(token))) + (isOutlier ? 3 : 0);
 }
 
 /** Each repeat of the same trouble counts for less, so that a different one gets its turn. */
@@ -105,7 +109,7 @@ function troubleOf({ key, token }: JsonNode, seen: Map<string, number>): number 
   const isSet = !/^(?:null|false|0|""|[[{])$/.test(token);
   const trouble = Math.max(troubleIn(token), isSet && /^"(?:err|errors?|exception)"$/i.test(key) ? 2 : 0);
   if (trouble === 0) return 1;
-  const kind = token.slice(0, 200).replace(/\d+/g, "");
+  const kind = shapeOf(token);
   const repeats = (seen.get(kind) ?? 0) + 1;
   seen.set(kind, repeats);
   return 1 + ((BY_TROUBLE[trouble] ?? 1) - 1) / repeats;

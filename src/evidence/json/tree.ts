@@ -19,6 +19,8 @@ interface Column {
   total: number;
   /** How often each of the first values occurs. */
   values: Map<string, number>;
+  /** The same for `shapeOf` the values. */
+  shapes: Map<string, number>;
   numbers?: { min: number; max: number; sum: number };
 }
 
@@ -60,12 +62,12 @@ export function readTree(json: string): JsonNode {
 
   /** Counts a scalar, and tells whether it is news. */
   function count(node: JsonNode, path: string): boolean {
-    const column = columns.get(path) ?? { total: 0, values: new Map<string, number>() };
+    const column: Column = columns.get(path) ?? { total: 0, values: new Map(), shapes: new Map() };
     if (columns.size < MAX_NODES) columns.set(path, column);
     node.column = column;
     column.total++;
-    const seen = column.values.get(node.token);
-    if (seen || column.values.size < MAX_VALUES) column.values.set(node.token, (seen ?? 0) + 1);
+    const isNewValue = tally(column.values, node.token);
+    const isNewShape = tally(column.shapes, shapeOf(node.token));
     const number = Number(node.token);
     let isPeak = false;
     if (Number.isFinite(number)) {
@@ -73,10 +75,10 @@ export function readTree(json: string): JsonNode {
       isPeak = max > 0 && number > 2 * max;
       column.numbers = { min: Math.min(min, number), max: Math.max(max, number), sum: sum + number };
     }
-    if (seen) return false;
-    if (isPeak || (column.total > 1 && column.values.size < MAX_VALUES)) return true;
+    if (isPeak || (column.total > 1 && (isNewValue || isNewShape))) return true;
+    if (!isNewValue && column.values.has(node.token)) return false;
     if (troubles.size >= MAX_MEMBERS || !troubleIn(node.token)) return false;
-    return troubles.size < troubles.add(node.token.slice(0, 200).replace(/\d+/g, "")).size;
+    return troubles.size < troubles.add(shapeOf(node.token)).size;
   }
 
   scanJson(json, (token, _, isKey) => {
@@ -103,4 +105,17 @@ export function readTree(json: string): JsonNode {
     }
   });
   return top.node.children?.[0] ?? top.node;
+}
+
+/** Counts `value`, and tells whether it is a new one for which there was room. */
+function tally(counts: Map<string, number>, value: string): boolean {
+  const seen = counts.get(value) ?? 0;
+  if (seen === 0 && counts.size >= MAX_VALUES) return false;
+  counts.set(value, seen + 1);
+  return seen === 0;
+}
+
+/** A scalar without its numbers and ids. */
+export function shapeOf(token: string): string {
+  return token[0] === '"' ? token.slice(0, 200).replace(/\b[A-Za-z_]*\d\w*/g, "") : "";
 }
