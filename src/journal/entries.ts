@@ -51,6 +51,20 @@ export type ApprovalDecision =
   | { type: "reject"; message?: string | undefined }
   | { type: "respond"; message: string };
 
+export interface Decided {
+  decision: ApprovalDecision;
+  /** Who decided. */
+  by?: string | undefined;
+}
+
+/** What can be left for a thread at any time, by any process. Its holder makes an entry of it, under the same id. */
+export type Mail = { id: string; by?: string | undefined } & (
+  | { type: "steering"; text: string }
+  | { type: "follow_up"; text: string }
+  | { type: "note"; text: string }
+  | { type: "model"; model: string }
+);
+
 /** A question that a run is suspended on, in LangGraph's shape. */
 export interface Interrupt<Value = unknown> {
   id: string;
@@ -79,11 +93,14 @@ export interface EvidenceRef {
 export interface Patch {
   messages?: readonly BaseMessage[];
   values?: Readonly<Record<string, unknown>>;
+  /** Values that no store keeps. */
+  transient?: Readonly<Record<string, unknown>>;
 }
 
 /** `by` names the sub-agent that made a call. Such a call counts for the run, but is no part of its transcript. */
 export type EntryData =
-  | ({ type: "run_started" } & Patch)
+  /** `from` names the sender of a follow-up. */
+  | ({ type: "run_started"; from?: string | undefined } & Patch)
   | { type: "run_resumed" }
   | { type: "run_ended"; stopReason: StopReason; error?: string }
   /** From middleware, or from `updateState`. */
@@ -94,13 +111,48 @@ export type EntryData =
   | { type: "tool_started"; call: Call; by?: string }
   | ToolResultData
   | { type: "approval_requested"; approval: Approval }
-  | { type: "approval_decided"; approvalId: string; decision: ApprovalDecision; by?: string }
+  | ({ type: "approval_decided"; approvalId: string } & Decided)
   /** `restarts` names a call whose tool asked the question itself, and so starts again with the answer. */
   | ({ type: "interrupted"; task: string; restarts?: string } & Questions)
   /** `summarized` messages give way to the summary; `shrunk` results are shown in so many characters. */
   | { type: "compacted"; summary?: string; summarized: string[]; shrunk: Record<string, number> }
   /** From here on the run may use only these tools. */
-  | { type: "narrowed"; tools: string[] };
+  | { type: "narrowed"; tools: string[] }
+  /** A message that arrived during the run. */
+  | ({ type: "steered"; from?: string | undefined } & Patch)
+  /** For people only: no model ever sees it. */
+  | { type: "note"; text: string; from?: string | undefined }
+  | { type: "model_changed"; model: string; from?: string | undefined }
+  /** A sub-agent that can be asked again. Its messages are the evidence named by `history`. */
+  | { type: "delegated"; agentId: string; history: string }
+  | RequestData
+  | ForkData;
+
+/** What went to a model, as far as the other entries do not say it. */
+export interface RequestData {
+  type: "request";
+  purpose: "step" | "summary" | "wrap_up";
+  model: string | undefined;
+  /** A step's system prompt, tool definitions and call options, where they differ from the step before. */
+  envelope?: { system: BaseMessage[]; tools: object[]; settings: object };
+  /**
+   * For a step, the messages that middleware put in the transcript's place, by id where it left one as it was. For a
+   * summary and the wrap-up, all that was sent.
+   */
+  sent?: (string | BaseMessage)[];
+}
+
+/** The first entry of a branch: its `parentId` is an earlier entry, and not the one written before it. */
+export interface ForkData extends Patch {
+  type: "forked";
+  /** The last entry of the branch that was left. */
+  left: string;
+  /** The writes that started on other branches. They happened all the same. */
+  writes: { call: Call; outcome: Outcome }[];
+  /** The greatest number in an evidence id on any branch. */
+  lastEvidence: number;
+  from?: string | undefined;
+}
 
 export interface WrapUp {
   limit: Limit;

@@ -26,6 +26,10 @@ export interface Progress {
   compaction: { summary?: string; summarized: Set<string>; shrunk: Map<string, number> };
   /** By a result's message id, how often its call had then been made in its run. From the third time on. */
   repeats: Map<string, number>;
+  /** The name of the model that the thread was last changed to. */
+  model?: string;
+  /** By a sub-agent's id, the evidence that holds its messages. */
+  delegates: Map<string, string>;
 }
 
 /** What a resumed run keeps, and a new user turn starts afresh. */
@@ -43,6 +47,8 @@ interface RunProgress {
   failures: Map<string, number>;
   /** Tools with a call whose outcome is unknown. */
   uncertainTools: Set<string>;
+  /** The tools of the writes that sub-agents have under way. */
+  delegatedWrites: string[];
   callCounts: Map<string, number>;
   approvalsDecided: number;
   onlyTools?: Set<string>;
@@ -56,6 +62,8 @@ interface Round {
   malformed: Map<string, string>;
   started: Set<string>;
   approvals: (Approval & { decision?: ApprovalDecision })[];
+  /** The thread was forked here, so the calls belong to the branch that was left. */
+  abandoned?: true;
   /** By message id, the place of the call that it answers. */
   positions: Map<string | undefined, number>;
 }
@@ -82,6 +90,7 @@ const newRun = (id: string): RunProgress => ({
   elapsedMs: 0,
   failures: new Map(),
   uncertainTools: new Set(),
+  delegatedWrites: [],
   callCounts: new Map(),
   approvalsDecided: 0,
   interrupts: new Map(),
@@ -97,6 +106,7 @@ export const newProgress = (): Progress => ({
   hasCut: false,
   compaction: { summarized: new Set(), shrunk: new Map() },
   repeats: new Map(),
+  delegates: new Map(),
 });
 
 export const taskOfCall = (callId: string) => `tools:${callId}`;
@@ -105,7 +115,9 @@ export const taskOfCall = (callId: string) => `tools:${callId}`;
 export function advance(progress: Progress, entry: Entry): void {
   if (entry.type === "run_started") progress.run = newRun(entry.id);
   const { run } = progress;
-  if (run.clockAt !== undefined && entry.type !== "run_resumed") run.elapsedMs += Math.max(0, entry.at - run.clockAt);
+  // These can be written long after a crash, when the clock was never stopped.
+  const afterGap = ["run_resumed", "forked", "note", "model_changed"].includes(entry.type) || isFromOutside(entry);
+  if (run.clockAt !== undefined && !afterGap) run.elapsedMs += Math.max(0, entry.at - run.clockAt);
 
   switch (entry.type) {
     case "run_started":
@@ -114,6 +126,7 @@ export function advance(progress: Progress, entry: Entry): void {
       break;
     case "run_resumed":
       run.stopReason = undefined;
+      for (const tool of run.delegatedWrites.splice(0)) run.uncertainTools.add(tool);
       break;
     case "run_ended":
       run.stopReason = entry.stopReason;
@@ -133,13 +146,15 @@ export function advance(progress: Progress, entry: Entry): void {
       run.usage = addUsage(run.usage, entry.usage);
       break;
     case "tool_started":
-      if (!entry.by) run.round.started.add(entry.call.id);
+      if (entry.by) run.delegatedWrites.push(entry.call.name);
+      else run.round.started.add(entry.call.id);
       break;
     case "tool_result":
       countOutcome(run, entry);
-      progress.lastEvidence = Math.max(progress.lastEvidence, Number(entry.evidence?.id.slice(1) ?? 0));
+      progress.lastEvidence = Math.max(progress.lastEvidence, numberOf(entry.evidence?.id));
       progress.hasCut ||= entry.evidence?.cut === true;
-      if (!entry.by) closeCall(progress, entry);
+      if (entry.by) run.delegatedWrites = run.delegatedWrites.filter((tool) => tool !== entry.call.name);
+      else closeCall(progress, entry);
       break;
     case "approval_requested":
       // A call waits on one request at a time: the newer replaces one made for other arguments.
@@ -168,10 +183,31 @@ export function advance(progress: Progress, entry: Entry): void {
     case "narrowed":
       run.onlyTools = new Set(entry.tools.filter((name) => run.onlyTools?.has(name) ?? true));
       break;
+    case "steered":
+      run.callCounts.clear();
+      moveTo(progress, { stage: "before_model" });
+      break;
+    case "model_changed":
+      progress.model = entry.model;
+      break;
+    case "delegated":
+      progress.delegates.set(entry.agentId, entry.history);
+      progress.lastEvidence = Math.max(progress.lastEvidence, numberOf(entry.history));
+      break;
+    case "forked":
+      progress.lastEvidence = entry.lastEvidence;
+      run.interrupts.clear();
+      run.round = { ...run.round, approvals: [], abandoned: true };
+      for (const { call, outcome } of entry.writes) if (outcome === "unknown") run.uncertainTools.add(call.name);
+      break;
   }
   const paused = run.stopReason !== undefined || run.round.approvals.some(({ decision }) => !decision);
   run.clockAt = paused ? undefined : entry.at;
 }
+
+const isFromOutside = (entry: Entry) => entry.type === "update" && entry.by === "updateState";
+
+const numberOf = (evidenceId = "e0") => Number(evidenceId.slice(1));
 
 function moveTo(progress: Progress, position: Position): void {
   progress.position = position;

@@ -1,5 +1,5 @@
 import type { BaseMessage } from "@langchain/core/messages";
-import type { Entry } from "./entries.js";
+import type { Decided, Entry, Mail } from "./entries.js";
 import type { Progress } from "./progress.js";
 
 /** The fold of a thread's entries. */
@@ -15,7 +15,10 @@ export interface ThreadLog {
   readonly threadId: string;
   /** What `entries` build on, from a store that keeps snapshots. */
   readonly base?: Snapshot | undefined;
+  /** Those of all branches, in the order that they were written. The last one ends the current branch. */
   readonly entries: readonly Entry[];
+  /** Only in a store that other processes share. */
+  readonly outside?: Outside | undefined;
   /** Whether the thread outlives this run, so that the run can be suspended. */
   readonly durable: boolean;
   /** Another run held the thread when this one asked for it. */
@@ -24,6 +27,14 @@ export interface ThreadLog {
   write(batch: Batch): Promise<void>;
   readEvidence(id: string): Promise<string | undefined>;
   release(): Promise<void>;
+}
+
+/** What reaches a thread without its lock. */
+export interface Outside {
+  /** Oldest first. Mail leaves the inbox in the same transaction that writes an entry with its id. */
+  inbox(): Promise<Mail[]>;
+  /** The first decision on a request that has been written. If there is none yet, `proposal` becomes it. */
+  decide(approvalId: string, proposal?: Decided): Promise<Decided | undefined>;
 }
 
 export interface Batch {
@@ -56,4 +67,6 @@ export interface ThreadStore {
   hold(threadId: string, signal?: AbortSignal): Promise<ThreadLog>;
   /** Reads the thread as it stands, without its lock. Writing to what it returns fails. */
   peek(threadId: string): Promise<ThreadLog>;
+  /** Who stopped all writes on this store and why, while they are stopped. */
+  writesStopped(): Promise<{ by?: string | undefined; reason?: string | undefined; at: number } | undefined>;
 }

@@ -1,9 +1,24 @@
 import { randomUUID } from "node:crypto";
 import type { BaseMessage } from "@langchain/core/messages";
-import type { Entry, EntryData, Interrupt } from "./entries.js";
+import type { Decided, Entry, EntryData, Interrupt, Mail, Patch } from "./entries.js";
 import { advance, newProgress, type Progress, resultOf } from "./progress.js";
 import type { ThreadLog } from "./store.js";
 import { Transcript } from "./transcript.js";
+
+export type WaitingMessage = Extract<Mail, { type: "steering" | "follow_up" }>;
+
+/** The entries from the thread's first to `leafId`. */
+export function pathTo(entries: readonly Entry[], leafId: string | undefined): Entry[] {
+  const path: Entry[] = [];
+  let wanted = leafId;
+  // A parent is always written before its children.
+  for (const entry of entries.toReversed()) {
+    if (entry.id !== wanted) continue;
+    path.push(entry);
+    wanted = entry.parentId;
+  }
+  return path.reverse();
+}
 
 /** A journal and its folds, kept up to date entry by entry. `append` takes effect at once; `flush` makes it last. */
 export class Thread {
@@ -12,17 +27,19 @@ export class Thread {
   readonly values: Record<string, unknown>;
   readonly #entries: Entry[] = [];
   readonly #log: ThreadLog;
+  readonly #received = new Set<string>();
   #lastEvidence = 0;
   #flushedCount: number;
   #unflushedEvidence = new Map<string, string>();
   #flushing = Promise.resolve();
 
-  constructor(log: ThreadLog) {
+  /** Follows the branch that ends in `leafId`, by default the current one. What is appended continues it. */
+  constructor(log: ThreadLog, leafId = log.entries.at(-1)?.id) {
     this.#log = log;
     this.progress = log.base?.progress ?? newProgress();
     this.values = { ...log.base?.values };
     this.transcript.merge(log.base?.messages ?? []);
-    for (const entry of log.entries) this.#fold(entry);
+    for (const entry of pathTo(log.entries, leafId)) this.#fold(entry);
     this.#flushedCount = this.#entries.length;
   }
 
@@ -53,8 +70,37 @@ export class Thread {
     return elapsedMs + (clockAt === undefined ? 0 : Date.now() - clockAt);
   }
 
-  append(data: EntryData): void {
-    this.#fold({ ...data, id: randomUUID(), parentId: this.#entries.at(-1)?.id, at: Date.now() });
+  /** Whether other processes share the thread's store. */
+  get shared(): boolean {
+    return this.#log.outside !== undefined;
+  }
+
+  append(data: EntryData, id: string = randomUUID()): void {
+    this.#fold({ ...data, id, parentId: this.#entries.at(-1)?.id, at: Date.now() });
+  }
+
+  /** Appends the notes and model changes that were left for the thread, and returns the messages that wait. */
+  async receive(): Promise<WaitingMessage[]> {
+    if (!this.#log.outside) return [];
+    // What has been appended leaves the inbox only when it is written.
+    await this.flush();
+    const mail = (await this.#log.outside.inbox()).filter(({ id }) => !this.#received.has(id));
+    for (const letter of mail) {
+      const { id, by: from } = letter;
+      if (letter.type === "note") this.append({ type: "note", text: letter.text, from }, id);
+      if (letter.type === "model") this.append({ type: "model_changed", model: letter.model, from }, id);
+      if (letter.type === "note" || letter.type === "model") this.#received.add(id);
+    }
+    return mail.filter((letter) => letter.type === "steering" || letter.type === "follow_up");
+  }
+
+  /** The decision that holds for a request: one made elsewhere before now, or else `proposal`. */
+  async decide<Proposal extends Decided | undefined>(
+    approvalId: string,
+    proposal?: Proposal,
+  ): Promise<Decided | Proposal> {
+    await this.flush();
+    return (await this.#log.outside?.decide(approvalId, proposal)) ?? (proposal as Proposal);
   }
 
   /** Short, because models must copy it. */
@@ -97,7 +143,7 @@ export class Thread {
     this.#entries.push(entry);
     const isOwn = !(entry.type === "tool_result" && entry.by);
     if (isOwn && "messages" in entry && entry.messages) this.transcript.merge(entry.messages, this.#placeOf(entry));
-    if (isOwn && "values" in entry) Object.assign(this.values, entry.values);
+    if (isOwn) Object.assign(this.values, (entry as Patch).values, (entry as Patch).transient);
     advance(this.progress, entry);
     if (isOwn && entry.type === "tool_result" && this.transcript.openCalls().length === 0) {
       this.progress.graphStep += 1;
@@ -109,6 +155,10 @@ export class Thread {
   #placeOf(entry: Entry): number {
     if (entry.type !== "tool_result") return this.messages.length;
     const { positions } = this.progress.run.round;
-    return this.messages.findLastIndex(({ id }) => (positions.get(id) ?? -1) <= entry.position) + 1;
+    const comesBefore = ({ id, type }: BaseMessage) => {
+      const position = positions.get(id);
+      return position === undefined ? type === "ai" || type === "tool" : position <= entry.position;
+    };
+    return this.messages.findLastIndex(comesBefore) + 1;
   }
 }

@@ -1,6 +1,6 @@
 import { RemoveMessage } from "@langchain/core/messages";
 import { UserFixableError } from "../errors.js";
-import type { StopReason } from "../journal/entries.js";
+import type { Mail, StopReason } from "../journal/entries.js";
 import { REMOVE_ALL, Transcript } from "../journal/transcript.js";
 import { isArguments } from "../tools/arguments.js";
 import { decideApprovals } from "./approval.js";
@@ -28,6 +28,8 @@ export async function admit(run: Run, input: unknown, waited: boolean): Promise<
   if (resume !== undefined && !thread.durable) {
     throw new UserFixableError("Cannot use Command(resume=...) without checkpointer or journal, and a thread_id.");
   }
+  const isIdle = !thread.progress.run.id || isFinished(thread.progress.run.stopReason);
+  if (input == null && isIdle && (await startWaitingTurn(run))) return "started";
   if (!thread.progress.run.id) {
     if (thread.messages.length === 0 && input?.update === undefined) {
       const fix = "Pass { messages }; null and Command only continue a thread that has begun.";
@@ -44,19 +46,26 @@ export async function admit(run: Run, input: unknown, waited: boolean): Promise<
   const update = input?.update === undefined ? undefined : await patchOf(run, updateOf(input));
   if (unfinished) thread.append({ type: "run_resumed" });
   if (update) thread.append({ type: "update", by: "command", ...update });
-  decisions.record();
+  await decisions.record();
   for (const [id, answer] of decisions.others) run.answers.set(id, answer);
   return unfinished ? "resumed" : "nothing_to_do";
 }
 
-async function startTurn(run: Run, input: unknown): Promise<Admission> {
+/** Makes a new turn of the oldest message that waits: a follow-up, or steering that came too late. Says whether there was one. */
+export async function startWaitingTurn(run: Run): Promise<boolean> {
+  const [waiting] = await run.thread.receive();
+  if (waiting) await startTurn(run, { messages: waiting.text }, waiting);
+  return waiting !== undefined;
+}
+
+async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<Admission> {
   const { thread, setup } = run;
   if (!isArguments(input)) {
     const received = Array.isArray(input) ? "an array" : typeof input;
     throw namedError("InvalidUpdateError", `The input must be an object such as { messages }, received ${received}.`);
   }
-  const { messages: given = [], values } = await patchOf(run, input);
-  const initial = await setup.state.initial({ ...thread.values, ...values });
+  const { messages: given = [], values, transient } = await patchOf(run, input);
+  const initial = await setup.state.initial({ ...thread.values, ...values, ...transient });
   if (thread.progress.run.id) closeOpenCalls(run, "a new message arrived first");
 
   // Open calls in a history that was handed to us are closed, never run.
@@ -68,7 +77,8 @@ async function startTurn(run: Run, input: unknown): Promise<Admission> {
   const messages =
     paired === draft.messages ? patch : [new RemoveMessage({ id: REMOVE_ALL }), ...paired.map(identified)];
   const stale = "structuredResponse" in thread.values && { structuredResponse: undefined };
-  thread.append({ type: "run_started", messages, values: { ...initial, ...values, ...stale } });
+  const state = setup.state.split({ ...initial, ...values, ...transient, ...stale });
+  thread.append({ type: "run_started", messages, ...state, ...(mail?.by && { from: mail.by }) }, mail?.id);
   return "started";
 }
 

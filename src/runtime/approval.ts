@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { within } from "../deadline.js";
 import { messageOf, UserFixableError } from "../errors.js";
-import type { Approval, ApprovalDecision, Interrupt } from "../journal/entries.js";
+import type { Approval, ApprovalDecision, Decided, Interrupt } from "../journal/entries.js";
 import type { ReadyCall } from "./gate.js";
 import { GraphInterrupt } from "./langchain/langgraph.js";
 import type { Approver } from "./params.js";
@@ -19,6 +20,11 @@ const decisionSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("respond"), message: z.string() }),
 ]) satisfies z.ZodType<ApprovalDecision>;
 
+const senderSchema = z.object({ by: z.string() });
+
+/** How often a run that asks in its own process looks for a decision made in another. */
+const POLL_MS = 500;
+
 const EXPIRED = { type: "reject", message: "the request for approval expired" } as const;
 
 /**
@@ -31,9 +37,11 @@ export async function seekApproval(run: Run, call: ReadyCall, reason: string): P
     ({ call: { id, name }, input }) =>
       id === call.id && name === call.profile.name && isDeepStrictEqual(input, call.input),
   );
+  const elsewhere = known && !known.decision && (await run.thread.decide(known.id));
+  if (elsewhere) await recordDecision(run, known, elsewhere);
   if (known?.decision?.type === "reject" || known?.decision?.type === "respond") return known.decision;
   if (known && Date.now() > known.expiresAt) {
-    if (!known.decision) recordDecision(run, known, EXPIRED);
+    if (!known.decision) await recordDecision(run, known, { decision: EXPIRED });
     return EXPIRED;
   }
   if (known?.decision) return known.decision;
@@ -42,9 +50,7 @@ export async function seekApproval(run: Run, call: ReadyCall, reason: string): P
   const approval = known ?? request(run, call, reason);
   if (!approve) throw new GraphInterrupt([interruptOf(approval)]);
   await run.thread.flush();
-  const decision = await askInProcess(run, approve, approval);
-  recordDecision(run, approval, decision);
-  return decision;
+  return recordDecision(run, approval, await askInProcess(run, approve, approval));
 }
 
 function request(run: Run, { id, profile, args, input }: ReadyCall, reason: string): Approval {
@@ -61,29 +67,49 @@ function request(run: Run, { id, profile, args, input }: ReadyCall, reason: stri
   return approval;
 }
 
-async function askInProcess(
-  run: Run,
-  approve: Approver,
-  { call, reason, expiresAt }: Approval,
-): Promise<ApprovalDecision> {
+async function askInProcess(run: Run, approve: Approver, { id, call, reason, expiresAt }: Approval): Promise<Decided> {
   const expired = new Error(EXPIRED.message);
   const bounds = { signal: run.signal, timeoutMs: expiresAt - Date.now(), timeoutError: () => expired };
+  const done = new AbortController();
   try {
-    const answer = await within(bounds, async (signal) =>
-      approve({ tool: call.name, args: structuredClone(call.args), reason, signal }),
-    );
-    return answer === true ? { type: "approve" } : (decisionSchema.safeParse(answer).data ?? { type: "reject" });
+    return await within(bounds, (outer) => {
+      const signal = AbortSignal.any([outer, done.signal]);
+      const here = async () =>
+        decidedOf(await approve({ tool: call.name, args: structuredClone(call.args), reason, signal }));
+      return run.thread.shared ? Promise.race([here(), decisionElsewhere(run, id, signal)]) : here();
+    });
   } catch (error) {
     run.signal.throwIfAborted();
-    if (error === expired) return EXPIRED;
+    if (error === expired) return { decision: EXPIRED };
     run.warn(`permissions.approve failed, so ${call.name} was refused: ${messageOf(error)}`);
-    return { type: "reject", message: "the request for approval failed" };
+    return { decision: { type: "reject", message: "the request for approval failed" } };
+  } finally {
+    done.abort();
   }
 }
 
-function recordDecision(run: Run, approval: Approval, decision: ApprovalDecision): void {
-  run.thread.append({ type: "approval_decided", approvalId: approval.id, decision });
-  run.emit({ type: "approval_decided", ...factsOf(approval), decision: decision.type });
+function decidedOf(answer: unknown): Decided {
+  if (answer === true) return { decision: { type: "approve" } };
+  return {
+    decision: decisionSchema.safeParse(answer).data ?? { type: "reject" },
+    by: senderSchema.safeParse(answer).data?.by,
+  };
+}
+
+async function decisionElsewhere({ thread }: Run, approvalId: string, signal: AbortSignal): Promise<Decided> {
+  for (;;) {
+    await sleep(POLL_MS, undefined, { signal });
+    const decided = await thread.decide(approvalId);
+    if (decided) return decided;
+  }
+}
+
+/** The first decision wins, wherever it was made. Returns that one. */
+async function recordDecision(run: Run, approval: Approval, proposal: Decided): Promise<ApprovalDecision> {
+  const { decision, by } = await run.thread.decide(approval.id, proposal);
+  run.thread.append({ type: "approval_decided", approvalId: approval.id, decision, ...(by && { by }) });
+  run.emit({ type: "approval_decided", ...factsOf(approval), decision: decision.type, ...(by && { by }) });
+  return decision;
 }
 
 /**
@@ -102,14 +128,14 @@ export function decideApprovals(run: Run, answers: ReadonlyMap<string, unknown>,
   const decided = approvals.map((approval, index) => {
     const { data } = z.object({ decisions: z.array(decisionSchema).length(count) }).safeParse(answers.get(approval.id));
     const decision = data?.decisions[byId ? 0 : index];
-    if (decision) return { approval, decision };
+    if (decision) return { approval, decision, by: senderSchema.safeParse(answers.get(approval.id)).data?.by };
     throw new UserFixableError(`Give one decision a request (approve, edit, reject or respond), as in: ${example}`);
   });
   return {
     others: [...answers].filter(([id]) => !approvals.some((approval) => approval.id === id)),
-    record() {
-      for (const { approval, decision } of decided) {
-        recordDecision(run, approval, Date.now() > approval.expiresAt ? EXPIRED : decision);
+    async record() {
+      for (const { approval, ...proposal } of decided) {
+        await recordDecision(run, approval, Date.now() > approval.expiresAt ? { decision: EXPIRED } : proposal);
       }
     },
   };

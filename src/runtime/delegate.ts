@@ -1,9 +1,15 @@
 import { randomUUID } from "node:crypto";
-import type { SystemMessage } from "@langchain/core/messages";
+import {
+  type BaseMessage,
+  mapChatMessagesToStoredMessages,
+  mapStoredMessagesToChatMessages,
+  type SystemMessage,
+} from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { type ClientTool, tool } from "@langchain/core/tools";
 import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
+import { LlmRecoverableError } from "../errors.js";
 import { checkLimits, type Limits } from "../governance/limits.js";
 import { temporaryLog } from "../journal/store.js";
 import { currentRun } from "./current-run.js";
@@ -15,8 +21,9 @@ import { resolveConfig } from "./langchain/config.js";
 import { hooksOf } from "./langchain/middleware.js";
 import { StateFields } from "./langchain/state.js";
 import { textOf } from "./messages.js";
+import { modelLoader } from "./model-loader.js";
 import type { Run } from "./run.js";
-import { modelLoader, type Setup, systemMessageOf } from "./setup.js";
+import { type Setup, systemMessageOf } from "./setup.js";
 
 export interface DelegateParams {
   name: string;
@@ -29,42 +36,100 @@ export interface DelegateParams {
   systemPrompt?: string | SystemMessage;
   /** Laid over the parent's. The parent's budget binds the sub-agent whatever is set here. */
   limits?: Limits;
+  /** Each answer names an id, by which the model can ask the same sub-agent again, with its history. */
+  resumable?: boolean;
 }
 
 const schema = z.object({
   task: z.string().describe("What to find out, with all the context that it needs: the sub-agent sees nothing else"),
 });
 
-/** A tool that hands a task to a sub-agent, which shares its parent's ledger, breakers and rules. */
-export function delegateTool({ name, description, model, tools, systemPrompt, limits }: DelegateParams) {
-  const own = {
-    systemMessage: systemMessageOf(systemPrompt),
-    ...(model && { model: modelLoader(model) }),
-  };
-  const ownLimits = checkLimits(limits);
+const resumableSchema = schema.extend({
+  id: z
+    .string()
+    .optional()
+    .describe("The id of a sub-agent that has answered before, to ask it again with its history"),
+});
 
-  async function run({ task }: z.infer<typeof schema>, config: RunnableConfig): Promise<string> {
+/** A tool that hands a task to a sub-agent, which shares its parent's ledger, breakers and rules. */
+export function delegateTool({
+  name,
+  description,
+  model,
+  tools,
+  systemPrompt,
+  limits,
+  resumable,
+}: DelegateParams): ClientTool {
+  const load = model && modelLoader(model);
+  const own = {
+    name,
+    systemMessage: systemMessageOf(systemPrompt),
+    limits: checkLimits(limits),
+    ...(load && { model: () => load(undefined) }),
+  };
+
+  async function ask({ task, id }: z.infer<typeof resumableSchema>, config: RunnableConfig): Promise<string> {
     const parent = currentRun();
     const toolset = childToolsOf(delegate, parent.tools);
-    const setup = { ...own, name, tools: () => toolset, limits: ownLimits };
-    const { run } = await poolOf(parent)(() => runChild(parent, setup, { messages: task }, config));
-    const last = run.messages.at(-1);
+    const messages = [...(id ? await recall(parent, name, id) : []), task];
+    const { run } = await poolOf(parent)(() =>
+      runChild(parent, { ...own, tools: () => toolset }, { messages }, config),
+    );
     const limit = run.stopReason === "max_steps" || run.stopReason === "budget" ? run.stopReason : undefined;
-    return `${limit ? `[The sub-agent stopped early: ${LIMIT_REASONS[limit]}.]\n` : ""}${last ? textOf(last) : ""}`;
+    return [
+      ...(resumable ? [`[Sub-agent id: ${remember(parent, name, id, run.messages)}]`] : []),
+      ...(limit ? [`[The sub-agent stopped early: ${LIMIT_REASONS[limit]}.]`] : []),
+      ...run.messages.slice(-1).map(textOf),
+    ].join("\n");
   }
-  const delegate: ClientTool = markDelegate(tool(run, { name, description, schema }), tools);
+  const delegate: ClientTool = markDelegate(
+    tool(ask, { name, description, schema: resumable ? resumableSchema : schema }),
+    tools,
+  );
   return delegate;
 }
 
-/** Runs a sub-agent on a thread of its own. It has no middleware, and never asks a person. */
+/** Keeps a sub-agent's messages beside the journal, and returns its id. */
+function remember({ root: { thread } }: Run, name: string, id: string | undefined, messages: BaseMessage[]): string {
+  const history = thread.nextEvidenceId();
+  const agentId = id ?? `${name}-${history.slice(1)}`;
+  thread.storeEvidence(history, JSON.stringify(mapChatMessagesToStoredMessages(messages)));
+  thread.append({ type: "delegated", agentId, history });
+  return agentId;
+}
+
+async function recall({ root: { thread } }: Run, name: string, id: string): Promise<BaseMessage[]> {
+  const own = [...thread.progress.delegates].filter(([agentId]) => agentId.replace(/-\d+$/, "") === name);
+  const [, history] = own.find(([agentId]) => agentId === id) ?? [];
+  const stored = history && (await thread.readEvidence(history));
+  if (stored) return mapStoredMessagesToChatMessages(JSON.parse(stored));
+  const ids = own.map(([agentId]) => agentId).join(", ") || "none yet";
+  throw new LlmRecoverableError(`No sub-agent has the id "${id}". Leave it out for a new one, or use one of: ${ids}.`);
+}
+
+/** Runs a sub-agent on a thread of its own. */
 export function runChild(
   parent: Run,
   own: Partial<Setup>,
   input: unknown,
   config?: RunnableConfig,
 ): Promise<RunResult> {
+  const log = temporaryLog(randomUUID());
+  return execute({
+    setup: childSetup(parent, own),
+    log,
+    input,
+    parent,
+    config: resolveConfig({ runName: own.name }, config),
+  });
+}
+
+/** A sub-agent has its parent's rules and limits, none of its middleware, and nobody to ask. */
+export function childSetup(parent: Run, own: Partial<Setup>): Setup {
+  // The parent's ledger enforces the budgets.
   const { maxTokens, maxCostUsd, maxDurationMs, ...inherited } = parent.limits;
-  const setup: Setup = {
+  return {
     ...parent.setup,
     hooks: hooksOf([]),
     state: new StateFields(undefined, []),
@@ -75,8 +140,6 @@ export function runChild(
     approve: false,
     wantsTokens: false,
   };
-  const log = temporaryLog(randomUUID());
-  return execute({ setup, log, input, parent, config: resolveConfig({ runName: own.name }, config) });
 }
 
 const pools = new WeakMap<Run, LimitFunction[]>();

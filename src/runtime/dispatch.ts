@@ -25,6 +25,7 @@ export const LIMIT_REASONS: Record<Limit, string> = {
 
 /** Settles the open calls, group by group, until all have a result or one waits for a person. */
 export async function dispatch(run: Run): Promise<void> {
+  if (run.thread.progress.run.round.abandoned) return closeOpenCalls(run, "the thread was forked here");
   const calls = await Promise.all(run.thread.transcript.openCalls().map((call) => plan(run, call)));
   const batch = { turnstile: new Turnstile(), messages: [...run.thread.messages] };
   const pool = pLimit(run.limits.maxParallel);

@@ -36,7 +36,7 @@ export type EventData =
   | ({ type: "tool_end"; outcome: Outcome; durationMs: number; reason?: string; errorKind?: ErrorKind } & CallFacts)
   | ({ type: "permission_denied"; reason: string; rule?: string } & CallFacts)
   | ({ type: "approval_requested"; approvalId: string; reason: string; expiresAt: number } & CallFacts)
-  | ({ type: "approval_decided"; approvalId: string; decision: ApprovalDecision["type"] } & CallFacts)
+  | ({ type: "approval_decided"; approvalId: string; decision: ApprovalDecision["type"]; by?: string } & CallFacts)
   | { type: "breaker_open"; tool: string; failures: number }
   | ({ type: "budget_warning" } & BudgetUse)
   | ({ type: "budget_exceeded" } & BudgetUse)

@@ -3,7 +3,7 @@ import { meterModelCalls } from "../governance/meter.js";
 import type { Interrupt, StopReason } from "../journal/entries.js";
 import type { ThreadLog } from "../journal/store.js";
 import { Thread } from "../journal/thread.js";
-import { admit } from "./admit.js";
+import { admit, isFinished, startWaitingTurn } from "./admit.js";
 import { runScope } from "./current-run.js";
 import { closeOpenCalls } from "./dispatch.js";
 import type { RunInfo } from "./events.js";
@@ -50,16 +50,21 @@ async function carryOut(run: Run, input: unknown, waited: boolean): Promise<RunR
     return resultOf(run, run.info(run.thread.progress.run.stopReason ?? "aborted"));
   }
 
-  if (!run.parent) run.emit({ type: "run_start", resumed: admission === "resumed" });
-  let stopReason: StopReason;
+  let info = await runTurn(run, admission === "resumed");
+  while (isFinished(info.stopReason) && (await startWaitingTurn(run))) info = await runTurn(run, false);
+  return resultOf(run, info);
+}
+
+async function runTurn(run: Run, resumed: boolean): Promise<RunInfo> {
+  if (!run.parent) run.emit({ type: "run_start", resumed });
   try {
-    stopReason = await loop(run);
+    const stopReason = await loop(run);
     run.thread.append({ type: "run_ended", stopReason });
     await run.thread.flush();
+    return announceEnd(run, stopReason);
   } catch (error) {
     throw await fail(run, error);
   }
-  return resultOf(run, announceEnd(run, stopReason));
 }
 
 /** Leaves the thread whole, and returns the error to reject with. */
@@ -79,7 +84,6 @@ async function fail(run: Run, thrown: unknown): Promise<Error> {
 }
 
 function announceEnd(run: Run, stopReason: StopReason): RunInfo {
-  run.ledger.close();
   const info = run.info(stopReason);
   if (!run.parent) run.emit({ type: "run_end", run: info });
   return info;

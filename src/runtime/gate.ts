@@ -5,6 +5,7 @@ import { type Effect, effectOf, type ToolProfile } from "../tools/profile.js";
 import { seekApproval } from "./approval.js";
 import type { Failure } from "./messages.js";
 import type { Run } from "./run.js";
+import { holdOnWrites } from "./steering.js";
 
 /** A call whose tool is known and whose arguments are valid. */
 export interface ReadyCall extends PreparedArguments {
@@ -49,6 +50,9 @@ export async function authorize(run: Run, call: ReadyCall, edited = false): Prom
   // Whoever edits a call has approved what they wrote.
   if (edited || (verdict === "run" && !uncertain)) return { type: "run", call, approved: edited, edited };
 
+  // Nobody should be asked about a write that could not start anyway.
+  const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
+  if (held) return { type: "refuse", failure: held };
   const why = uncertain ? `The outcome of an earlier call of ${name} is unknown.` : reason;
   const decision = await seekApproval(run, call, why);
   switch (decision?.type) {
@@ -71,6 +75,12 @@ export async function authorize(run: Run, call: ReadyCall, edited = false): Prom
       return profile ? authorize(run, await prepare(profile, edit), true) : refuseUnknown(run, edit);
     }
   }
+}
+
+export async function refuseIfHeld(run: Run, { id, profile, input }: ReadyCall): Promise<Failure | undefined> {
+  const failure = await holdOnWrites(run);
+  if (failure?.outcome === "denied") deny(run, { id, name: profile.name, args: input }, failure);
+  return failure;
 }
 
 export function refuseUnknown(run: Run, call: Call): Verdict {

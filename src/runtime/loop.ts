@@ -3,8 +3,9 @@ import { closeOpenCalls, dispatch } from "./dispatch.js";
 import { runNodeHook } from "./langchain/node-hooks.js";
 import { streamValues } from "./langchain/stream.js";
 import { askModel } from "./model-step.js";
-import { nextStep } from "./route.js";
+import { leadsToModel, nextStep } from "./route.js";
 import type { Run } from "./run.js";
+import { takeSteering } from "./steering.js";
 import { wrapUp } from "./wrap-up.js";
 
 /** The ReAct loop. Each step appends to the journal, and the journal alone says which step is next. */
@@ -17,10 +18,12 @@ export async function loop(run: Run): Promise<StopReason> {
     run.signal.throwIfAborted();
 
     const step = nextStep(thread, setup);
+    if (leadsToModel(step) && (await takeSteering(run))) continue;
+
     if (step === "tools") {
       await dispatch(run);
     } else if (step === "model") {
-      closeOpenCalls(run, "middleware went back to the model");
+      closeOpenCalls(run, "the run went back to the model");
       const limit = run.limitReached();
       await (limit ? wrapUp(run, limit) : askModel(run));
     } else if (step === "end") {

@@ -5,13 +5,14 @@ import { isOverflow } from "../models/failures.js";
 import { profileOf } from "../tools/profile.js";
 import { compact } from "./compaction.js";
 import { withAgentName } from "./langchain/agent-name.js";
-import { bindTools } from "./langchain/bind.js";
+import { bindTools, nameOf } from "./langchain/bind.js";
 import type { NodeConfig } from "./langchain/config.js";
 import type { ModelRequest } from "./langchain/middleware.js";
 import { type Format, formatOf } from "./langchain/structured.js";
 import { type ModelOutcome, runModelNode, throughModelHooks } from "./langchain/wrap-model.js";
 import { callModel } from "./model-call.js";
 import type { Reply } from "./reply.js";
+import { recordStep } from "./requests.js";
 import { roomFor } from "./room.js";
 import type { Run } from "./run.js";
 import { type AnyTool, isClientTool } from "./toolset.js";
@@ -59,8 +60,10 @@ async function requestStep(
   const { chars, tokens } = sizeOf(system);
   const fixed = { chars: chars + toolSize.chars, tokens: tokens + toolSize.tokens };
   const view = () => viewOf(messages, run.thread.progress);
-  const send = (shown: readonly BaseMessage[]) =>
-    callModel(run, {
+  const send = async (shown: readonly BaseMessage[]) => {
+    recordStep(run, { model: nameOf(model), system, tools, settings, messages });
+    await run.thread.flush();
+    return callModel(run, {
       purpose: "step",
       model,
       bound,
@@ -70,6 +73,7 @@ async function requestStep(
       config,
       patienceMs: run.ledger.remainingMs,
     });
+  };
 
   await compact(run, { messages, model, config, roomChars: roomFor(run, model, messages, fixed) });
   try {

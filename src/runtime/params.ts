@@ -20,7 +20,9 @@ export interface ApprovalRequest {
 }
 
 /** Only `true` and `{ type: "approve" }` let the call run as it is. */
-export type Approver = (request: ApprovalRequest) => boolean | ApprovalDecision | Promise<boolean | ApprovalDecision>;
+export type Approver = (request: ApprovalRequest) => Answer | Promise<Answer>;
+
+type Answer = boolean | (ApprovalDecision & { by?: string });
 
 export interface Permissions extends PermissionRules {
   /**
@@ -39,6 +41,8 @@ export interface GovernanceParams {
   redact?: boolean;
   /** Keeps the threads of runs that are given a `thread_id`. */
   journal?: ThreadStore;
+  /** Makes the model for a name that a thread was changed to. By default, names mean what they mean in `model`. */
+  resolveModel?: (name: string) => Model | Promise<Model>;
   /** Observes a run. It is never awaited, and cannot stop the run by throwing. */
   onEvent?: Listener;
   /** A pino logger. Without one, nothing is logged. */

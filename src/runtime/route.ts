@@ -35,6 +35,9 @@ export function nextStep(thread: Thread, setup: Setup, position: Position = thre
   }
 }
 
+export const leadsToModel = (step: Step) =>
+  typeof step === "string" ? step === "model" : step.stage === "before_model";
+
 function endsWithDirectResult(thread: Thread, setup: Setup): boolean {
   const last = thread.messages.at(-1);
   if (!ToolMessage.isInstance(last) || last.status === "error") return false;

@@ -27,8 +27,8 @@ export class Run {
   suspended = false;
   readonly #controller = new AbortController();
   readonly #said = new Set<string>();
-  // Listeners run in the caller's context, or a model that they call would be traced and charged as part of this run.
-  readonly #outside = AsyncLocalStorage.snapshot();
+  /** Calls a function in the caller's context, where a model call is not traced and charged as part of this run. */
+  readonly outside = AsyncLocalStorage.snapshot();
   #narrowed: { key: readonly unknown[]; toolset: Toolset } | undefined;
 
   constructor(
@@ -76,7 +76,7 @@ export class Run {
 
   emit(event: EventData): void {
     const { delegate, root } = this;
-    root.#outside(this.setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
+    root.outside(this.setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
   }
 
   warn(message: string): void {
@@ -86,7 +86,8 @@ export class Run {
   /** True once for each topic, over the run and its sub-agents. */
   isFirst(topic: string): boolean {
     const said = this.root.#said;
-    return !said.has(topic) && Boolean(said.add(topic));
+    const key = `${this.root.thread.progress.run.id} ${topic}`;
+    return !said.has(key) && Boolean(said.add(key));
   }
 
   /** Stops all that the run still has going. */

@@ -3,13 +3,14 @@ import { UserFixableError } from "../errors.js";
 import { redact } from "../evidence/redact.js";
 import { checkLimits, type Limits, type Prices } from "../governance/limits.js";
 import { createPolicy, type Policy } from "../governance/policy.js";
-import { PRESET_NAMES } from "../models/presets.js";
+import type { ThreadStore } from "../journal/store.js";
 import { nearest } from "../tools/nearest.js";
 import { type AgentEvent, type AgentLogger, createEmitter } from "./events.js";
-import { assertNoBoundTools, type Model } from "./langchain/bind.js";
+import type { Model } from "./langchain/bind.js";
 import { unsupported } from "./langchain/langgraph.js";
 import { type Hooks, hooksOf } from "./langchain/middleware.js";
 import { StateFields } from "./langchain/state.js";
+import { modelLoader } from "./model-loader.js";
 import type { AgentParams, Approver } from "./params.js";
 import { Toolbox } from "./toolbox.js";
 import type { Toolset } from "./toolset.js";
@@ -17,7 +18,9 @@ import type { Toolset } from "./toolset.js";
 /** An agent's parameters, checked and made ready once for all its runs. */
 export interface Setup {
   name: string | undefined;
-  model(): Promise<Model>;
+  /** The agent's model, or the one that its thread was changed to. */
+  model(changedTo: string | undefined): Promise<Model>;
+  journal: ThreadStore | undefined;
   systemMessage: SystemMessage;
   tools(): Toolset;
   hooks: Hooks;
@@ -41,7 +44,7 @@ export interface Setup {
 const PARAMETERS = [
   ...["model", "tools", "systemPrompt", "middleware", "responseFormat", "stateSchema", "contextSchema", "checkpointer"],
   ...["store", "name", "description", "includeAgentName", "signal", "version", "streamTransformers"],
-  ...["limits", "prices", "permissions", "redact", "journal", "onEvent", "logger"],
+  ...["limits", "prices", "permissions", "redact", "journal", "resolveModel", "onEvent", "logger"],
 ];
 
 export function createSetup(params: AgentParams): Setup {
@@ -67,7 +70,8 @@ export function createSetup(params: AgentParams): Setup {
   const toolbox = new Toolbox([params.tools ?? [], ...middleware.map(({ tools = [] }) => tools)], policy, warn);
   return {
     name: params.name,
-    model: modelLoader(model),
+    model: modelLoader(model, params.resolveModel),
+    journal: params.journal,
     systemMessage: systemMessageOf(params.systemPrompt),
     tools: () => toolbox.current,
     hooks: hooksOf(middleware),
@@ -100,27 +104,4 @@ export function systemMessageOf(prompt: unknown): SystemMessage {
   if (SystemMessage.isInstance(prompt)) return prompt;
   if (typeof prompt === "string") return new SystemMessage({ content: [{ type: "text", text: prompt }] });
   throw new UserFixableError(`Invalid systemPrompt type: expected string or SystemMessage, got ${typeof prompt}`);
-}
-
-/** A model given by name is made on first use, so that importing the package loads no provider. */
-export function modelLoader(model: string | Model): () => Promise<Model> {
-  if (typeof model !== "string") {
-    assertNoBoundTools(model);
-    return async () => model;
-  }
-  let loaded: Model | undefined;
-  return async () => (loaded ??= await loadModel(model));
-}
-
-async function loadModel(name: string): Promise<Model> {
-  if (PRESET_NAMES.some((preset) => name.startsWith(`${preset}:`))) {
-    const { createModel } = await import("../models/create.js");
-    return createModel(name);
-  }
-  const { initChatModel } = await import("langchain/chat_models/universal").catch((cause) => {
-    const presets = PRESET_NAMES.map((preset) => `${preset}:`).join(", ");
-    const fix = `Start it with one of ${presets}, or pass a model instance, or run npm install langchain.`;
-    throw new UserFixableError(`The model "${name}" is of no built-in provider. ${fix}`, { cause });
-  });
-  return initChatModel(name);
 }

@@ -5,13 +5,13 @@ import type { Call } from "../journal/entries.js";
 import { taskOfCall } from "../journal/progress.js";
 import { profileOf } from "../tools/profile.js";
 import type { PlannedCall } from "./dispatch.js";
-import { authorize, check, prepare, type ReadyCall, refuseUnknown, type Verdict } from "./gate.js";
+import { authorize, check, prepare, type ReadyCall, refuseIfHeld, refuseUnknown, type Verdict } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";
 import { isBubbleUp, isGraphInterrupt } from "./langchain/langgraph.js";
 import { MiddlewareError, runtimeOf, type ToolCallRequest, type ToolOutput } from "./langchain/middleware.js";
 import { runNode } from "./langchain/node.js";
 import { ToolInvocationError, throughToolHooks } from "./langchain/wrap-tool.js";
-import { type Failure, failureMessage } from "./messages.js";
+import { failureMessage } from "./messages.js";
 import type { Run } from "./run.js";
 import { invokeTool, OutcomeUnknown } from "./tool-invoke.js";
 import { type CallFailure, describeFailure, presentOutput, recordResult } from "./tool-result.js";
@@ -139,7 +139,10 @@ export class ToolCall {
       this.#failure = undefined;
       const { call, approved } = verdict;
       const outcome = this.#batch.turnstile
-        .pass(!call.effect.concurrencySafe, () => invokeTool(run, { call, approved, state: request.state, config }))
+        .pass(!call.effect.concurrencySafe, async () => {
+          const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
+          return held ? this.#refuse(held) : invokeTool(run, { call, approved, state: request.state, config });
+        })
         .catch((error) => {
           if (!(error instanceof OutcomeUnknown)) throw error;
           this.#final = outcome;
@@ -184,7 +187,7 @@ export class ToolCall {
     return new ToolMessage({ status: "success", name, tool_call_id: id, content: verdict.message });
   }
 
-  #refuse(failure: Failure & CallFailure): ToolMessage {
+  #refuse(failure: CallFailure): ToolMessage {
     this.#failure = failure;
     return failureMessage(this.#planned, failure);
   }

@@ -58,7 +58,7 @@ export async function presentOutput(
   note: string | undefined,
 ): Promise<Presented & { update: Record<string, unknown> }> {
   const update = isCommand(output) ? updateOf(output) : { messages: [answering(run, call, output)] };
-  const { messages: given = [], values } = await patchOf(run, update);
+  const { messages: given = [], ...state } = await patchOf(run, update);
   const masked = given.map((message) => mapText(withBlocksAsText(message), run.setup.mask));
   const result =
     masked.find(
@@ -83,7 +83,7 @@ export async function presentOutput(
   const evidence = { id, chars: text.length, shownChars: fitted.length, cut };
   // Adapters report a failure by status and not by throwing, and their text is all there is to go by.
   const failure = result.status === "error" ? failureOfText(text) : undefined;
-  return { update: { ...update, messages }, messages, values, evidence, failure };
+  return { update: { ...update, messages }, messages, ...state, evidence, failure };
 }
 
 /** A tool or a cache may hand back a message that was made for another call. */

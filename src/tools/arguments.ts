@@ -84,14 +84,15 @@ function repair(value: unknown, schema: JsonSchema | undefined, root: JsonSchema
       : value;
   }
   if (Array.isArray(value)) {
-    const itemsAt = (index: number) =>
-      options.map(({ items }) => (Array.isArray(items) ? (items as JsonSchema[])[index] : items));
+    const itemsAt = (index: number) => options.map(({ items }) => (Array.isArray(items) ? items[index] : items));
     return value.map((item, index) =>
       repair(item, { anyOf: itemsAt(index).filter((each) => each !== undefined) }, root),
     );
   }
   if (!isArguments(value)) return value;
-  const propertyOf = (name: string) => ({ anyOf: options.flatMap(({ properties }) => properties?.[name] ?? []) });
+  const propertyOf = (name: string) => ({
+    anyOf: options.map(({ properties }) => properties?.[name]).filter((each) => each !== undefined),
+  });
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, repair(item, propertyOf(name), root)]));
 }
 

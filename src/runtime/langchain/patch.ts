@@ -43,7 +43,7 @@ export async function patchOf(
     // Hooks often hand back the whole transcript, and only what differs belongs in the journal.
     messages:
       removals.length > 0 ? messages : messages.filter((message) => thread.transcript.get(message.id) !== message),
-    ...(Object.keys(values).length > 0 && { values }),
+    ...setup.state.split(values),
   };
 }
 

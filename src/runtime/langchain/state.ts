@@ -1,5 +1,6 @@
 import { getInteropZodObjectShape, isInteropZodObject } from "@langchain/core/utils/types";
 import { UserFixableError } from "../../errors.js";
+import type { Patch } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
 import { BRANDS, OVERWRITE } from "./langgraph.js";
 import type { HookState, Middleware } from "./middleware.js";
@@ -119,6 +120,16 @@ export class StateFields {
   /** The values that a caller gets back. */
   output(values: Values): Values {
     return Object.fromEntries(Object.entries(values).filter(([key, value]) => !isPrivate(key) && value !== undefined));
+  }
+
+  /** Sorts new values into those that a journal keeps and those that it does not. */
+  split(all: Values): Pick<Patch, "values" | "transient"> {
+    const groups: Record<string, Values> = {};
+    for (const [key, value] of Object.entries(all)) {
+      const group = this.#fields.get(key)?.untracked ? "transient" : "values";
+      groups[group] = { ...groups[group], [key]: value };
+    }
+    return groups;
   }
 
   /** The values that a checkpoint holds. */

@@ -104,7 +104,7 @@ export async function throughModelHooks(
   };
 
   const { systemMessage, responseFormat } = setup;
-  const model = await setup.model();
+  const model = await setup.model(run.root.thread.progress.model);
   const runtime = runtimeOf(config);
   const response = await descend(0, {
     model,
