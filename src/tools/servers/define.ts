@@ -16,7 +16,7 @@ interface CallContext {
   progress(update: { progress: number; total?: number; message?: string }): void;
 }
 
-interface ServerTool<Shape extends z.ZodRawShape = z.ZodRawShape> {
+export interface ServerTool<Shape extends z.ZodRawShape = z.ZodRawShape> {
   description: string;
   /** The arguments. Any other is refused. */
   input: Shape;

@@ -1,0 +1,32 @@
+import { redact } from "../../../evidence/redact.js";
+import { stripControls, truncate } from "../../../evidence/text.js";
+
+/** Text from elsewhere on one line, so that it cannot forge another. */
+export const oneLine = (text: string) => stripControls(text.replace(/\s+/g, " ")).trim();
+
+/** Masked before it is cut, since half a credential is no longer recognised. */
+export const excerpt = (text: string, maxChars: number) => truncate(oneLine(redact(text)), maxChars);
+
+/** Columns two spaces apart, as kubectl and docker print them. An empty cell shows as `-`. */
+export function formatTable(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
+  const lines = [header, ...rows].map((row) => row.map((cell) => oneLine(String(cell)) || "-"));
+  const widths = header.map((_, column) => lines.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const pad = (cell: string, column: number) => (column < header.length - 1 ? cell.padEnd(widths[column] ?? 0) : cell);
+  return lines.map((row) => row.map(pad).join("  ")).join("\n");
+}
+
+/** The first `max` items, and the line to add when there are more. */
+export function firstOf<Item>(items: readonly Item[], max: number, advice: string): [shown: Item[], note: string[]] {
+  const [shown, all] = [max, items.length].map((count) => count.toLocaleString("en-US"));
+  return [items.slice(0, max), items.length > max ? [`[Shown: ${shown} of ${all}. ${advice}]`] : []];
+}
+
+/** A JSON list with an item a line, so that each can be quoted and read by its line number. */
+export const jsonLines = (items: readonly unknown[]) =>
+  items.length === 0 ? "[]" : `[\n${items.map((item) => JSON.stringify(item)).join(",\n")}\n]`;
+
+/** Labels as a selector would name them. */
+export const formatLabels = (labels: Record<string, string>) =>
+  `{${Object.entries(labels)
+    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+    .join(", ")}}`;
