@@ -108,6 +108,7 @@ function decide(mode: PermissionMode, rules: readonly Rule[], { profile, args, e
 
   const asked = restrict("ask");
   if (asked) return asked;
+  if (effect.needsApproval) return { verdict: "ask", reason: `${profile.name} always asks before such a call.` };
   const preapproved = textOf(matchNarrowly(rulesIn("preapproved"), profile, args));
   if (preapproved) return { verdict: "run", reason: `This call is preapproved by ${preapproved}.`, rule: preapproved };
 

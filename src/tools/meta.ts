@@ -10,6 +10,8 @@ export interface ToolMeta<Args = Arguments> {
   concurrencySafe?: boolean | ((args: Args) => boolean);
   /** Mode `ask_destructive` asks before the call. Defaults to not `readOnly`. */
   destructive?: boolean | ((args: Args) => boolean);
+  /** A person must approve the call, as if an `ask` rule matched it. */
+  needsApproval?: boolean | ((args: Args) => boolean);
   /** The argument that a rule such as `tool(glob)` matches. Defaults to the schema's first. */
   mainArgument?: string;
   /** The argument that holds a shell line, or `false` for none. Defaults to a string named `command`. */

@@ -32,6 +32,7 @@ export interface Effect {
   readOnly: boolean;
   concurrencySafe: boolean;
   destructive: boolean;
+  needsApproval: boolean;
   /** Metadata or a hint says that it writes, as opposed to nothing being known. */
   declaredWrite: boolean;
 }
@@ -75,6 +76,7 @@ export function effectOf({ tool, meta, origin }: ToolProfile, args: Arguments): 
     readOnly,
     concurrencySafe: evaluate(meta.concurrencySafe, args) ?? localRead ?? (hintedRead && !localDestructive),
     destructive: localDestructive ?? !readOnly,
+    needsApproval: evaluate(meta.needsApproval, args) ?? false,
     declaredWrite: declared && !readOnly,
   };
 }

@@ -111,6 +111,16 @@ describe("approval in process", () => {
     ]);
   });
 
+  it("is needed for a tool that asks for it, whatever is preapproved", async () => {
+    const { restart, restarted } = restarter();
+    const careful = withMeta(restart, { needsApproval: ({ container }) => container === "db" });
+    await runOn([calling(restartOf("db"), restartOf("web")), "done"], {
+      tools: [careful],
+      permissions: { preapproved: ["restart"] },
+    });
+    expect(restarted).toEqual(["web"]);
+  });
+
   it("uses none of the time budget", async () => {
     const { result, restarted } = await restartUnder(
       asking(() => sleep(1_600, true)),

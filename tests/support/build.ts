@@ -2,7 +2,6 @@ import { execFileSync } from "node:child_process";
 
 /** The command's tests run dist/, so it must match the source. Types are `npm run types`' job. */
 export default function build() {
-  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json", "--noCheck"], {
-    stdio: "inherit",
-  });
+  const flags = ["-p", "tsconfig.build.json", "--noCheck", "--declaration", "false"];
+  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags], { stdio: "inherit" });
 }

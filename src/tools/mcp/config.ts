@@ -53,6 +53,7 @@ const meta = z.strictObject({
   readOnly: flag.optional(),
   concurrencySafe: flag.optional(),
   destructive: flag.optional(),
+  needsApproval: flag.optional(),
   mainArgument: z.string().optional(),
   shell: z.union([z.string(), z.literal(false)]).optional(),
   maxResultChars: z.number().positive().optional(),
