@@ -2,6 +2,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { classifyError, messageOf } from "../errors.js";
+import { demoCommand } from "./demo.js";
+import { diagnoseCommand } from "./diagnose.js";
 import { digestCommand } from "./digest.js";
 import { doctorCommand } from "./doctor.js";
 import { explainCommand } from "./explain.js";
@@ -16,6 +18,8 @@ const { version } = createRequire(import.meta.url)("../../package.json") as { ve
 const program = new Command("oncall")
   .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
   .version(version)
+  .addCommand(diagnoseCommand())
+  .addCommand(demoCommand())
   .addCommand(digestCommand())
   .addCommand(initCommand())
   .addCommand(doctorCommand())

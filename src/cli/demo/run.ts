@@ -1,0 +1,60 @@
+import { rmSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Alert } from "../../diagnosis/alert.js";
+import { loadSettings } from "../../settings/load.js";
+import { diagnoseOnce, modelOf, printReport, withInterrupts } from "../diagnose/run.js";
+import { openShop, type Shop } from "./shop.js";
+
+export interface DemoFlags {
+  model?: string;
+  config?: string;
+  json?: boolean;
+}
+
+const ORDERS = { before: 80, after: 40 };
+const PAUSE_MS = 8;
+
+const tell = (line: string) => process.stderr.write(`${line}\n`);
+
+/** Of the config it takes only the model and what bounds it, so that the demo reaches none of the user's systems. */
+export async function runDemo(flags: DemoFlags): Promise<void> {
+  const settings = loadSettings({ file: flags.config });
+  const { limits, prices } = settings;
+  const model = await modelOf(flags.model, settings);
+
+  await withInterrupts(async (signal) => {
+    const folder = await mkdtemp(join(tmpdir(), "oncall-demo-"));
+    // On exit, so that a second Ctrl-C leaves nothing either.
+    process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+    const shop = await openShop(folder);
+    const alert = await causeIncident(shop, signal).finally(shop.stop);
+    const request = { question: "Why do orders fail?", alerts: [alert], signal };
+    printReport(await diagnoseOnce({ model, limits, prices, sources: [shop.logs] }, request), flags);
+  });
+}
+
+async function causeIncident(shop: Shop, signal: AbortSignal): Promise<Alert> {
+  async function countFailures(orders: number): Promise<number> {
+    let failures = 0;
+    for (let placed = 0; placed < orders; placed++) {
+      signal.throwIfAborted();
+      if (!(await shop.order())) failures++;
+      await sleep(PAUSE_MS);
+    }
+    return failures;
+  }
+
+  tell("A shop runs on loopback: gateway → checkout → payments → ledger.");
+  const before = await countFailures(ORDERS.before);
+  shop.deployBadRelease();
+  const startsAt = new Date().toISOString();
+  const summary = `${await countFailures(ORDERS.after)} of ${ORDERS.after} orders fail`;
+  tell(
+    `${ORDERS.before - before} orders go through. Then something breaks, ${summary}, and an alert fires for gateway.\n`,
+  );
+  const labels = { alertname: "HighErrorRate", service: "gateway" };
+  return { name: labels.alertname, status: "firing", labels, annotations: { summary }, startsAt };
+}

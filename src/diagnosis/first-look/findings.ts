@@ -1,0 +1,83 @@
+import { type Assessment, assess, type Citation, type Finding } from "../../evidence/findings/assess.js";
+import { isJson } from "../../evidence/json/tokens.js";
+import { isLog } from "../../evidence/logs/analyze.js";
+import { splitLines } from "../../evidence/text.js";
+import { findTime } from "../../evidence/time.js";
+import { type Exhibit, placeOf } from "../exhibits.js";
+import type { BlindSpot } from "../report/report.js";
+import type { Incident } from "../state.js";
+import { spellWindow, type Window } from "../window.js";
+
+/** What stands out in the evidence, with no model's help. */
+export interface Findings extends Omit<Assessment, "unread"> {
+  /** The evidence that it rests on. */
+  evidenceIds: string[];
+  /** The sources that told something. */
+  read: string[];
+  /** Those that did not. `needsModel`: a model can read what the checks cannot. */
+  unread: (BlindSpot & { needsModel: boolean })[];
+}
+
+const SUBJECT_LABELS = /^(?:service|app|application|job|deployment|statefulset|daemonset|container|node)(?:_name)?$/;
+/** A time stands near the start of its line. */
+const HEAD_CHARS = 400;
+
+/** Assesses the exhibits, unless `known` already rests on just these. */
+export function findingsOf(exhibits: readonly Exhibit[], incident: Incident, known?: Findings): Findings {
+  const sources = distinct(exhibits);
+  const evidenceIds = sources.map(({ evidenceId }) => evidenceId);
+  if (known?.evidenceIds.join() === evidenceIds.join()) return known;
+
+  const { question, alerts, window } = incident;
+  const subjects = alerts.flatMap(({ labels }) =>
+    Object.entries(labels).flatMap(([name, value]) => (SUBJECT_LABELS.test(name) ? value : [])),
+  );
+  const assessment = assess(sources, { question: [question, ...subjects].join(" "), ...window });
+  const problems = new Map(assessment.unread.map(({ source, reason }) => [source, reason]));
+  const unread = sources.flatMap((source) => {
+    const problem = problems.get(source.name);
+    const reason = problem ?? whySilent(source, window);
+    return reason ? { source: source.name, reason, needsModel: Boolean(problem) && isJson(source.text) } : [];
+  });
+
+  const place = (citation: Citation): Citation => {
+    const exhibit = sources.find(
+      ({ evidenceId, name }) => evidenceId === citation.evidenceId && name === citation.source,
+    );
+    return { ...citation, line: placeOf(exhibit, citation.line) };
+  };
+  const placeAll = (finding: Finding) => ({ ...finding, evidence: finding.evidence.map(place) });
+  return {
+    suspects: assessment.suspects.map(placeAll),
+    ruledOut: assessment.ruledOut.map(placeAll),
+    changes: assessment.changes.map((change) => ({ ...change, evidence: place(change.evidence) })),
+    nextSteps: assessment.nextSteps,
+    evidenceIds,
+    read: [...new Set(sources.map(({ name }) => name))].filter((name) => !unread.some(({ source }) => source === name)),
+    unread,
+  };
+}
+
+/** The newest whole text of each source, and picked lines only where there is none. By name, so that timing plays no part. */
+function distinct(exhibits: readonly Exhibit[]): Exhibit[] {
+  const reads = exhibits.filter(({ isOfWrite }) => !isOfWrite);
+  const whole = new Map(reads.filter(({ lineNumbers }) => !lineNumbers).map((exhibit) => [exhibit.name, exhibit]));
+  const picked = reads.filter(({ lineNumbers, name }) => lineNumbers && !whole.has(name));
+  return [...whole.values(), ...picked].sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
+}
+
+/** A source with no line from the time in question must not pass for a healthy one. */
+function whySilent({ text }: Exhibit, window: Window | undefined): string | undefined {
+  if (!/\S/.test(text)) return "It is empty.";
+  if (!window) return undefined;
+  const span = { since: Infinity, until: -Infinity };
+  for (const line of splitLines(text)) {
+    const time = findTime(line.slice(0, HEAD_CHARS), window.until)?.time;
+    if (time === undefined) continue;
+    if (time >= window.since && time <= window.until) return undefined;
+    span.since = Math.min(span.since, time);
+    span.until = Math.max(span.until, time);
+  }
+  if (span.since === Infinity || !isLog(text)) return undefined;
+  return `No line is in the window: it runs from ${spellWindow(span)}. Set since and until to fit. A time with no zone is read as UTC.`;
+}

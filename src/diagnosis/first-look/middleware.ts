@@ -1,0 +1,112 @@
+import { HumanMessage } from "@langchain/core/messages";
+import { currentRun } from "../../runtime/current-run.js";
+import { windowOf } from "../../runtime/langchain/bind.js";
+import type { Middleware } from "../../runtime/langchain/middleware.js";
+import type { Run } from "../../runtime/run.js";
+import type { Notes } from "../../settings/notes.js";
+import type { FilesServer } from "../../tools/servers/files.js";
+import type { Alert } from "../alert.js";
+import { exhibitsOf, labelOf, resultsOf } from "../exhibits.js";
+import { maskData, maskText } from "../mask.js";
+import { notesFor } from "../notes.js";
+import { instructionsFor } from "../prompt.js";
+import { checksFor } from "../runbooks/checks.js";
+import type { Runbooks } from "../runbooks/load.js";
+import { narrowRun } from "../runbooks/middleware.js";
+import type { Runbook } from "../runbooks/runbook.js";
+import { type FirstLook, lastRunOf, stateSchema } from "../state.js";
+import { brief, type Output } from "./briefing.js";
+import { findingsOf } from "./findings.js";
+import { FIRST_LOOK, gather } from "./gather.js";
+
+export interface Surroundings {
+  hasModel: boolean;
+  files: FilesServer | undefined;
+  runbooks: Runbooks;
+  notes: Notes | undefined;
+  downServers(): readonly { server: string; reason: string }[];
+}
+
+const MAX_BRIEFING_CHARS = 24_000;
+/** Logs take a token for about two characters, so this fills about a third of a window or a budget. */
+const CHARS_PER_TOKEN_OF_ROOM = 0.7;
+/** A runbook's checks are made for so many alerts of a group. */
+const MAX_CHECKED_ALERTS = 5;
+
+/** Reads the sources before the first model call, and briefs the model. With no model, the run ends there. */
+export function firstLookMiddleware(surroundings: Surroundings): Middleware {
+  return { name: FIRST_LOOK, stateSchema, beforeAgent: { canJumpTo: ["end"], hook: () => look(surroundings) } };
+}
+
+async function look({ hasModel, files, runbooks, notes, downServers }: Surroundings) {
+  const run = currentRun();
+  const { incident, roles } = lastRunOf(run.thread);
+  const { runbook, alerts } = chooseRunbook(runbooks, incident.alerts);
+  const { calls, skipped } = planChecks(run, runbook, alerts);
+  const gaps = [
+    ...downServers().map(({ server, reason }) => ({ source: server, reason: `The MCP server is down: ${reason}` })),
+    ...(await gather(files, calls)),
+    ...skipped.map(({ tool, reason }) => ({
+      source: tool,
+      reason: `A check of ${runbook?.name} was skipped. ${reason}`,
+    })),
+  ];
+  const findings = findingsOf(await exhibitsOf(run.thread, lastRunOf(run.thread).entries, roles), incident);
+  const firstLook: FirstLook = {
+    findings,
+    gaps: maskData(gaps),
+    runbook: runbook && { name: runbook.name, ...(!runbook.shipped && { path: runbook.path }) },
+    shown: {},
+  };
+  if (!hasModel) return { firstLook, jumpTo: "end" as const };
+
+  // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
+  if (runbook) narrowRun(run, runbook);
+  const room = await roomOf(run);
+  const { outputs, failures } = await outputsOf(run);
+  const { text, shown } = brief({ incident, findings, gaps: [...firstLook.gaps, ...failures], outputs }, room);
+  const instructions = instructionsFor(run, { runbook, runbooks, notes: notesFor(notes, incident), room });
+  return {
+    firstLook: { ...firstLook, shown },
+    instructions: maskText(instructions),
+    messages: [new HumanMessage(text)],
+  };
+}
+
+/** The runbook of the first alert that has one, firing alerts first, and the alerts that it is for. */
+function chooseRunbook(runbooks: Runbooks, alerts: readonly Alert[]) {
+  const matches = alerts
+    .toSorted((a, b) => Number(b.status === "firing") - Number(a.status === "firing"))
+    .map((alert) => ({ alert, runbook: runbooks.findRunbook(alert) }));
+  const runbook = matches.find((match) => match.runbook)?.runbook;
+  return { runbook, alerts: matches.flatMap((match) => (match.runbook === runbook ? match.alert : [])) };
+}
+
+function planChecks(run: Run, runbook: Runbook | undefined, alerts: readonly Alert[]) {
+  const tools = [...run.tools.profiles.values()];
+  const plans = runbook ? alerts.slice(0, MAX_CHECKED_ALERTS).map((alert) => checksFor(runbook, alert, tools)) : [];
+  const calls = plans.flatMap((plan) => plan.calls.map(({ tool, args }) => ({ name: tool, args })));
+  return {
+    calls: [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()],
+    skipped: plans.flatMap((plan) => plan.skipped),
+  };
+}
+
+/** Compaction never shrinks the briefing, so it must leave most of the room to the model's own work. */
+async function roomOf({ setup, limits, thread }: Run): Promise<number> {
+  const tokens = Math.min(windowOf(await setup.model(thread.progress.model)) ?? Infinity, limits.maxTokens);
+  const room = Math.min(MAX_BRIEFING_CHARS, limits.compactAtChars * 0.3, tokens * CHARS_PER_TOKEN_OF_ROOM);
+  return Math.max(Math.floor(room), 1_000);
+}
+
+async function outputsOf({ thread }: Run) {
+  const { entries, roles } = lastRunOf(thread);
+  const outputs: Output[] = [];
+  const failures: FirstLook["gaps"] = [];
+  for (const { call, evidence, outcome, reason = "" } of resultsOf(entries).sort((a, b) => a.position - b.position)) {
+    const label = labelOf(call, roles);
+    if (outcome !== "done" || !evidence) failures.push({ source: label, reason });
+    else outputs.push({ evidenceId: evidence.id, label, text: (await thread.readEvidence(evidence.id)) ?? "" });
+  }
+  return { outputs, failures };
+}

@@ -1,0 +1,82 @@
+import { groupBy } from "../../evidence/tables/collections.js";
+import { countOf, truncate } from "../../evidence/text.js";
+import type { ToolResultData } from "../../journal/entries.js";
+import { LIMIT_REASONS } from "../../runtime/dispatch.js";
+import { isEvidence, labelOf, resultsOf } from "../exhibits.js";
+import { FIRST_LOOK } from "../first-look/gather.js";
+import type { RunRecord } from "../state.js";
+import type { BlindSpot } from "./report.js";
+
+const MAX_REASON_CHARS = 500;
+/** More sources than this with one reason become one blind spot. */
+const MAX_NAMED = 3;
+
+/** Why the run ended before its work was done. */
+export function stopsOf({ entries, firstLook }: RunRecord): BlindSpot[] {
+  const end = entries.findLast(({ type }) => type.startsWith("run_"));
+  const wrapUp = entries.findLast((entry) => entry.type === "reply")?.wrapUp;
+  const stop = (source: string, reason: string) => [{ source, reason }];
+  if (end?.type === "run_ended" && end.stopReason === "aborted") return stop("run", "It was stopped before its end.");
+  if (end?.type === "run_ended" && end.stopReason === "awaiting_approval")
+    return stop("run", "It waits for an approval.");
+  if (end?.type === "run_ended" && end.error) return stop(firstLook ? "model" : "run", end.error);
+  if (!wrapUp) return [];
+  const outcome = wrapUp.byHarness ? "It gave no conclusion" : "It concluded from what it had seen by then";
+  return stop("model", `It had to stop, because ${LIMIT_REASONS[wrapUp.limit]}. ${outcome}. See limits in the config.`);
+}
+
+/** Reads that failed or were refused, and were not made good later. */
+export function failuresOf({ entries, roles }: RunRecord): BlindSpot[] {
+  const results = resultsOf(entries);
+  const isMadeGood = (failure: ToolResultData, index: number) =>
+    results.slice(index + 1).some(({ outcome, call }) => {
+      // A model that mends its own bad call changes the arguments.
+      const wasOwnFault = failure.errorKind === "llm_recoverable" && failure.by !== FIRST_LOOK;
+      const isSame = wasOwnFault
+        ? call.name === failure.call.name
+        : labelOf(call, roles) === labelOf(failure.call, roles);
+      return outcome === "done" && isSame;
+    });
+  return results.flatMap((result, index) => {
+    const { call, outcome, write, by, reason = outcome } = result;
+    const isAction = write && by !== FIRST_LOOK;
+    if (outcome === "done" || isAction || !isEvidence(call, roles) || isMadeGood(result, index)) return [];
+    const what = outcome === "failed" || outcome === "unavailable" ? "It failed" : "It was not read";
+    return { source: labelOf(call, roles), reason: `${what}: ${reason}` };
+  });
+}
+
+/** How much the model saw of the outputs that it was not shown whole. */
+export function unseenOf({ entries, roles, firstLook }: RunRecord): BlindSpot[] {
+  const outputs = resultsOf(entries).flatMap(({ call, evidence, outcome, by }) => {
+    if (outcome !== "done" || !evidence || !isEvidence(call, roles)) return [];
+    const shown = by === FIRST_LOOK ? (firstLook?.shown[evidence.id] ?? 0) : evidence.shownChars;
+    return { source: labelOf(call, roles), chars: evidence.chars, shown };
+  });
+  const cut = [...groupBy(outputs, ({ source }) => source).values()]
+    .map((same) => same.reduce((best, output) => (output.shown > best.shown ? output : best)))
+    .filter(({ shown, chars }) => shown < chars)
+    .sort((a, b) => b.chars - a.chars);
+
+  return (cut.length > MAX_NAMED ? [cut] : cut.map((output) => [output])).map((group) => {
+    const sum = (key: "shown" | "chars") => group.reduce((total, output) => total + output[key], 0);
+    const share = `${sum("shown").toLocaleString("en-US")} of ${countOf(sum("chars"), "character")}`;
+    return {
+      source: nameAll(group),
+      reason: `The model was shown a digest: ${share}, and any lines that it asked for.`,
+    };
+  });
+}
+
+/** Each blind spot once, and many with one reason as one. */
+export function condense(spots: readonly BlindSpot[]): BlindSpot[] {
+  return [...groupBy(spots, ({ reason }) => truncate(reason, MAX_REASON_CHARS))].flatMap(([reason, same]) => {
+    const distinct = [...new Set(same.map(({ source }) => source))].map((source) => ({ source, reason }));
+    return distinct.length > MAX_NAMED ? { source: nameAll(distinct), reason } : distinct;
+  });
+}
+
+function nameAll(items: readonly { source: string }[]): string {
+  const names = items.slice(0, MAX_NAMED).map(({ source }) => source);
+  return names.join(", ") + (items.length > names.length ? ` and ${items.length - names.length} more` : "");
+}

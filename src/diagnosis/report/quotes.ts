@@ -1,0 +1,99 @@
+import { sliceWhole, splitLines, stripControls, truncate } from "../../evidence/text.js";
+import type { Entry } from "../../journal/entries.js";
+import { type Exhibit, placeOf, resultsOf } from "../exhibits.js";
+import type { Quote } from "./report.js";
+
+const MIN_CHARS = 20;
+const MAX_CHARS = 400;
+
+/** What digests, searches and the briefing put before a line, and models copy with it. */
+const LABELS = [
+  /^\[e\d+ [^\]]*\] /,
+  /^(?:\S+:|[Ll](?:ine )?)?\d+(?: ×[\d,]+)?(?: \([^)]*\))?: /,
+  /^(["'`])(?<inner>.*)\1$/,
+];
+
+/** Returns a function that looks for a quote in the exhibits. Where a line is in several, one named like `about` wins. */
+export function createQuoteFinder(exhibits: readonly Exhibit[], entries: readonly Entry[]) {
+  const plain = exhibits.map((exhibit) => ({ ...exhibit, text: stripControls(exhibit.text) }));
+  // Newest first, and whole texts before picked lines.
+  plain.reverse().sort((a, b) => Number(Boolean(a.lineNumbers)) - Number(Boolean(b.lineNumbers)));
+  const results = resultsOf(entries);
+
+  /** A tool may hand back what it was given, in this call or an earlier one. */
+  function isEcho(text: string, { evidenceId, isFile }: Exhibit): boolean {
+    const upTo = results.findIndex(({ evidence }) => evidence?.id === evidenceId);
+    const calls = results.slice(0, upTo + 1).filter(({ write }) => write || !isFile);
+    const given = calls.flatMap(({ call }) => stringsIn(call.args)).map(squeeze);
+    const quote = squeeze(text);
+    const adds = (words: string) => (quote.includes(words) ? quote.length - words.length : Infinity);
+    return given.some((words) => words.includes(quote) || (words.length >= MIN_CHARS && adds(words) < MIN_CHARS));
+  }
+
+  return function findQuote(claimed: string, about: string): Quote {
+    const isAbout = ({ name }: Exhibit) => Number(name.toLowerCase().includes(about.toLowerCase()));
+    const likeliest = plain.toSorted((a, b) => isAbout(b) - isAbout(a));
+    for (const spelling of spellingsOf(claimed)) {
+      for (const exhibit of likeliest) {
+        const found = locate(spelling, exhibit.text);
+        if (!found || isEcho(found.text, exhibit)) continue;
+        const { evidenceId, name: source } = exhibit;
+        return { evidenceId, source, line: placeOf(exhibit, found.line), text: found.text, verified: true };
+      }
+    }
+    return { evidenceId: "", source: "", line: 0, text: truncate(squeeze(claimed), MAX_CHARS), verified: false };
+  };
+}
+
+/** As written, then without each label in turn. A line of JSON is also tried with its escapes put back. */
+function spellingsOf(claimed: string): Set<string> {
+  const spellings = [squeeze(claimed)];
+  for (const label of LABELS) {
+    const text = spellings.at(-1) ?? "";
+    spellings.push(label.exec(text)?.groups?.inner ?? text.replace(label, ""));
+  }
+  const telling = spellings.filter((text) => /[\p{L}\p{N}]/u.test(text) && text.length <= 10 * MAX_CHARS);
+  return new Set(telling.flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]));
+}
+
+/** A whole line, or at least 20 characters of one. "…" stands for a cut, and the result has what stood there. */
+function locate(quote: string, text: string): { line: number; text: string } | undefined {
+  const pieces = quote.split(/…|\.{3}/).flatMap((piece) => piece.trim() || []);
+  const [longest = ""] = pieces.toSorted((a, b) => b.length - a.length);
+  const isPart = longest.length >= MIN_CHARS;
+  const anchor = isPart ? new RegExp(patternOf(longest), "g") : new RegExp(`^[ \\t]*${patternOf(quote)}[ \\t]*$`, "gm");
+  const patterns = isPart ? pieces.map((piece) => new RegExp(patternOf(piece), "g")) : [];
+
+  for (let match = anchor.exec(text); match; match = anchor.exec(text)) {
+    const start = text.lastIndexOf("\n", match.index) + 1;
+    const end = text.indexOf("\n", match.index) + 1 || text.length;
+    const line = text.slice(start, end);
+    const found = isPart ? spanOf(patterns, line) : line.trim();
+    if (found) return { line: splitLines(text.slice(0, start)).length + 1, text: sliceWhole(found, 0, MAX_CHARS) };
+    anchor.lastIndex = end;
+  }
+}
+
+/** The part of `line` from the first pattern to the last, if it has them all in order. */
+function spanOf(patterns: readonly RegExp[], line: string): string | undefined {
+  let from: number | undefined;
+  let to = 0;
+  for (const pattern of patterns) {
+    pattern.lastIndex = to;
+    const match = pattern.exec(line);
+    if (!match) return undefined;
+    from ??= match.index;
+    to = pattern.lastIndex;
+  }
+  return line.slice(from, to);
+}
+
+/** Tables are padded, and models do not count spaces. */
+const patternOf = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "[^\\S\\n]+");
+
+const squeeze = (text: string) => stripControls(text).replace(/\s+/g, " ").trim();
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}

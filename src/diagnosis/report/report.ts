@@ -1,0 +1,54 @@
+import type { Usage } from "../../journal/entries.js";
+
+/** What a diagnosis found. Its texts hold no credential and no terminal escape, but they come from logs and models. */
+export interface Report {
+  version: 1;
+  threadId: string;
+  /** `inconclusive`: no source could be read, so it says nothing of the system's health. */
+  status: "findings" | "clear" | "inconclusive";
+  /** `checks`: no model wrote this, and these are observations. */
+  basis: "model" | "checks";
+  /** ISO 8601, in UTC. */
+  window?: { since: string; until: string };
+  summary: string;
+  /** Likeliest first. One with no verified quote is unsupported. */
+  suspects: Claim[];
+  ruledOut: Claim[];
+  nextSteps: string[];
+  /** The calls that were not read-only. These and `blindSpots` come from the journal, never from the model. */
+  actions: Action[];
+  blindSpots: BlindSpot[];
+  stopReason: string;
+  usage: Usage;
+}
+
+export interface Claim {
+  name: string;
+  why: string;
+  evidence: Quote[];
+}
+
+/** A quote that is not `verified` has no place: its `evidenceId` and `source` are empty, and its `line` is 0. */
+export interface Quote {
+  evidenceId: string;
+  /** A file's name, or a call such as `container_logs(container=api)`. */
+  source: string;
+  /** In `source`, counted from 1. */
+  line: number;
+  text: string;
+  /** Code found the text in the stored output. That speaks of the quote, not of the cause. */
+  verified: boolean;
+}
+
+export interface Action {
+  tool: string;
+  args: unknown;
+  status: "proposed" | "done" | "denied" | "failed" | "unknown";
+}
+
+export interface BlindSpot {
+  source: string;
+  reason: string;
+}
+
+export const isSupported = ({ evidence }: Claim): boolean => evidence.some(({ verified }) => verified);

@@ -1,0 +1,38 @@
+import { countOf } from "../../evidence/text.js";
+import { spellWindow } from "../window.js";
+import type { Action, Report } from "./report.js";
+
+export const HEADLINES: Record<Report["status"], string> = {
+  findings: "Findings",
+  clear: "Nothing stands out",
+  inconclusive: "Inconclusive",
+};
+
+export const UNSUPPORTED = "unsupported: no quote was verified";
+export const UNVERIFIED = "not found in the evidence";
+
+export const ACTION_STATES: Record<Action["status"], string> = {
+  proposed: "proposed, not run",
+  done: "done",
+  denied: "denied",
+  failed: "failed",
+  unknown: "outcome unknown, so check before repeating",
+};
+
+/** Who wrote the report, on what window, and at what cost. */
+export function describeOrigin({ basis, window, usage }: Report): string[] {
+  const tokens = `${usage.estimated ? "about " : ""}${countOf(usage.totalTokens, "token")}`;
+  const idle = usage.totalTokens > 0 ? "from checks, not a model" : "from checks; no model took part";
+  return [
+    basis === "model" ? "written by a model" : idle,
+    ...(window ? [spellWindow(window)] : []),
+    ...(usage.totalTokens > 0 ? [tokens] : []),
+    ...(usage.costUsd ? [`$${usage.costUsd.toFixed(4)}`] : []),
+  ];
+}
+
+/** A call exactly as it is made. What a screen would hide or reorder is spelt out. */
+export const spellCall = (tool: string, args: unknown): string =>
+  `${tool} ${JSON.stringify(args)}`.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (hidden) =>
+    hidden.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );

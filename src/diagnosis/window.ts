@@ -1,0 +1,65 @@
+import { UserFixableError } from "../errors.js";
+import { truncate } from "../evidence/text.js";
+import { parseTime } from "../evidence/time.js";
+import type { Alert } from "./alert.js";
+
+/** In epoch milliseconds. */
+export interface Window {
+  since: number;
+  until: number;
+}
+
+/** A date, a time as text, or an age such as `15m`. */
+export type Moment = Date | string;
+
+const HOUR = 3_600_000;
+const UNITS: Readonly<Record<string, number>> = { s: 1_000, m: 60_000, h: HOUR, d: 24 * HOUR, w: 168 * HOUR };
+const AGE =
+  /^-?(?:\d{1,9}(?:\.\d+)? ?(?:s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?)+(?:ago)?$/;
+/** 01/02/2025 is in January or in February. */
+const YEAR_LAST = /(?<!\d)\d\d?([-/.])\d\d?\1\d{2,4}(?!\d)/;
+const KNOWN_ENDING = /(?:\d|\d ?(?:Z|UTC|GMT|[AP]M))$/i;
+
+/** The given ends, else an hour on each side of the first alert's start. Undefined when neither says anything. */
+export function windowOf(
+  { since, until, alerts = [] }: { since?: Moment; until?: Moment; alerts?: readonly Alert[] },
+  now = Date.now(),
+): Window | undefined {
+  const [start] = alerts.flatMap(({ startsAt = "" }) => Date.parse(startsAt) || []).sort((a, b) => a - b);
+  if (since === undefined && until === undefined) {
+    if (start === undefined) return undefined;
+    return { since: start - HOUR, until: start < now ? Math.min(start + HOUR, now) : start + HOUR };
+  }
+  const end = until === undefined ? now : timeOf("until", until, now);
+  const beginning = since === undefined ? 0 : timeOf("since", since, now);
+  if (beginning < end) return { since: beginning, until: end };
+  throw new UserFixableError(`The window is empty: since (${spell(beginning)}) is not before until (${spell(end)}).`);
+}
+
+function timeOf(name: string, moment: Moment, now: number): number {
+  const time = typeof moment === "string" ? readTime(moment.trim(), now) : moment.getTime();
+  if (time !== undefined && Number.isFinite(time)) return Math.max(time, 0);
+  const given = JSON.stringify(truncate(String(moment), 60));
+  throw new UserFixableError(
+    `Cannot read ${given} as the time for ${name}. Write an age such as 15m, or a time such as 2025-03-01T09:30:00Z.`,
+  );
+}
+
+function readTime(text: string, now: number): number | undefined {
+  if (text.length > 60) return undefined;
+  if (text === "now") return now;
+  if (!AGE.test(text)) return YEAR_LAST.test(text) || !KNOWN_ENDING.test(text) ? undefined : parseTime(text);
+  const parts = [...text.matchAll(/([\d.]+) ?(\w)/g)];
+  return parts.reduce((time, [, count, unit = ""]) => time - Number(count) * (UNITS[unit] ?? 0), now);
+}
+
+/** "2025-03-01 09:30:00 UTC". */
+export const spell = (time: number | string): string =>
+  `${new Date(time).toISOString().slice(0, -5).replace("T", " ")} UTC`;
+
+/** Both ends, with the day said once where they share it. */
+export function spellWindow({ since, until }: Record<keyof Window, number | string>): string {
+  const [from, to] = [spell(since), spell(until)];
+  if (new Date(since).getTime() === 0) return `until ${to}`;
+  return `${from.replace(" UTC", "")} to ${to.replace(from.slice(0, 11), "")}`;
+}
