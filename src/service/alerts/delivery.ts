@@ -1,0 +1,72 @@
+import { createHash } from "node:crypto";
+import type { z } from "zod";
+import type { Alert } from "../../diagnosis/alert.js";
+import { stripControls, truncate } from "../../evidence/text.js";
+
+export type Sender = "alertmanager" | "grafana" | "pagerduty";
+
+/** A webhook request. Signatures cover the bytes as they were sent. */
+export interface Delivery {
+  headers: Headers;
+  body: Uint8Array;
+}
+
+/** What a sender says of one group of alerts. Its texts come from outside, and are data. */
+export interface AlertGroup {
+  sender: Sender;
+  /** Short, and the same in every delivery for the group, also when it fires again after a resolution. */
+  key: string;
+  /** The same when a delivery is repeated. Only PagerDuty has one. */
+  deliveryId?: string;
+  title: string;
+  /** `resolved` once nothing in the group fires any more. */
+  status: "firing" | "resolved";
+  /** At least one. An `episode` is one alert from its start to its resolution, so a repeat has the same. */
+  alerts: { episode: string; alert: Alert }[];
+  /** How many more alerts the sender left out. */
+  truncated: number;
+}
+
+export type Reading =
+  | { type: "group"; group: AlertGroup }
+  /** Answer 2xx, or the sender may stop sending. */
+  | { type: "ignored"; reason: string }
+  | Refusal;
+
+export interface Refusal {
+  type: "refused";
+  status: 400 | 401;
+  /** One line for the sender's operator. It holds no secret. */
+  reason: string;
+}
+
+export const refuse = (status: Refusal["status"], reason: string): Refusal => ({
+  type: "refused",
+  status,
+  reason: truncate(stripControls(reason).replace(/\s+/g, " "), 400),
+});
+
+export const fingerprint = (...parts: unknown[]): string =>
+  createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+
+/** Hands the JSON of `body` to `read`, if it fits `schema`. `expected` says what the body should have been. */
+export function readJson<Body>(
+  body: Uint8Array,
+  schema: z.ZodType<Body>,
+  expected: string,
+  read: (body: Body) => Reading,
+): Reading {
+  let json: unknown;
+  try {
+    json = JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    return refuse(400, `The body is not JSON in UTF-8. Send ${expected}.`);
+  }
+  const { data, error } = schema.safeParse(json);
+  if (!error) return read(data);
+  const [issue] = error.issues;
+  return refuse(
+    400,
+    `Send ${expected}. This body is wrong at ${issue?.path.join(".") || "the top"}: ${issue?.message}.`,
+  );
+}

@@ -1,0 +1,45 @@
+import { readSecret } from "../../models/secrets.js";
+import type { WebhookSettings } from "../../settings/webhooks.js";
+import { readAlertmanager } from "./alertmanager.js";
+import { type Check, checkGrafanaSignature, checkLogin, checkPagerDutySignature } from "./authentication.js";
+import { type Delivery, type Reading, refuse, type Sender } from "./delivery.js";
+import { readPagerDuty } from "./pagerduty.js";
+
+/** Authenticates a delivery, and only then reads it. Pure. The caller limits the body's size. */
+export type Reader = (delivery: Delivery, now?: number) => Reading;
+
+/**
+ * A reader for each sender. One that has no credentials of its own in `settings` must pass `fallback`, the check of the
+ * service's own tokens. Secrets are read now, so that a missing one stops the start.
+ */
+export function createReaders(
+  settings: WebhookSettings,
+  env: NodeJS.ProcessEnv,
+  fallback: Check,
+): Record<Sender, Reader> {
+  const checksOf = (sender: "alertmanager" | "grafana"): Check[] => {
+    const { bearerToken, basicAuth, hmac }: NonNullable<WebhookSettings["grafana"]> = settings[sender] ?? {};
+    const read = (secret: { env: string }) => readSecret(secret.env, env, `webhooks.${sender}`);
+    const token = bearerToken && read(bearerToken);
+    const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
+    return [
+      ...(token || login ? [checkLogin({ token, login })] : []),
+      ...(hmac ? [checkGrafanaSignature(read(hmac.secret), hmac.header, hmac.timestampHeader)] : []),
+    ];
+  };
+  const guarded = (own: Check[], read: (delivery: Delivery) => Reading): Reader => {
+    const checks = own.length > 0 ? own : [fallback];
+    return (delivery, now = Date.now()) => {
+      const problem = checks.map((check) => check(delivery, now)).find(Boolean);
+      return problem ? refuse(401, problem) : read(delivery);
+    };
+  };
+  const signingSecrets = settings.pagerduty?.signingSecrets.map(({ env: name }) =>
+    readSecret(name, env, "webhooks.pagerduty"),
+  );
+  return {
+    alertmanager: guarded(checksOf("alertmanager"), (delivery) => readAlertmanager(delivery, "alertmanager")),
+    grafana: guarded(checksOf("grafana"), (delivery) => readAlertmanager(delivery, "grafana")),
+    pagerduty: guarded(signingSecrets ? [checkPagerDutySignature(signingSecrets)] : [], readPagerDuty),
+  };
+}

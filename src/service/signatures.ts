@@ -1,0 +1,18 @@
+import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+
+const MAX_SKEW_SECONDS = 300;
+
+const sha256 = (text: string) => createHash("sha256").update(text).digest();
+
+/** Compares in a time that tells nothing of the secret, not even its length. */
+export const isSameSecret = (given: string, expected: string): boolean =>
+  timingSafeEqual(sha256(given), sha256(expected));
+
+/** HMAC-SHA256 of the parts, joined, in hexadecimal. */
+export function hmacOf(secret: string, ...parts: (string | Uint8Array)[]): string {
+  return parts.reduce((hmac, part) => hmac.update(part), createHmac("sha256", secret)).digest("hex");
+}
+
+/** Whether a signed time, in Unix seconds, is within five minutes of `now`. An older request may be a replay. */
+export const isRecent = (seconds: string, now: number): boolean =>
+  Math.abs(Number(seconds) - now / 1000) <= MAX_SKEW_SECONDS;

@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { secretSchema } from "../models/secrets.js";
+
+const headerName = z.string().regex(/^[\w-]+$/, "must be the name of an HTTP header");
+
+const login = {
+  bearerToken: secretSchema.optional(),
+  basicAuth: z
+    .strictObject({
+      username: z.union([z.string().min(1), z.int().transform(String)], "must be text"),
+      password: secretSchema,
+    })
+    .optional(),
+};
+
+const hmac = z.strictObject({
+  secret: secretSchema,
+  header: headerName.default("X-Grafana-Alerting-Signature"),
+  timestampHeader: headerName.optional(),
+});
+
+/** How each sender of alerts proves who it is. */
+export const webhooksSchema = z
+  .strictObject({
+    alertmanager: z.strictObject(login),
+    grafana: z.strictObject({ ...login, hmac: hmac.optional() }),
+    // Each subscription has a secret of its own.
+    pagerduty: z.strictObject({ signingSecrets: z.array(secretSchema).min(1) }),
+  })
+  .partial();
+
+export type WebhookSettings = z.output<typeof webhooksSchema>;
