@@ -18,6 +18,8 @@ debian_packages=(
 
 # What Debian lacks. These go to $ONCALL_LIVE_TOOLS, where tests/live/support/programs.ts looks too.
 conda_packages=(
+  etcd
+  kubernetes-server
 )
 
 prefix=${ONCALL_LIVE_TOOLS:-$HOME/.cache/oncall-harness/live-tools}
