@@ -1,4 +1,5 @@
 export { type Alert, parseAlerts } from "./diagnosis/alert.js";
-export { createDiagnoser, type DiagnoseRequest, type Diagnoser, type DiagnoserOptions } from "./diagnosis/diagnoser.js";
+export { createDiagnoser } from "./diagnosis/diagnoser.js";
+export type { DiagnoseRequest, Diagnoser, DiagnoserOptions, ResumeRequest } from "./diagnosis/options.js";
 export { renderMarkdown } from "./diagnosis/report/markdown.js";
 export type { Claim, Quote, Report } from "./diagnosis/report/report.js";

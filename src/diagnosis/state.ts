@@ -1,4 +1,6 @@
 import { z } from "zod";
+import type { Limits } from "../governance/limits.js";
+import type { PermissionMode } from "../governance/policy.js";
 import type { Entry } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
 import type { Alert } from "./alert.js";
@@ -21,30 +23,76 @@ export interface ToolRoles {
   secondHand: string[];
 }
 
+/** What a request laid over the diagnoser's own settings. It is stored, so that a resumed run is held to it too. */
+export interface Overrides {
+  mode?: PermissionMode | undefined;
+  approve?: false | undefined;
+  limits: Limits;
+}
+
 export interface FirstLook {
+  /** The run that took it. A follow-up builds on that of an earlier run. */
+  runId: string;
   findings: Findings;
   /** Skipped files and checks, and servers that were down. */
   gaps: BlindSpot[];
   /** The one that the alert matched. */
   runbook?: { name: string; path?: string } | undefined;
-  /** By evidence id, the characters of it that the model was shown. */
-  shown: Record<string, number>;
+  /** By evidence id, the characters of it that the model was shown. Missing when no model was briefed. */
+  shown?: Record<string, number>;
 }
 
 /** All that a diagnosis keeps beside its messages. It is plain JSON, so a report can be rebuilt from a stored thread. */
-export const stateSchema = z.object({
-  incident: z.custom<Incident>(),
-  roles: z.custom<ToolRoles>(),
-  firstLook: z.custom<FirstLook>().optional(),
-  /** The system prompt. */
-  instructions: z.string().optional(),
-});
+export const stateSchema = z
+  .object({
+    incident: z.custom<Incident>(),
+    roles: z.custom<ToolRoles>(),
+    overrides: z.custom<Overrides>(),
+    firstLook: z.custom<FirstLook>(),
+    /** Why the caller did not want the model called. */
+    modelSkipped: z.string(),
+    /** The system prompt. */
+    instructions: z.string(),
+  })
+  .partial();
 
-/** The entries of one run, and the state that they alone set. */
-export type RunRecord = z.infer<typeof stateSchema> & { entries: readonly Entry[] };
+export type State = z.infer<typeof stateSchema>;
 
-export function lastRunOf(thread: Thread): RunRecord {
-  const entries = thread.entries.slice(thread.entries.findLastIndex(({ type }) => type === "run_started"));
-  const values = entries.map((entry) => (entry.type === "run_started" || entry.type === "update") && entry.values);
-  return { ...Object.assign({}, ...values), entries };
+/** One run, as its report and its middleware read it. */
+export interface RunRecord extends Pick<State, "firstLook" | "modelSkipped"> {
+  incident: Incident;
+  roles: ToolRoles;
+  /** The run's own. */
+  entries: readonly Entry[];
+  /** Those since the first look that the run builds on. */
+  inquiry: readonly Entry[];
+}
+
+const valuesOf = (entries: readonly Entry[]): State =>
+  Object.assign(
+    {},
+    ...entries.map((entry) => (entry.type === "run_started" || entry.type === "update") && entry.values),
+  );
+
+/** The last run on a path. One that another agent made reads as a question with no first look. */
+export function lastRunOf({ entries: path }: Pick<Thread, "entries">, unwritten?: State): RunRecord {
+  const from = (isStart: (entry: Entry) => boolean) => path.slice(Math.max(path.findLastIndex(isStart), 0));
+  const entries = from(({ type }) => type === "run_started");
+  const { incident, firstLook, modelSkipped } = { ...valuesOf(entries), ...unwritten };
+  const [start] = entries;
+  const question = (start?.type === "run_started" && start.messages?.at(-1)?.text) || "";
+  return {
+    entries,
+    inquiry: firstLook ? from(({ id }) => id === firstLook.runId) : entries,
+    incident: incident ?? { question, alerts: [] },
+    roles: valuesOf(path).roles ?? { hasFiles: false, secondHand: [] },
+    firstLook,
+    modelSkipped,
+  };
+}
+
+/** The last run before the present one that got as far as a first look. */
+export function earlierRunOf({ entries }: Thread): RunRecord | undefined {
+  const looked = entries.findLastIndex((entry) => entry.type === "update" && entry.values?.firstLook);
+  return looked < 0 ? undefined : lastRunOf({ entries: entries.slice(0, looked + 1) });
 }

@@ -7,6 +7,8 @@ import type { Alert } from "./alert.js";
 export interface Window {
   since: number;
   until: number;
+  /** It ends when it was asked for, so a follow-up moves its end. */
+  isOpen?: boolean;
 }
 
 /** A date, a time as text, or an age such as `15m`. */
@@ -28,11 +30,12 @@ export function windowOf(
   const [start] = alerts.flatMap(({ startsAt = "" }) => Date.parse(startsAt) || []).sort((a, b) => a - b);
   if (since === undefined && until === undefined) {
     if (start === undefined) return undefined;
-    return { since: start - HOUR, until: start < now ? Math.min(start + HOUR, now) : start + HOUR };
+    const isOpen = start < now && now < start + HOUR;
+    return { since: start - HOUR, until: isOpen ? now : start + HOUR, isOpen };
   }
   const end = until === undefined ? now : timeOf("until", until, now);
   const beginning = since === undefined ? 0 : timeOf("since", since, now);
-  if (beginning < end) return { since: beginning, until: end };
+  if (beginning < end) return { since: beginning, until: end, isOpen: until === undefined };
   throw new UserFixableError(`The window is empty: since (${spell(beginning)}) is not before until (${spell(end)}).`);
 }
 
@@ -58,7 +61,7 @@ export const spell = (time: number | string): string =>
   `${new Date(time).toISOString().slice(0, -5).replace("T", " ")} UTC`;
 
 /** Both ends, with the day said once where they share it. */
-export function spellWindow({ since, until }: Record<keyof Window, number | string>): string {
+export function spellWindow({ since, until }: Record<"since" | "until", number | string>): string {
   const [from, to] = [spell(since), spell(until)];
   if (new Date(since).getTime() === 0) return `until ${to}`;
   return `${from.replace(" UTC", "")} to ${to.replace(from.slice(0, 11), "")}`;

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Alert } from "../../diagnosis/alert.js";
+import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { loadSettings } from "../../settings/load.js";
-import { diagnoseOnce, modelOf, printReport, withInterrupts } from "../diagnose/run.js";
+import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
 import { openShop, type Shop } from "./shop.js";
 
 export interface DemoFlags {
@@ -22,8 +23,7 @@ const tell = (line: string) => process.stderr.write(`${line}\n`);
 /** Of the config it takes only the model and what bounds it, so that the demo reaches none of the user's systems. */
 export async function runDemo(flags: DemoFlags): Promise<void> {
   const settings = loadSettings({ file: flags.config });
-  const { limits, prices } = settings;
-  const model = await modelOf(flags.model, settings);
+  const options = modelOptionsOf({ ...settings, model: flags.model ?? settings.model });
 
   await withInterrupts(async (signal) => {
     const folder = await mkdtemp(join(tmpdir(), "oncall-demo-"));
@@ -32,7 +32,7 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     const shop = await openShop(folder);
     const alert = await causeIncident(shop, signal).finally(shop.stop);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
-    printReport(await diagnoseOnce({ model, limits, prices, sources: [shop.logs] }, request), flags);
+    printReport(await diagnoseOnce({ ...options, sources: [shop.logs] }, request), flags);
   });
 }
 

@@ -1,10 +1,11 @@
-import { createDiagnoser, type DiagnoseRequest, type DiagnoserOptions } from "../../diagnosis/diagnoser.js";
+import { optionsOf } from "../../diagnosis/configured.js";
+import { createDiagnoser } from "../../diagnosis/diagnoser.js";
+import type { DiagnoseRequest, DiagnoserOptions } from "../../diagnosis/options.js";
 import { renderMarkdown } from "../../diagnosis/report/markdown.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { windowOf } from "../../diagnosis/window.js";
 import { UserFixableError } from "../../errors.js";
-import { loadSettings, type Settings } from "../../settings/load.js";
-import { resolveServers } from "../../settings/servers.js";
+import { loadSettings } from "../../settings/load.js";
 import { printProblem } from "../output.js";
 import { createApprover } from "./approver.js";
 import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
@@ -39,23 +40,14 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
   // All that can be refused is refused before a long pipe is read or a server is started.
   windowOf({ since, until });
   const settings = loadSettings({ file: flags.config });
-  const { limits, prices, permissions, runbooks, notes } = settings;
-  const model = await modelOf(flags.model, settings);
-  const mcpServers = resolveServers(settings.mcpServers);
+  const configured = optionsOf({ ...settings, model: flags.model ?? settings.model });
   const alerts = await readAlerts(alert);
-  const sources = from ? await readSources(from) : settings.sources;
+  const options = from ? { ...configured, sources: await readSources(from) } : configured;
 
-  const options = { model, sources, mcpServers, limits, prices, permissions, runbooks, notes };
   const report = await withInterrupts((signal) => diagnoseOnce(options, { question, alerts, since, until, signal }));
   printReport(report, flags);
   if (report.status === "inconclusive") return EXIT_INCONCLUSIVE;
   return report.status === "findings" && flags.failOnFindings ? EXIT_FINDINGS : 0;
-}
-
-/** The provider's code is loaded only when a model is named. */
-export async function modelOf(flag: string | undefined, { model, providers }: Settings) {
-  const spec = flag ?? model;
-  return spec === undefined ? undefined : (await import("../../models/create.js")).createModel(spec, { providers });
 }
 
 /** The first Ctrl-C or SIGTERM aborts the signal, so that `work` can end with what it has. The second ends the process. */
@@ -63,7 +55,7 @@ export async function withInterrupts<Result>(work: (signal: AbortSignal) => Prom
   const controller = new AbortController();
   function interrupt() {
     if (controller.signal.aborted) process.exit(EXIT_INTERRUPTED);
-    controller.abort(new Error("Stopped before anything was read."));
+    controller.abort(new Error("Interrupted."));
   }
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
   try {

@@ -1,3 +1,4 @@
+import { builtInServersOf } from "../../diagnosis/configured.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
 import { readEvidenceTool } from "../../runtime/read-evidence.js";
@@ -16,12 +17,12 @@ export interface Survey {
 }
 
 /** Connects to the configured servers for as long as it takes to list their tools. None is called. */
-export async function surveyTools({ mcpServers }: Settings): Promise<Survey> {
+export async function surveyTools(settings: Settings): Promise<Survey> {
   const outside: Record<string, McpServerConfig> = {};
   const down: Survey["down"] = [];
-  for (const [server, settings] of Object.entries(mcpServers)) {
+  for (const [server, config] of Object.entries(settings.mcpServers)) {
     try {
-      Object.assign(outside, resolveServers({ [server]: settings }));
+      Object.assign(outside, resolveServers({ [server]: config }));
     } catch (error) {
       down.push({ server, reason: messageOf(error) });
     }
@@ -29,7 +30,7 @@ export async function surveyTools({ mcpServers }: Settings): Promise<Survey> {
   // These two tools are the same whatever runbooks there are.
   const runbookTools = (await loadRunbooks()).tools;
   const heard: string[] = [];
-  const builtIn = [filesServer({ paths: [] })];
+  const builtIn = [filesServer({ paths: [] }), ...builtInServersOf(settings)];
   const connection = await connectServers({ builtIn, outside }, { onWarning: (warning) => heard.push(warning) });
   try {
     down.push(...connection.down);

@@ -1,7 +1,9 @@
 import { HumanMessage } from "@langchain/core/messages";
+import { messageOf } from "../../errors.js";
 import { currentRun } from "../../runtime/current-run.js";
 import { windowOf } from "../../runtime/langchain/bind.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
+import { readEvidenceTool } from "../../runtime/read-evidence.js";
 import type { Run } from "../../runtime/run.js";
 import type { Notes } from "../../settings/notes.js";
 import type { FilesServer } from "../../tools/servers/files.js";
@@ -9,12 +11,15 @@ import type { Alert } from "../alert.js";
 import { exhibitsOf, labelOf, resultsOf } from "../exhibits.js";
 import { maskData, maskText } from "../mask.js";
 import { notesFor } from "../notes.js";
+import type { RunOptions } from "../options.js";
 import { instructionsFor } from "../prompt.js";
+import { reportOf } from "../report/build.js";
+import type { Report } from "../report/report.js";
 import { checksFor } from "../runbooks/checks.js";
 import type { Runbooks } from "../runbooks/load.js";
 import { narrowRun } from "../runbooks/middleware.js";
 import type { Runbook } from "../runbooks/runbook.js";
-import { type FirstLook, lastRunOf, stateSchema } from "../state.js";
+import { earlierRunOf, type FirstLook, type Incident, lastRunOf, stateSchema } from "../state.js";
 import { brief, type Output } from "./briefing.js";
 import { findingsOf } from "./findings.js";
 import { FIRST_LOOK, gather } from "./gather.js";
@@ -27,6 +32,14 @@ export interface Surroundings {
   downServers(): readonly { server: string; reason: string }[];
 }
 
+/** The key in `configurable` under which a run finds its `Caller`. */
+export const CALLER = "oncall_harness_caller";
+
+export interface Caller {
+  skipModel: RunOptions["skipModel"];
+  onFirstLook: ((report: Report) => void) | undefined;
+}
+
 const MAX_BRIEFING_CHARS = 24_000;
 /** Logs take a token for about two characters, so this fills about a third of a window or a budget. */
 const CHARS_PER_TOKEN_OF_ROOM = 0.7;
@@ -35,13 +48,71 @@ const MAX_CHECKED_ALERTS = 5;
 
 /** Reads the sources before the first model call, and briefs the model. With no model, the run ends there. */
 export function firstLookMiddleware(surroundings: Surroundings): Middleware {
-  return { name: FIRST_LOOK, stateSchema, beforeAgent: { canJumpTo: ["end"], hook: () => look(surroundings) } };
+  return {
+    name: FIRST_LOOK,
+    stateSchema,
+    tools: [readEvidenceTool],
+    beforeAgent: {
+      canJumpTo: ["end"],
+      hook: (_state, { configurable }) => begin(currentRun(), surroundings, configurable[CALLER] as Caller),
+    },
+  };
 }
 
-async function look({ hasModel, files, runbooks, notes, downServers }: Surroundings) {
-  const run = currentRun();
-  const { incident, roles } = lastRunOf(run.thread);
-  const { runbook, alerts } = chooseRunbook(runbooks, incident.alerts);
+async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
+  const { thread } = run;
+  const { runbooks, notes } = surroundings;
+  const asked = lastRunOf(thread).incident;
+  const earlier = earlierRunOf(thread);
+  const isFollowUp = earlier !== undefined && asked.alerts.length === 0 && !asked.window;
+  const incident = earlier ? carryOver(asked, earlier.incident) : asked;
+  const match = chooseRunbook(runbooks, incident.alerts);
+  const hasModel = surroundings.hasModel || thread.progress.model !== undefined;
+
+  // A model that was briefed reads for itself what a follow-up needs.
+  const known = hasModel && isFollowUp && earlier.firstLook?.shown ? earlier.firstLook : undefined;
+  const firstLook = known ?? (await look(run, surroundings, incident, match));
+  if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
+
+  const report = (caller.skipModel || caller.onFirstLook) && (await reportOf(thread, { incident, firstLook }));
+  const modelSkipped = report && (await whySkip(caller, report));
+  if (modelSkipped) return { incident, firstLook, modelSkipped, jumpTo: "end" as const };
+  if (report && !known) caller.onFirstLook?.(report);
+
+  // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
+  if (match.runbook) narrowRun(run, match.runbook);
+  const room = await roomOf(run);
+  const knowledge = { runbook: match.runbook, runbooks, notes: notesFor(notes, incident), room };
+  const instructions = maskText(instructionsFor(run, knowledge));
+  if (known) return { incident, firstLook, instructions };
+
+  const { outputs, failures } = await outputsOf(run);
+  const { findings, gaps } = firstLook;
+  const { text, shown } = brief({ incident, findings, gaps: [...gaps, ...failures], outputs }, room);
+  return { incident, firstLook: { ...firstLook, shown }, instructions, messages: [new HumanMessage(text)] };
+}
+
+/** What a later question on a thread does not say stays as it was. */
+function carryOver(asked: Incident, { alerts, window }: Incident): Incident {
+  if (asked.alerts.length > 0) return asked;
+  return { ...asked, alerts, window: asked.window ?? (window?.isOpen ? { ...window, until: Date.now() } : window) };
+}
+
+/** A gate on spending that fails stays shut. */
+async function whySkip({ skipModel }: Caller, report: Report): Promise<string | undefined> {
+  try {
+    return maskText((await skipModel?.(structuredClone(report))) ?? "");
+  } catch (error) {
+    return maskText(`the check whether to call it failed: ${messageOf(error)}`);
+  }
+}
+
+async function look(
+  run: Run,
+  { files, downServers }: Surroundings,
+  incident: Incident,
+  { runbook, alerts }: ReturnType<typeof chooseRunbook>,
+): Promise<FirstLook> {
   const { calls, skipped } = planChecks(run, runbook, alerts);
   const gaps = [
     ...downServers().map(({ server, reason }) => ({ source: server, reason: `The MCP server is down: ${reason}` })),
@@ -51,25 +122,12 @@ async function look({ hasModel, files, runbooks, notes, downServers }: Surroundi
       reason: `A check of ${runbook?.name} was skipped. ${reason}`,
     })),
   ];
-  const findings = findingsOf(await exhibitsOf(run.thread, lastRunOf(run.thread).entries, roles), incident);
-  const firstLook: FirstLook = {
-    findings,
+  const { entries, roles } = lastRunOf(run.thread);
+  return {
+    runId: run.thread.progress.run.id,
+    findings: findingsOf(await exhibitsOf(run.thread, entries, roles), incident),
     gaps: maskData(gaps),
     runbook: runbook && { name: runbook.name, ...(!runbook.shipped && { path: runbook.path }) },
-    shown: {},
-  };
-  if (!hasModel) return { firstLook, jumpTo: "end" as const };
-
-  // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
-  if (runbook) narrowRun(run, runbook);
-  const room = await roomOf(run);
-  const { outputs, failures } = await outputsOf(run);
-  const { text, shown } = brief({ incident, findings, gaps: [...firstLook.gaps, ...failures], outputs }, room);
-  const instructions = instructionsFor(run, { runbook, runbooks, notes: notesFor(notes, incident), room });
-  return {
-    firstLook: { ...firstLook, shown },
-    instructions: maskText(instructions),
-    messages: [new HumanMessage(text)],
   };
 }
 

@@ -12,11 +12,13 @@ const MAX_REASON_CHARS = 500;
 const MAX_NAMED = 3;
 
 /** Why the run ended before its work was done. */
-export function stopsOf({ entries, firstLook }: RunRecord): BlindSpot[] {
+export function stopsOf({ entries, firstLook, modelSkipped }: RunRecord): BlindSpot[] {
   const end = entries.findLast(({ type }) => type.startsWith("run_"));
   const wrapUp = entries.findLast((entry) => entry.type === "reply")?.wrapUp;
   const stop = (source: string, reason: string) => [{ source, reason }];
-  if (end?.type === "run_ended" && end.stopReason === "aborted") return stop("run", "It was stopped before its end.");
+  if (modelSkipped) return stop("model", `It was not called: ${modelSkipped.replace(/\.?$/, ".")}`);
+  if (end?.type === "run_ended" && end.stopReason === "aborted")
+    return stop("run", `It was stopped before its end${end.error ? `: ${end.error.replace(/\.$/, "")}` : ""}.`);
   if (end?.type === "run_ended" && end.stopReason === "awaiting_approval")
     return stop("run", "It waits for an approval.");
   if (end?.type === "run_ended" && end.error) return stop(firstLook ? "model" : "run", end.error);
@@ -26,8 +28,8 @@ export function stopsOf({ entries, firstLook }: RunRecord): BlindSpot[] {
 }
 
 /** Reads that failed or were refused, and were not made good later. */
-export function failuresOf({ entries, roles }: RunRecord): BlindSpot[] {
-  const results = resultsOf(entries);
+export function failuresOf({ inquiry, roles }: RunRecord): BlindSpot[] {
+  const results = resultsOf(inquiry);
   const isMadeGood = (failure: ToolResultData, index: number) =>
     results.slice(index + 1).some(({ outcome, call }) => {
       // A model that mends its own bad call changes the arguments.
@@ -47,10 +49,10 @@ export function failuresOf({ entries, roles }: RunRecord): BlindSpot[] {
 }
 
 /** How much the model saw of the outputs that it was not shown whole. */
-export function unseenOf({ entries, roles, firstLook }: RunRecord): BlindSpot[] {
-  const outputs = resultsOf(entries).flatMap(({ call, evidence, outcome, by }) => {
+export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] {
+  const outputs = resultsOf(inquiry).flatMap(({ call, evidence, outcome, by }) => {
     if (outcome !== "done" || !evidence || !isEvidence(call, roles)) return [];
-    const shown = by === FIRST_LOOK ? (firstLook?.shown[evidence.id] ?? 0) : evidence.shownChars;
+    const shown = by === FIRST_LOOK ? (firstLook?.shown?.[evidence.id] ?? 0) : evidence.shownChars;
     return { source: labelOf(call, roles), chars: evidence.chars, shown };
   });
   const cut = [...groupBy(outputs, ({ source }) => source).values()]

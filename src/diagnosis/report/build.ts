@@ -4,7 +4,7 @@ import { type Answer, answerOf } from "../answer.js";
 import { exhibitsOf } from "../exhibits.js";
 import { findingsOf } from "../first-look/findings.js";
 import { maskText } from "../mask.js";
-import { lastRunOf } from "../state.js";
+import { lastRunOf, type State } from "../state.js";
 import { actionsOf } from "./actions.js";
 import { condense, failuresOf, stopsOf, unseenOf } from "./blind-spots.js";
 import {
@@ -22,12 +22,15 @@ const NO_SOURCES = [
   "Or set sources or mcpServers in the config. oncall init writes one.",
 ];
 
-/** The report of the thread's last run, as far as that got. It needs nothing but the thread. */
-export async function reportOf(thread: Thread): Promise<Report> {
-  const record = lastRunOf(thread);
-  const { entries, incident, roles, firstLook } = record;
+/**
+ * The report of the last run on the thread's path, as far as that got. It needs nothing but the thread, so any process
+ * can rebuild it: `reportOf(new Thread(await journal.peek(id), leafId))`. `unwritten` is state that is about to be appended.
+ */
+export async function reportOf(thread: Thread, unwritten?: State): Promise<Report> {
+  const record = lastRunOf(thread, unwritten);
+  const { entries, inquiry, incident, roles, firstLook } = record;
   const { stopReason = "running", usage, steps, wrapUp } = thread.progress.run;
-  const findings = findingsOf(await exhibitsOf(thread, entries, roles), incident, firstLook?.findings);
+  const findings = findingsOf(await exhibitsOf(thread, inquiry, roles), incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
   const answer = answerOf(entries);
 

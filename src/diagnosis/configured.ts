@@ -1,0 +1,22 @@
+import type { Settings } from "../settings/load.js";
+import { resolveServers } from "../settings/servers.js";
+import type { BuiltInServer } from "../tools/mcp/protocol.js";
+import type { DiagnoserOptions } from "./options.js";
+
+/** The built-in servers that the config asks for, beside `files`. Every command gets them from here. */
+export function builtInServersOf(_settings: Settings): BuiltInServer[] {
+  return [];
+}
+
+/** The diagnoser that a config describes. Secrets are read now, so one that is missing throws. */
+export function optionsOf(settings: Settings): DiagnoserOptions {
+  const { permissions, runbooks, notes, sources } = settings;
+  const servers = { builtIn: builtInServersOf(settings), mcpServers: resolveServers(settings.mcpServers) };
+  return { ...modelOptionsOf(settings), ...servers, permissions, runbooks, notes, sources };
+}
+
+/** The model and what bounds it. The providers' code is loaded only when a model is named. */
+export function modelOptionsOf({ model, providers, limits, prices }: Settings): DiagnoserOptions {
+  const resolveModel = async (name: string) => (await import("../models/create.js")).createModel(name, { providers });
+  return { model, resolveModel, limits, prices };
+}

@@ -1,0 +1,114 @@
+import { randomUUID } from "node:crypto";
+import { messageOf, UserFixableError } from "../errors.js";
+import { countOf } from "../evidence/text.js";
+import { checkLimits } from "../governance/limits.js";
+import { createPolicy } from "../governance/policy.js";
+import { Thread } from "../journal/thread.js";
+import { GovernedAgent } from "../runtime/agent.js";
+import { createEmitter } from "../runtime/events.js";
+import type { AgentParams } from "../runtime/params.js";
+import type { Setup } from "../runtime/setup.js";
+import { CALLER, type Caller } from "./first-look/middleware.js";
+import { maskData, maskText } from "./mask.js";
+import type { DiagnoseRequest, ResumeRequest, RunOptions } from "./options.js";
+import { reportOf } from "./report/build.js";
+import type { Report } from "./report/report.js";
+import type { Incident, Overrides, ToolRoles } from "./state.js";
+import { windowOf } from "./window.js";
+import { witness } from "./witness.js";
+
+/** What all of a diagnoser's runs share. */
+interface Agent {
+  params: AgentParams;
+  setup: Setup;
+  roles: ToolRoles;
+}
+
+const MAX_QUESTION_CHARS = 10_000;
+
+export async function diagnose(agent: Agent, request: DiagnoseRequest): Promise<Report> {
+  const { threadId = randomUUID(), permissions, limits } = request;
+  const incident = incidentOf(request);
+  const overrides = { ...permissions, limits: checkLimits(limits, agent.params.prices) };
+  const input = { messages: incident.question, incident, overrides, roles: agent.roles };
+  return carryOut(agent, { ...request, threadId, input, overrides });
+}
+
+export async function resume(agent: Agent, request: ResumeRequest): Promise<Report> {
+  const { threadId, decisions = {} } = request;
+  const { journal } = agent.params;
+  if (!journal) throw new UserFixableError("Only a stored thread can be resumed. Give createDiagnoser a journal.");
+  const { overrides } = new Thread(await journal.peek(threadId)).values as { overrides?: Overrides };
+  if (!overrides) throw new UserFixableError(`The journal holds no diagnosis with the id "${threadId}".`);
+  const answers = Object.entries(decisions).map(([id, { by, ...decision }]) => [id, { decisions: [decision], by }]);
+  const input = answers.length > 0 ? new Resume(Object.fromEntries(answers)) : null;
+  return carryOut(agent, { ...request, input, overrides });
+}
+
+/** LangGraph's `Command`, as far as the loop reads it. */
+class Resume {
+  readonly lg_name = "Command";
+
+  constructor(readonly resume: unknown) {}
+}
+
+interface Job extends RunOptions {
+  threadId: string;
+  input: unknown;
+  overrides: Overrides;
+}
+
+async function carryOut(agent: Agent, job: Job): Promise<Report> {
+  const { threadId, input, signal, skipModel, onReport } = job;
+  const setup = setupFor(agent, job);
+  const tell = (report: Report) =>
+    void (async () => onReport?.(structuredClone(report)))().catch((error) =>
+      setup.logger?.warn({ error: messageOf(error) }, "An onReport listener failed"),
+    );
+
+  let last: Promise<Report> | undefined;
+  const seen = witness(agent.params.journal, (thread) => {
+    last = Promise.allSettled([last]).then(() => reportOf(thread));
+    last.then(tell, () => {});
+  });
+  const caller: Caller = { skipModel, onFirstLook: onReport && tell };
+  try {
+    const governed = new GovernedAgent({ ...agent.params, journal: seen.store }, setup);
+    await governed.invoke(input, { signal, configurable: { thread_id: threadId, [CALLER]: caller } });
+  } catch (error) {
+    // A run that began has its failure in the report. Anything else was refused before there was something to report.
+    if (!(error instanceof Error && "run" in error)) throw error;
+    if (!seen.hasEnded()) return reportOf(seen.thread(error));
+  }
+  return last ?? reportOf(seen.thread());
+}
+
+function setupFor({ params, setup }: Agent, { overrides, onEvent }: Job): Setup {
+  const { approve, ...rules } = params.permissions ?? {};
+  const alsoEmit = createEmitter(onEvent, undefined);
+  // A stored Infinity may come back as null.
+  const limits = Object.entries(overrides.limits).map(([name, limit]) => [name, limit ?? Infinity]);
+  return {
+    ...setup,
+    limits: { ...setup.limits, ...Object.fromEntries(limits) },
+    policy: overrides.mode ? createPolicy({ ...rules, mode: overrides.mode }) : setup.policy,
+    approve: overrides.approve === false ? false : approve,
+    wantsTokens: setup.wantsTokens || onEvent !== undefined,
+    emit(event) {
+      setup.emit(event);
+      alsoEmit(event);
+    },
+  };
+}
+
+function incidentOf({ question = "", alerts = [], since, until }: DiagnoseRequest): Incident {
+  if (question.length > MAX_QUESTION_CHARS) {
+    const limit = countOf(MAX_QUESTION_CHARS, "character");
+    throw new UserFixableError(`The question is over ${limit}. Give a log as a source, not in the question.`);
+  }
+  return {
+    question: maskText(question).trim() || (alerts.length > 0 ? "What causes this alert?" : "What is wrong?"),
+    alerts: maskData([...alerts]),
+    window: windowOf({ since, until, alerts }),
+  };
+}
