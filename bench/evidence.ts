@@ -1,8 +1,8 @@
 // Measures the first look with no model: npm run bench:evidence -- DIR [--verbose]
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { assess, type Source } from "../src/evidence/findings/assess.js";
+import { createDiagnoser } from "../src/diagnosis.js";
 import { groupBy } from "../src/evidence/tables/collections.js";
 
 import { measureSurvival } from "./digest-survival.js";
@@ -14,21 +14,22 @@ interface Case {
   suspect: string;
 }
 
-function readSources(folder: string): Source[] {
-  return readdirSync(folder, { recursive: true, withFileTypes: true })
+const textsIn = (folder: string) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name))
     .sort()
-    .map((path, index) => ({
-      evidenceId: `e${index}`,
-      name: relative(folder, path),
-      text: readFileSync(path, "utf8"),
-    }));
+    .map((path) => readFileSync(path, "utf8"));
+
+/** What `oncall diagnose QUESTION --from FOLDER` does: through the files server, the gate, masking and the journal. */
+async function takeFirstLook(folder: string, question: string) {
+  const diagnoser = await createDiagnoser({ sources: [folder] });
+  return diagnoser.diagnose({ question }).finally(diagnoser.close);
 }
 
 /** The baseline: the first deployment with fewer replicas ready than it wants. */
-function findUnreadyDeployment(sources: readonly Source[]): string | undefined {
-  const listing = sources.find((source) => /^NAME +READY +UP-TO-DATE/m.test(source.text))?.text ?? "";
+function findUnreadyDeployment(texts: readonly string[]): string | undefined {
+  const listing = texts.find((text) => /^NAME +READY +UP-TO-DATE/m.test(text)) ?? "";
   return [...listing.matchAll(/^(\S+) +(\d+)\/(\d+) /gm)].find(
     ([, , ready, wanted]) => Number(ready) < Number(wanted),
   )?.[1];
@@ -47,10 +48,10 @@ if (!dir || !existsSync(labels)) {
 }
 
 const cases: Case[] = JSON.parse(readFileSync(labels, "utf8"));
-const results = cases.map((known) => {
-  const sources = readSources(join(dir, "kubernetes", known.folder));
+async function measure(known: Case) {
+  const folder = join(dir, "kubernetes", known.folder);
   const started = performance.now();
-  const { suspects } = assess(sources, { question: known.question });
+  const { suspects } = await takeFirstLook(folder, known.question);
   const millis = performance.now() - started;
   const isRight = suspects[0]?.name === known.suspect;
   if (values.verbose || !isRight) {
@@ -59,8 +60,11 @@ const results = cases.map((known) => {
       `${isRight ? "right" : "wrong"} ${known.folder}: expected ${known.suspect}, got ${names}. ${suspects[0]?.why ?? ""}`,
     );
   }
-  return { ...known, millis, isRight, isBaselineRight: findUnreadyDeployment(sources) === known.suspect };
-});
+  return { ...known, millis, isRight, isBaselineRight: findUnreadyDeployment(textsIn(folder)) === known.suspect };
+}
+
+const results: Awaited<ReturnType<typeof measure>>[] = [];
+for (const known of cases) results.push(await measure(known));
 
 console.log("\nThe first suspect is the faulty object");
 const rows = [...groupBy(results, (result) => result.category), ["all", results] as const].map(([category, group]) => [
