@@ -25,6 +25,7 @@ export async function admit(run: Run, input: unknown, waited: boolean): Promise<
   if (input != null && !isCommand(input)) return startTurn(run, input);
 
   const resume = input?.resume;
+  const given = input ? updateOf(input) : {};
   if (resume !== undefined && !thread.durable) {
     throw new UserFixableError("Cannot use Command(resume=...) without checkpointer or journal, and a thread_id.");
   }
@@ -35,7 +36,7 @@ export async function admit(run: Run, input: unknown, waited: boolean): Promise<
       const fix = "Pass { messages }; null and Command only continue a thread that has begun.";
       throw namedError("EmptyInputError", `Received no input writes for "__start__". ${fix}`);
     }
-    return adoptThread(run, input ? updateOf(input) : {}, resume);
+    return adoptThread(run, given, resume);
   }
 
   const unfinished = !isFinished(thread.progress.run.stopReason);
@@ -43,7 +44,7 @@ export async function admit(run: Run, input: unknown, waited: boolean): Promise<
   // A repeated or late decision finds its question gone.
   if (resume !== undefined && answers.size === 0 && thread.interrupts.length > 0) return "nothing_to_do";
   const decisions = decideApprovals(run, answers, isResumeMap(resume));
-  const update = input?.update === undefined ? undefined : await patchOf(run, updateOf(input));
+  const update = input?.update === undefined ? undefined : await patchOf(run, given);
   if (unfinished) thread.append({ type: "run_resumed" });
   if (update) thread.append({ type: "update", by: "command", ...update });
   await decisions.record();
@@ -64,7 +65,7 @@ async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<Admissi
     const received = Array.isArray(input) ? "an array" : typeof input;
     throw namedError("InvalidUpdateError", `The input must be an object such as { messages }, received ${received}.`);
   }
-  const { messages: given = [], values, transient } = await patchOf(run, input);
+  const { messages: given = [], values, transient } = await patchOf(run, await setup.state.accept(input));
   const initial = await setup.state.initial({ ...thread.values, ...values, ...transient });
   if (thread.progress.run.id) closeOpenCalls(run, "a new message arrived first");
 

@@ -46,6 +46,11 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
     return this;
   }
 
+  /** What `withConfig` has set. */
+  get config(): RunnableConfig {
+    return this.#defaults;
+  }
+
   override withConfig(config: RunnableConfig): GovernedAgent {
     const { checkpointer, store } = this;
     return Object.assign(new GovernedAgent(this.options, this.#setup, mergeConfigs(this.#defaults, config)), {

@@ -24,7 +24,7 @@ export function nextStep(thread: Thread, setup: Setup, position: Position = thre
     case "before_agent":
       return from("before_model");
     case "before_model":
-      return "model";
+      return endsWithDirectResult(thread, setup) ? from("after_agent") : "model";
     case "after_model":
       if (thread.progress.run.wrapUp) return from("after_agent");
       if (thread.transcript.openCalls().length > 0) return "tools";

@@ -1,7 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage } from "@langchain/core/messages";
-import { Command, interrupt, MemorySaver, ReducedValue, Send, StateSchema } from "@langchain/langgraph";
-import { createMiddleware, FakeToolCallingModel, humanInTheLoopMiddleware } from "langchain";
+import {
+  Command,
+  interrupt,
+  MemorySaver,
+  MessagesAnnotation,
+  ReducedValue,
+  Send,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph";
+import { createMiddleware, FakeToolCallingModel, humanInTheLoopMiddleware, MultipleToolsBoundError } from "langchain";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { TransientError, withMeta } from "../../src/index.js";
@@ -74,6 +83,30 @@ describe("on purpose, unlike LangChain,", () => {
           .__interrupt__.length;
     expect(await outcomes(THREE, open("v2"))).toEqual([3, 1]);
     expect(await outcomes(THREE, open("v1"))).toEqual(["rejects: Error", 1]);
+  });
+
+  it("each call has its own update, under version v1 too", async () => {
+    const updates = async ({ create }) =>
+      (await collect(create({ tools: [logs], version: "v1" }).stream(QUESTION))).filter(({ tools }) => tools).length;
+    expect(await outcomes(THREE, updates)).toEqual([1, 3]);
+  });
+
+  it("a model with bound tools is refused by an error of our own class", async () => {
+    const model = Object.assign(new FakeToolCallingModel(), { tools: [logs] });
+    const isTheirs = async ({ create }) => (await errorOf(() => create({ model }))) instanceof MultipleToolsBoundError;
+    expect(await outcomes([], isTheirs)).toEqual([true, false]);
+  });
+
+  it("a graph around the agent sees its interrupt, but not its inner state", async () => {
+    const seen = async ({ create }) => {
+      const agent = create({ tools: [toolOf("logs", () => interrupt("May I?"))] });
+      const builder = new StateGraph(MessagesAnnotation).addNode("agent", agent.graph).addEdge("__start__", "agent");
+      const graph = builder.compile({ checkpointer: new MemorySaver() });
+      await graph.invoke(QUESTION, THREAD);
+      const [task] = (await graph.getState(THREAD, { subgraphs: true })).tasks;
+      return `${task.interrupts[0].value} ${Boolean(task.state)}`;
+    };
+    expect(await outcomes(ROUND, seen)).toEqual(["May I? true", "May I? false"]);
   });
 
   it("a model that never stops is asked to conclude", async () => {
@@ -313,7 +346,7 @@ describe("what needs LangGraph's engine throws and says so", () => {
     ],
   ])("%s", async (_, use) => expect((await errorOf(use)).message).toContain("needs LangGraph's engine"));
 
-  it.fails("goto as input on a thread that has begun", async () => {
+  it("goto as input on a thread that has begun", async () => {
     const agent = agentWith({ tools: [restart, logs], checkpointer: new MemorySaver() });
     await agent.invoke(QUESTION, THREAD);
     await expect(agent.invoke(new Command({ goto: "model_request" }), THREAD)).rejects.toThrow(

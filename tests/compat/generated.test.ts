@@ -33,12 +33,17 @@ const MIDDLEWARE = {
 
 const text = fc.oneof(fc.string({ unit: "grapheme", minLength: 1, maxLength: 12 }), fc.constant("ask a@example.com"));
 const call = fc.record({
-  name: fc.constantFrom("logs", "logs", "restart", "broken", "direct", "made_up"),
+  name: fc.constantFrom("logs", "logs", "restart", "broken", "made_up"),
   service: text,
 });
+// A direct call stands alone: beside another, it crashes LangChain's agent under middleware with an afterAgent hook.
+const round = fc.oneof(
+  { weight: 5, arbitrary: fc.array(call, { minLength: 1, maxLength: 3 }) },
+  { weight: 1, arbitrary: text.map((service) => [{ name: "direct", service }]) },
+);
 const turn = fc.record({
   question: text,
-  rounds: fc.array(fc.array(call, { minLength: 1, maxLength: 3 }), { maxLength: 3 }),
+  rounds: fc.array(round, { maxLength: 3 }),
   answer: text,
 });
 const conversation = fc.record({
@@ -72,7 +77,9 @@ it("holds generated conversations exactly as LangChain does", () =>
         const config = { ...THREAD, recursionLimit: 200, streamMode };
         for (const { question } of turns) {
           const input = { messages: [question] };
-          note(await (streamMode ? collect(agent.stream(input, config)) : agent.invoke(input, config)));
+          const states = streamMode ? await collect(agent.stream(input, config)) : [await agent.invoke(input, config)];
+          // LangChain's own routing shows in its values.
+          note(states.map(({ jumpTo, ...state }) => state));
         }
       });
       expect(ours).toEqual(theirs);

@@ -84,18 +84,18 @@ describe("under LangChain's middleware", () => {
     expect(answerOf(result)).toBe("Ask [REDACTED_EMAIL].");
   });
 
-  it.each(["toolStrategy", "providerStrategy"])(
-    "a run that hits a limit still gives the structuredResponse of its %s",
-    async (strategy) => {
-      const responseFormat = langchain[strategy](z.object({ cause: z.string() }));
-      const { result } = await runOn([calling("logs"), '{"cause":"pool"}'], {
-        tools: [logs],
-        responseFormat,
-        limits: { maxSteps: 1 },
-      });
-      expect([result.run.stopReason, result.structuredResponse]).toEqual(["max_steps", { cause: "pool" }]);
-    },
-  );
+  it.each([
+    ["toolStrategy", langchain.toolStrategy],
+    ["providerStrategy", langchain.providerStrategy],
+  ])("a run that hits a limit still gives the structuredResponse of its %s", async (_, strategy) => {
+    const responseFormat = strategy(z.object({ cause: z.string() }));
+    const { result } = await runOn([calling("logs"), '{"cause":"pool"}'], {
+      tools: [logs],
+      responseFormat,
+      limits: { maxSteps: 1 },
+    });
+    expect([result.run.stopReason, result.structuredResponse]).toEqual(["max_steps", { cause: "pool" }]);
+  });
 });
 
 describe("our approvals", () => {

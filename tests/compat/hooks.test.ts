@@ -90,7 +90,7 @@ describe("jumps", () => {
     alike(["Done."], asking(hooked({ afterModel: { canJumpTo: ["model"], hook: () => ({ jumpTo: "model" }) } }))),
   );
 
-  it.fails.each(["beforeAgent", "beforeModel"])("ends on a jump from %s to tools when the agent has none", (hook) =>
+  it.each(["beforeAgent", "beforeModel"])("ends on a jump from %s to tools when the agent has none", (hook) =>
     alike(
       ["Done."],
       asking({ ...hooked({ [hook]: { canJumpTo: ["tools", "end"], hook: () => ({ jumpTo: "tools" }) } }), tools: [] }),
@@ -114,7 +114,7 @@ describe("messages", () => {
     ["terminates in the older form", () => ({ type: "terminate", result: { messages: ["Stop."] } })],
   ])("follows a hook that %s", (_, beforeModel) => alike(ROUND, asking(hooked({ beforeModel })))());
 
-  it.fails(
+  it(
     "keeps metadata that a hook sets in place",
     alike(["Done."], async ({ create }) => {
       const afterModel = ({ messages }) => {
@@ -191,7 +191,7 @@ describe("state", () => {
     ),
   );
 
-  it.fails(
+  it(
     "takes no private key from the input",
     alike(
       ["Done."],
@@ -248,7 +248,7 @@ describe("state", () => {
     "names the state that middleware requires",
     alike([], async (setting) => (await failing(asking(required))(setting)).split("\n\n")[0]),
   );
-  it.fails(
+  it(
     "refuses input that does not fit middleware's state in the same words",
     alike([], async (setting) => (await failing(asking(required, { ...QUESTION, user: 1 }))(setting)).split("\n\n")[0]),
   );
@@ -304,7 +304,7 @@ describe("wrapModelCall", () => {
     ["modelSettings", () => ({ modelSettings: { parallel_tool_calls: false } })],
   ])("may change %s, in two layers", (_, change) => alike(ROUND, prompted(changing(change), changing(change)))());
 
-  it.fails("may take the prompt away", alike(ROUND, prompted(changing(() => ({ systemPrompt: undefined })))));
+  it("may take the prompt away", alike(ROUND, prompted(changing(() => ({ systemPrompt: undefined })))));
 
   it.each([
     ["both forms of the prompt", changing(() => ({ systemPrompt: "a", systemMessage: new SystemMessage("b") }))],
@@ -391,7 +391,7 @@ describe("wrapToolCall", () => {
     ),
   );
 
-  it.fails(
+  it(
     "finds a ToolInputParsingException behind bad arguments",
     alike(
       [calling(["logs", { service: {} }]), "Done."],

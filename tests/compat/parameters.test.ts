@@ -8,7 +8,6 @@ import {
   fakeModel,
   initChatModel,
   MultipleStructuredOutputsError,
-  MultipleToolsBoundError,
   providerStrategy,
   StructuredOutputParsingError,
   tool,
@@ -168,14 +167,6 @@ describe("parameters", () => {
 
   const boundModel = () => Object.assign(new FakeToolCallingModel(), { tools: [logs] });
   it("refuses a model with bound tools", alike([], failing(asking(() => ({ model: boundModel() })))));
-
-  it.fails(
-    "throws a MultipleToolsBoundError for it",
-    alike(
-      [],
-      async ({ create }) => (await errorOf(() => create({ model: boundModel() }))) instanceof MultipleToolsBoundError,
-    ),
-  );
 });
 
 describe("input", () => {
@@ -221,7 +212,7 @@ describe("input", () => {
     }),
   );
 
-  it.fails(
+  it(
     "ends at once on a history whose last result is direct",
     alike(["Done."], ({ create }) => {
       const messages = history().with(2, new ToolMessage({ content: "fine", tool_call_id: "c", name: "logs" }));
@@ -244,7 +235,7 @@ describe("methods", () => {
     }),
   );
 
-  it.fails(
+  it(
     "shows the config of withConfig on its graph",
     alike([], ({ create }) => {
       const { config } = create({ name: "triage" }).withConfig({ recursionLimit: 50, tags: ["x"] }).graph;
@@ -444,7 +435,7 @@ describe("responseFormat", () => {
       wrapModelCall: (request, handler) => note("wrap") ?? handler(request),
     })),
   );
-  it.fails(
+  it(
     "runs afterModel on a refused response too",
     retrying((note) => ({ afterModel: () => note("after") })),
   );
@@ -456,7 +447,7 @@ describe("responseFormat", () => {
     alike(extracting([GOOD, { healthy: true }]), failing(asking(unhandled))),
   );
 
-  it.fails(
+  it(
     "throws a MultipleStructuredOutputsError for two responses",
     alike(
       extracting([GOOD, { healthy: true }]),
@@ -488,7 +479,7 @@ describe("responseFormat", () => {
   const byProvider = asking({ responseFormat: providerStrategy(shape) });
   it("rejects a provider's reply that does not fit", alike(['{"cause":1}'], failing(byProvider)));
 
-  it.fails(
+  it(
     "throws a StructuredOutputParsingError for it",
     alike(
       ['{"cause":1}'],

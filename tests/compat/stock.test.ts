@@ -113,11 +113,14 @@ describe("call limits", () => {
     }),
   );
 
-  it.each(["modelCallLimitMiddleware", "toolCallLimitMiddleware"])("%s counts over a thread", (name) =>
+  it.each([
+    ["modelCallLimit", langchain.modelCallLimitMiddleware],
+    ["toolCallLimit", langchain.toolCallLimitMiddleware],
+  ])("%s counts over a thread", (_, limit) =>
     alike(
       (_, index) => (index % 2 ? "Done." : calling("logs")),
       async ({ create }) => {
-        const middleware = [langchain[name]({ threadLimit: 2, exitBehavior: "end" })];
+        const middleware = [limit({ threadLimit: 2, exitBehavior: "end" })];
         const agent = create({ tools: [logs], middleware, checkpointer: new MemorySaver() });
         return [
           await agent.invoke(QUESTION, THREAD),
@@ -350,14 +353,14 @@ describe("interrupt()", () => {
     ),
   );
   it(
-    "refuses an answer that does not fit, then takes one that does",
+    "fails the call on an answer that does not fit",
     alike(
       ROUND,
       resuming(
         tools(() => interrupt("How many?", { responseSchema: z.number() })),
         "many",
-        5,
       ),
+      { callsFail: true },
     ),
   );
   it(

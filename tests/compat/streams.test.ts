@@ -39,11 +39,7 @@ describe("stream", () => {
   it.each(["updates", "values"])("gives %s for several calls", (streamMode) =>
     alike([calling("logs", "restart"), "Done."], streaming({ tools: [logs, restart] }, { streamMode }))(),
   );
-  it.fails(
-    "gives one update for all calls under version v1",
-    alike([calling("logs", "restart"), "Done."], streaming({ tools: [logs, restart], version: "v1" })),
-  );
-  it.fails(
+  it(
     "gives all chunks of a reply one id",
     alike(["Done."], async ({ create }) => {
       const ids = new Set();
@@ -230,7 +226,7 @@ describe("traces", () => {
   );
 
   it(
-    "tracePolicy changes what a tracer is shown of a hook",
+    "a hook's span carries its tracePolicy, for LangSmith's tracer",
     alike(["Done."], async ({ create }) => {
       const tracePolicy = { processInputs: () => ({ in: 1 }), processOutputs: () => ({ out: 1 }) };
       const collector = new RunCollectorCallbackHandler();
@@ -239,8 +235,8 @@ describe("traces", () => {
         { callbacks: [collector] },
       );
       await awaitAllCallbacks();
-      const { inputs, outputs } = collector.tracedRuns[0].child_runs.find(({ name }) => name === "quiet.before_model");
-      return [inputs, outputs];
+      const { inputs, extra } = collector.tracedRuns[0].child_runs.find(({ name }) => name === "quiet.before_model");
+      return [inputs, extra[Symbol.for("langchain.trace_policy")].processInputs()];
     }),
   );
 });

@@ -146,7 +146,7 @@ describe("a checkpointer", () => {
     ),
   );
 
-  it.fails(
+  it(
     "is needed for getState, which says so by an error code",
     alike([], async ({ create }) => {
       const { name, message, lc_error_code } = await errorOf(() => create().getState(THREAD));
@@ -218,15 +218,6 @@ describe("as a node of a StateGraph", () => {
     alike(["One.", "Two."], async ({ create }) => {
       const graph = around(create(), { checkpointer: new MemorySaver() });
       return [await graph.invoke(QUESTION, THREAD), await graph.invoke(QUESTION, THREAD)];
-    }),
-  );
-
-  it.fails(
-    "shows its state in the parent's getState",
-    alike([calling("restart")], async ({ create }) => {
-      const graph = around(create(gated), { checkpointer: new MemorySaver() });
-      await graph.invoke(QUESTION, THREAD);
-      return (await graph.getState(THREAD, { subgraphs: true })).tasks[0].state?.values;
     }),
   );
 });

@@ -51,9 +51,8 @@ export function assertNoBoundTools(model: Model): void {
   const binding = RunnableSequence.isRunnableSequence(model)
     ? model.steps.find(RunnableBinding.isRunnableBinding)
     : model;
-  const places: unknown[] = RunnableBinding.isRunnableBinding(binding)
-    ? [binding, binding.kwargs, binding.config]
-    : [binding];
+  const places: unknown[] =
+    binding && RunnableBinding.isRunnableBinding(binding) ? [binding, binding.kwargs, binding.config] : [binding];
   if (places.some((place) => (place as { tools?: unknown[] } | undefined)?.tools?.length)) {
     throw new UserFixableError(
       "The provided LLM already has bound tools. Please provide an LLM without bound tools to createAgent. The agent will bind the tools provided in the 'tools' parameter.",

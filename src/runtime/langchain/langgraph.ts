@@ -118,7 +118,10 @@ export function interrupt(value: unknown, { responseSchema }: { responseSchema?:
 export const namedError = (name: string, message: string) => Object.assign(new UserFixableError(message), { name });
 
 export const noCheckpointer = () =>
-  namedError("GraphValueError", "No checkpointer set. Give the agent a checkpointer or a journal, and a thread_id.");
+  Object.assign(
+    namedError("GraphValueError", "No checkpointer set. Give the agent a checkpointer or a journal, and a thread_id."),
+    { lc_error_code: "MISSING_CHECKPOINTER" },
+  );
 
 export const unsupported = (feature: string) =>
   new UserFixableError(

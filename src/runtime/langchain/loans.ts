@@ -42,11 +42,12 @@ export class Loans {
 }
 
 function copyOf(message: BaseMessage): BaseMessage {
-  const { content, additional_kwargs } = message;
+  const { content, additional_kwargs, response_metadata } = message;
   const calls = callsOf(message);
   return withFields(message, {
     content: typeof content === "string" ? content : content.map((block) => ({ ...block })),
     additional_kwargs: { ...additional_kwargs },
+    response_metadata: { ...response_metadata },
     ...(message.type === "ai" && { tool_calls: structuredClone(calls) }),
   });
 }
@@ -57,6 +58,7 @@ function isUnchanged(copy: BaseMessage, original: BaseMessage): boolean {
     copy.name === original.name &&
     isDeepStrictEqual(copy.content, original.content) &&
     isDeepStrictEqual(copy.additional_kwargs, original.additional_kwargs) &&
+    isDeepStrictEqual(copy.response_metadata, original.response_metadata) &&
     isDeepStrictEqual(callsOf(copy), callsOf(original))
   );
 }

@@ -48,7 +48,7 @@ export interface Middleware {
   contextSchema?: unknown;
   tools?: readonly AnyTool[];
   streamTransformers?: readonly unknown[];
-  tracePolicy?: { processInputs?: (input: unknown) => unknown; processOutputs?: (output: unknown) => unknown };
+  tracePolicy?: object;
   beforeAgent?: Hook;
   beforeModel?: Hook;
   afterModel?: Hook;

@@ -64,7 +64,9 @@ function positionAfter(run: Run, hook: NodeHook, jump: JumpTarget | undefined, p
   const onward = { stage, after: middleware.name };
   if (!jump) return onward;
   const isLastAfterModel = hook === run.setup.hooks.after_model.at(-1);
-  if (jump === "end") return { stage: stage === "before_agent" || isLastAfterModel ? "after_agent" : "end" };
+  const hasNoTools = run.tools.profiles.size === 0 && run.setup.hooks.wrapToolCall.length === 0;
+  const ends = jump === "end" || (jump === "tools" && hasNoTools && !run.parent);
+  if (ends) return { stage: stage === "before_agent" || isLastAfterModel ? "after_agent" : "end" };
   if (wrapUp || (stage === "before_model" && steps >= run.limits.maxSteps)) return onward;
   return isLastAfterModel && endsWithAnswer(run, patch) ? onward : { stage: jump };
 }

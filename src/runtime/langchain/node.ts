@@ -53,7 +53,7 @@ export async function runNode(
       langgraph_node: name,
       ...provenanceOf(name, position),
       langgraph_checkpoint_ns: namespace,
-      checkpoint_ns: inherited.metadata?.checkpoint_ns ?? namespace,
+      checkpoint_ns: namespace,
     },
     configurable: {
       ...inherited.configurable,
@@ -72,11 +72,11 @@ export async function runNode(
   for (const { id } of given) run.answers.delete(id);
 
   const input = node.input ?? { ...state, messages: [...state.messages] };
-  const span = await startSpan(config, name, tracePolicy?.processInputs?.(input) ?? input, [`graph:step:${step}`]);
+  const span = await startSpan(config, name, input, { tags: [`graph:step:${step}`], policy: tracePolicy });
   config.callbacks = span?.getChild() ?? config.callbacks;
   try {
     const update = await AsyncLocalStorageProviderSingleton.runWithConfig(config, () => body(config));
-    await span?.handleChainEnd(tracePolicy?.processOutputs?.(update) ?? update);
+    await span?.handleChainEnd(update);
     streamUpdate(run, name, update);
   } catch (error) {
     await span?.handleChainError(error);

@@ -84,16 +84,33 @@ export class StateFields {
       if (verdict?.issues) required.add(key);
       else if (verdict?.value !== undefined) defaults[key] = verdict.value;
     }
+    this.#demand(required);
+    return defaults;
+  }
+
+  /** A caller's input without the private keys, which are the middleware's alone to set. */
+  async accept(input: Values): Promise<Values> {
+    const open = Object.entries(input).filter(([key]) => !isPrivate(key));
+    const unfit = new Set<string>();
+    for (const [key, value] of open) {
+      const isOverwrite = isArguments(value) && OVERWRITE in value;
+      if (!isOverwrite && (await this.#fields.get(key)?.input?.["~standard"].validate(value))?.issues) unfit.add(key);
+    }
+    this.#demand(unfit);
+    return Object.fromEntries(open);
+  }
+
+  /** Throws when one of these keys, which have no usable value, is a middleware's. */
+  #demand(required: ReadonlySet<string>): void {
     for (const { name, stateSchema } of this.#middleware) {
       const missing = Object.keys(definitionsOf(stateSchema)).filter((key) => required.has(key) && !isPrivate(key));
       if (missing.length === 0) continue;
       const list = missing.map((key) => `  - ${key}: Required`).join("\n");
-      const fix = "Pass them to invoke, or give them a .default() or .optional() in its stateSchema.";
+      const fix = "Pass values that fit to invoke, or give them a .default() or .optional() in its stateSchema.";
       throw new UserFixableError(
         `Middleware "${name}" has required state fields that must be initialized:\n${list}\n\n${fix}`,
       );
     }
-    return defaults;
   }
 
   /** The new values of the fields that `update` names. Like LangChain, it drops keys that no schema has. */

@@ -2,6 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { UserFixableError } from "../../errors.js";
 import { isArguments } from "../../tools/arguments.js";
+import { parsingError } from "./output-errors.js";
 
 type JsonSchema = Record<string, unknown>;
 
@@ -69,21 +70,12 @@ function toolStrategyOf(source: object): ToolStrategy {
   const strategy: ToolStrategy = {
     schema,
     tool: { type: "function", function: { name, ...described, parameters: schema } },
-    parse(args) {
-      const { errors } = new Validator(schema).validate(args);
-      if (errors.length > 0)
-        throw parsingError(
-          name,
-          errors.map(({ error }) => error),
-        );
+    async parse(args) {
+      const problems = new Validator(schema).validate(args).errors.map(({ error }) => error);
+      if (problems.length > 0) throw await parsingError(name, problems);
       return args;
     },
   };
   toolStrategies.set(source, strategy);
   return strategy;
-}
-
-export function parsingError(toolName: string, errors: string[]): Error {
-  const message = `Failed to parse structured output for tool '${toolName}':${errors.map((error) => `\n  - ${error}`).join("")}.`;
-  return Object.assign(new Error(message), { name: "StructuredOutputParsingError", toolName, errors });
 }

@@ -31,7 +31,7 @@ export class MessagesHandler extends BaseCallbackHandler {
   override name = "oncall_harness_messages";
   override awaitHandlers = true;
   readonly lc_prefer_streaming = true;
-  readonly #spans = new Map<string, { namespace: string[]; metadata: Metadata; streamed?: true }>();
+  readonly #spans = new Map<string, { namespace: string[]; metadata: Metadata; streamedAs?: string }>();
   readonly #seen = new Set<string | undefined>();
 
   constructor(private readonly scope: Scope) {
@@ -50,15 +50,17 @@ export class MessagesHandler extends BaseCallbackHandler {
   ): void {
     const span = this.#spans.get(runId);
     if (!span) return;
-    span.streamed = true;
     const chunk = fields?.chunk && "message" in fields.chunk ? fields.chunk.message : new AIMessageChunk(token);
-    if (chunk.id == null) chunk._updateId(`run-${runId}`);
+    // A provider names the reply in its first chunk, and core makes up a name for the others.
+    const madeUp = `run-${runId}`;
+    span.streamedAs ??= chunk.id ?? madeUp;
+    if ((chunk.id ?? madeUp) === madeUp) chunk._updateId(span.streamedAs);
     this.#emit(runId, chunk);
   }
 
   override handleLLMEnd({ generations }: LLMResult, runId: string): void {
     const { message } = (generations[0]?.[0] ?? {}) as Partial<ChatGeneration>;
-    if (message && !this.#spans.get(runId)?.streamed) this.#emit(runId, message);
+    if (message && !this.#spans.get(runId)?.streamedAs) this.#emit(runId, message);
     this.#spans.delete(runId);
   }
 

@@ -6,7 +6,8 @@ import type { AnyTool } from "../toolset.js";
 import { hasStructuredOutput } from "./bind.js";
 import type { CommandLike } from "./langgraph.js";
 import type { ModelRequest, ModelResponse } from "./middleware.js";
-import { type ProviderStrategy, parsingError, strategiesOf, type ToolStrategy } from "./strategies.js";
+import { multipleOutputsError, parsingError } from "./output-errors.js";
+import { type ProviderStrategy, strategiesOf, type ToolStrategy } from "./strategies.js";
 
 /** How one request asks for a structured response, and reads it. */
 export interface Format {
@@ -62,9 +63,7 @@ function providerFormat({ schema, strict }: ProviderStrategy, strictSetting: unk
       if (structuredResponse !== undefined) return { structuredResponse, messages: pairCalls([message]).slice() };
       if (callsOf(message).length > 0) return message;
       const title = typeof schema.title === "string" ? schema.title : "providerStrategy";
-      throw Object.assign(parsingError(title, ["Model output did not satisfy the provided response schema."]), {
-        aiMessage: message,
-      });
+      throw await parsingError(title, ["Model output did not satisfy the provided response schema."], message);
     },
   };
 }
@@ -93,9 +92,9 @@ function toolFormat(strategies: readonly ToolStrategy[]): Format {
         ),
       );
       try {
-        if (calls.length > 1) throw multipleOutputsError(calls.map((each) => each.name));
-        if (malformed[id]) throw parsingError(name, [malformed[id]]);
-        const structuredResponse = strategy.parse(call.args);
+        if (calls.length > 1) throw await multipleOutputsError(calls.map((each) => each.name));
+        if (malformed[id]) throw await parsingError(name, [malformed[id]]);
+        const structuredResponse = await strategy.parse(call.args);
         const content = JSON.stringify(structuredResponse);
         const closing = new AIMessage(
           strategy.options?.toolMessageContent ?? `Returning structured response: ${content}`,
@@ -121,11 +120,6 @@ async function feedbackOn(
   const feedback = await handleError(error);
   if (typeof feedback !== "string") throw new Error("Error handler must return a string.");
   return feedback;
-}
-
-function multipleOutputsError(toolNames: string[]): Error {
-  const message = `The model has called multiple tools: ${toolNames.join(", ")} to return a structured output. This is not supported. Please provide a single structured output.`;
-  return Object.assign(new Error(message), { name: "MultipleStructuredOutputsError", toolNames });
 }
 
 const fits = (value: unknown, schema: object | undefined) =>

@@ -7,18 +7,32 @@ import type { Run } from "../run.js";
 
 const SERIALIZED = { lc: 1, type: "not_implemented" as const, id: ["oncall-harness", "Agent"] };
 
+/** Where LangSmith's tracer looks for a middleware's `tracePolicy`. */
+const TRACE_POLICY = Symbol.for("langchain.trace_policy");
+
 /** Opens a span for the user's callbacks and tracers. Where nobody listens there is none, which saves most of a step's cost. */
 export async function startSpan(
   config: RunnableConfig,
   name: string,
   input: unknown,
-  tags: string[] = [],
+  { tags = [], policy }: { tags?: string[]; policy?: object | undefined } = {},
 ): Promise<CallbackManagerForChainRun | undefined> {
   const manager = await getCallbackManagerForConfig(config);
   if (!manager?.handlers.some((handler) => handler.name !== METER_NAME)) return undefined;
   manager.tags.unshift(...tags);
   const inputs = isArguments(input) ? input : { input };
-  return manager.handleChainStart(SERIALIZED, inputs, config.runId, undefined, undefined, undefined, name);
+  const extra = policy && { [TRACE_POLICY]: policy };
+  return manager.handleChainStart(
+    SERIALIZED,
+    inputs,
+    config.runId,
+    undefined,
+    undefined,
+    undefined,
+    name,
+    undefined,
+    extra,
+  );
 }
 
 /** Runs `work` as the root span of the run. */

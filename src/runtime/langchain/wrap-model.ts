@@ -44,7 +44,9 @@ export function runModelNode(run: Run, turn: (config: NodeConfig) => Promise<Mod
       return identified(named);
     });
     const patch = await patchOf(run, { messages: [...edits, ...messages], ...structured }, ...updates);
-    thread.append({ type: "reply", ...patch, ...facts, ...(retry && { next: { stage: "model" } }) });
+    // The route back to the model knows only the agent's own format, not one that a hook has set.
+    const straightBack = retry && !run.setup.responseFormat;
+    thread.append({ type: "reply", ...patch, ...facts, ...(straightBack && { next: { stage: "model" } }) });
 
     const added = [...messages, ...updates.flatMap((update) => update.messages ?? [])];
     return { ...Object.assign({}, ...updates), messages: structured ? [...thread.messages] : added, ...structured };
@@ -131,8 +133,9 @@ function isModelResponse(response: unknown): response is ModelResponse {
 }
 
 /** A hook may change the prompt as text or as a message. */
-function systemOf(given: ModelRequest, { systemPrompt, systemMessage }: Partial<ModelRequest>) {
-  const textChanged = systemPrompt !== undefined && systemPrompt !== given.systemPrompt;
+function systemOf(given: ModelRequest, passed: Partial<ModelRequest>) {
+  const { systemPrompt = "", systemMessage } = passed;
+  const textChanged = "systemPrompt" in passed && systemPrompt !== given.systemPrompt;
   const messageChanged = systemMessage !== undefined && systemMessage !== given.systemMessage;
   if (textChanged && messageChanged)
     throw new Error("Cannot change both systemPrompt and systemMessage in the same request.");

@@ -1,4 +1,5 @@
 import { ToolMessage } from "@langchain/core/messages";
+import { ToolInputParsingException } from "@langchain/core/tools";
 import { LlmRecoverableError, messageOf } from "../../errors.js";
 import { isCommand } from "./langgraph.js";
 import { callWrappingHook, type Middleware, type ToolCallRequest, type ToolOutput } from "./middleware.js";
@@ -10,11 +11,14 @@ type Handler = (request: ToolCallRequest) => Promise<ToolOutput>;
 export class ToolInvocationError extends LlmRecoverableError {
   readonly "~brand" = "ToolInvocationError";
 
+  readonly toolError: Error;
+
   constructor(
-    readonly toolError: unknown,
+    cause: unknown,
     readonly toolCall: ToolCallRequest["toolCall"],
   ) {
-    super(messageOf(toolError));
+    super(messageOf(cause));
+    this.toolError = new ToolInputParsingException(this.message, JSON.stringify(toolCall.args));
   }
 }
 

@@ -71,6 +71,7 @@ if (options.wraps) {
     const { id, method, params } = JSON.parse(line);
     received.push({ id, method, params });
     if (id === undefined) return;
+    if (!methods[method]) return send({ id, error: { code: -32601, message: "Method not found" } });
     try {
       send({ id, result: await methods[method](params ?? {}) });
     } catch (error) {

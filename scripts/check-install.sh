@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs the package as users do, from a tarball and from git, each into an empty folder, and uses it there.
+set -euo pipefail
+project=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export ONCALL_HOME=$scratch/state
+unset ONCALL_MODEL
+
+check() (
+  echo "-- npm install $2"
+  mkdir "$scratch/$1" && cd "$scratch/$1"
+  echo '{ "private": true, "type": "module" }' >package.json
+  npm install --no-audit --no-fund --loglevel=error "$2"
+  for optional in langchain @langchain/langgraph pg pg-boss @slack/bolt @larksuiteoapi/node-sdk; do
+    [[ ! -e node_modules/$optional ]] || { echo "$optional is optional, and was installed." >&2 && exit 1; }
+  done
+
+  npx --no-install oncall demo >report.txt
+  grep -q "Suspects" report.txt || { cat report.txt && echo "The demo named no suspect." >&2 && exit 1; }
+
+  cp "$project/tests/install/consumer.ts" .
+  "$project/node_modules/.bin/tsc" consumer.ts --strict --module nodenext --target es2023 --skipLibCheck \
+    --typeRoots "$project/node_modules/@types" --types node
+  node consumer.js
+)
+
+tarball=$scratch/$(cd "$project" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
+"$project/node_modules/.bin/publint" --strict "$tarball"
+check from-tarball "$tarball"
+check from-git "git+file://$project"
