@@ -1,10 +1,12 @@
 import { rmSync } from "node:fs";
-import { mkdtemp } from "node:fs/promises";
+import { mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Alert } from "../../diagnosis/alert.js";
 import { modelOptionsOf } from "../../diagnosis/configured.js";
+import { maskText } from "../../diagnosis/mask.js";
+import { digest } from "../../evidence/digest.js";
 import { loadSettings } from "../../settings/load.js";
 import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
 import { openShop, type Shop } from "./shop.js";
@@ -17,6 +19,7 @@ export interface DemoFlags {
 
 const ORDERS = { before: 80, after: 40 };
 const PAUSE_MS = 8;
+const DIGEST_CHARS = 700;
 
 const tell = (line: string) => process.stderr.write(`${line}\n`);
 
@@ -31,9 +34,17 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
     const shop = await openShop(folder);
     const alert = await causeIncident(shop, signal).finally(shop.stop);
+    await showDigest(shop.logs);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
     printReport(await diagnoseOnce({ ...options, sources: [shop.logs] }, request), flags);
   });
+}
+
+/** The first look makes such a digest of each log for a model. */
+async function showDigest(folder: string): Promise<void> {
+  const text = await readFile(join(folder, "payments.log"), "utf8");
+  tell(`As a model would see payments.log, its password masked:`);
+  tell(`${digest(maskText(text), { maxChars: DIGEST_CHARS }).replace(/^/gm, "  ")}\n`);
 }
 
 async function causeIncident(shop: Shop, signal: AbortSignal): Promise<Alert> {

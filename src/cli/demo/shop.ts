@@ -32,7 +32,7 @@ export async function openShop(folder: string): Promise<Shop> {
   let database = addressOf(ledger);
   const payments = await startService(join(logs, "payments.log"), async () => {
     await expectOk("ledger", `${database}/entries`).catch((error) => {
-      throw new Error(`${error.code ?? error.message} db=${database}`);
+      throw new Error(`${error.code ?? error.message} ${database}`);
     });
   });
   const checkout = await startService(join(logs, "checkout.log"), () => expectOk("payments", `${payments.url}/charge`));

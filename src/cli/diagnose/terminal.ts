@@ -3,7 +3,7 @@ import { type Claim, isSupported, type Quote, type Report } from "../../diagnosi
 import {
   ACTION_STATES,
   describeOrigin,
-  HEADLINES,
+  headlineOf,
   spellCall,
   UNSUPPORTED,
   UNVERIFIED,
@@ -12,7 +12,7 @@ import { oneLine } from "../output.js";
 
 type Style = Parameters<typeof styleText>[0];
 
-const MAX_COLUMNS = 110;
+const MAX_COLUMNS = 100;
 const STATUS_COLOURS = { findings: "red", clear: "green", inconclusive: "yellow" } as const;
 /** The rest is in `--json` and `--markdown`. */
 const SHOWN = { suspects: 5, ruledOut: 5, blindSpots: 10, quotesOfFirst: 3, quotesOfOthers: 1 };
@@ -47,7 +47,7 @@ export function renderTerminal(report: Report, { columns = MAX_COLUMNS, colours 
     return items.length > 0 ? ["", paint("bold", title), ...items.slice(0, most).flatMap(render), ...more] : [];
   }
 
-  const headline = paint(["bold", STATUS_COLOURS[report.status]], HEADLINES[report.status]);
+  const headline = paint(["bold", STATUS_COLOURS[report.status]], headlineOf(report));
   const lines = [
     `${headline}  ${paint("dim", describeOrigin(report).join(" · "))}`,
     ...report.summary.split("\n").flatMap((line) => paragraph("  ", line)),

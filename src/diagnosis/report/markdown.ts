@@ -1,6 +1,6 @@
 import { stripControls } from "../../evidence/text.js";
 import { type Claim, isSupported, type Quote, type Report } from "./report.js";
-import { ACTION_STATES, describeOrigin, HEADLINES, spellCall, UNSUPPORTED, UNVERIFIED } from "./wording.js";
+import { ACTION_STATES, describeOrigin, headlineOf, spellCall, UNSUPPORTED, UNVERIFIED } from "./wording.js";
 
 /** Renderers make links and mentions of such words even when they are escaped, but not inside code. */
 const LIVE_WORD = /@|:\/\/|[\p{L}\p{N}]\.\p{L}{2}|#\d|<|\]\(/u;
@@ -9,7 +9,7 @@ const LIVE_WORD = /@|:\/\/|[\p{L}\p{N}]\.\p{L}{2}|#\d|<|\]\(/u;
 export function renderMarkdown(report: Report): string {
   const { summary, suspects, ruledOut, nextSteps, actions, blindSpots } = report;
   const blocks = [
-    `## ${HEADLINES[report.status]}`,
+    `## ${headlineOf(report)}`,
     `_${describeOrigin(report).join(" · ")}_`,
     ...summary.split("\n").map(text),
     ...section("Suspects", suspects, (claim, index) => {

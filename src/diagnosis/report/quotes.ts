@@ -93,7 +93,7 @@ const patternOf = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").
 
 const squeeze = (text: string) => stripControls(text).replace(/\s+/g, " ").trim();
 
-function stringsIn(value: unknown): string[] {
+export function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }

@@ -8,6 +8,10 @@ export const HEADLINES: Record<Report["status"], string> = {
   inconclusive: "Inconclusive",
 };
 
+/** An all-clear says so when there is something that it could not see. */
+export const headlineOf = ({ status, blindSpots }: Report): string =>
+  HEADLINES[status] + (status === "clear" && blindSpots.length > 0 ? ", but see the blind spots" : "");
+
 export const UNSUPPORTED = "unsupported: no quote was verified";
 export const UNVERIFIED = "not found in the evidence";
 

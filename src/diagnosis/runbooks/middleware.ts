@@ -1,19 +1,35 @@
+import { truncate } from "../../evidence/text.js";
+import { resultOf } from "../../journal/progress.js";
 import { currentRun } from "../../runtime/current-run.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
 import type { Run } from "../../runtime/run.js";
+import { resultsOf } from "../exhibits.js";
+import { maskText } from "../mask.js";
+import { lastRunOf } from "../state.js";
 import { narrowTools } from "./checks.js";
 import { findByName } from "./find.js";
 import type { Runbooks } from "./load.js";
 import type { Runbook } from "./runbook.js";
+import { renderRunbook } from "./tools.js";
 
 /** They reach no system, and the model needs them to read what it was given. */
 const ALWAYS_KEPT = ["load_runbook", "search_runbooks", "read_evidence"];
 
-/** Offers the runbooks' tools, and narrows the run to the `tools` of a runbook that the model loads. */
+/** Beside the prompt, so that runbooks cannot fill the room that compaction has just made. */
+const KEPT_SHARE = 0.15;
+
+/** Offers the runbooks' tools. One that the model loads narrows the run to its `tools`, and outlasts compaction. */
 export function runbooksMiddleware({ all, tools }: Runbooks): Middleware {
   return {
     name: "runbooks",
     tools,
+    wrapModelCall(request, handler) {
+      const run = currentRun();
+      const lost = lostToCompaction(run, all).map(renderRunbook).join("\n\n");
+      if (!lost) return handler(request);
+      const kept = maskText(truncate(lost, Math.floor(run.limits.compactAtChars * KEPT_SHARE)));
+      return handler({ ...request, systemPrompt: `${request.systemPrompt}\n\n## Runbooks that you loaded\n${kept}` });
+    },
     async wrapToolCall(request, handler) {
       const output = await handler(request);
       const { name, args } = request.toolCall;
@@ -22,6 +38,21 @@ export function runbooksMiddleware({ all, tools }: Runbooks): Middleware {
       return output;
     },
   };
+}
+
+/** The runbooks that this run loaded and whose text the model no longer sees whole, newest first. */
+function lostToCompaction({ thread }: Run, all: Runbooks["all"]): Runbook[] {
+  const { summarized, shrunk } = thread.progress.compaction;
+  if (summarized.size + shrunk.size === 0) return [];
+  const isLost = new Map<Runbook, boolean>();
+  for (const result of resultsOf(lastRunOf(thread).entries).reverse()) {
+    const { name, args } = result.call;
+    const isLoad = name === "load_runbook" && !args.file && result.outcome === "done" && !result.by;
+    const runbook = isLoad && findByName(all, String(args.name));
+    const id = resultOf(result)?.id ?? "";
+    if (runbook && !isLost.has(runbook)) isLost.set(runbook, summarized.has(id) || shrunk.has(id));
+  }
+  return [...isLost].flatMap(([runbook, lost]) => (lost ? runbook : []));
 }
 
 export function narrowRun(run: Run, runbook: Runbook): void {
