@@ -9,6 +9,7 @@ import type { Notes } from "./notes.js";
 import { parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
 import { checkServerSettings, type ServerSettings } from "./servers.js";
+import { type LiveSources, liveSourcesOf } from "./sources/live.js";
 
 /** The config with the command's defaults filled in and its paths made absolute. It holds no secret. */
 export interface Settings {
@@ -24,6 +25,10 @@ export interface Settings {
   runbooks: string[];
   notes: Notes;
   sources: string[];
+  /** A file, or the variable that holds a URL. */
+  journal: NonNullable<Config["journal"]>;
+  /** `liveServers` turns these into the built-in servers. */
+  live: LiveSources;
 }
 
 interface LoadOptions {
@@ -64,6 +69,7 @@ export function oncallHome(env: NodeJS.ProcessEnv = process.env): string {
 
 function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): Omit<Settings, "file"> {
   const absolute = (path: string) => resolvePath(folder, path, env);
+  const { journal = join(oncallHome(env), "oncall.db") } = config;
   const placed = (server: ServerSettings) =>
     "command" in server ? { ...server, cwd: absolute(server.cwd ?? ".") } : server;
   return {
@@ -76,6 +82,8 @@ function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): O
     runbooks: (config.runbooks ?? []).map(absolute),
     notes: config.notes ?? {},
     sources: (config.sources ?? []).map(absolute),
+    journal: typeof journal === "string" ? absolute(journal) : journal,
+    live: liveSourcesOf(config),
   };
 }
 

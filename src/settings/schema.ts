@@ -2,8 +2,10 @@ import { z } from "zod";
 import { limitsSchema, pricesSchema } from "../governance/limits.js";
 import { permissionsSchema } from "../governance/policy.js";
 import { providerSchema } from "../models/provider.js";
+import { journalSchema } from "./journal.js";
 import { notesSchema } from "./notes.js";
 import { serverSchema } from "./servers.js";
+import { liveSourcesSchema } from "./sources/live.js";
 
 const paths = z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(z.string().min(1)));
 
@@ -21,6 +23,8 @@ export const configSchema = z
     runbooks: paths,
     notes: notesSchema,
     sources: paths,
+    journal: journalSchema,
+    ...liveSourcesSchema.shape,
   })
   .partial();
 

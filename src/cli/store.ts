@@ -1,0 +1,18 @@
+import type { Journal } from "../journal/journal.js";
+import { locateJournal } from "../settings/journal.js";
+import type { Settings } from "../settings/load.js";
+
+/** The journal that the settings name. The caller closes it. */
+export async function openStore(settings: Pick<Settings, "journal">): Promise<Journal> {
+  const { openJournal } = await import("../journal/open.js");
+  return openJournal(locateJournal(settings.journal));
+}
+
+/** Opens the journal for the time of `work`. */
+export async function withStore<Result>(
+  settings: Pick<Settings, "journal">,
+  work: (journal: Journal) => Promise<Result>,
+): Promise<Result> {
+  const journal = await openStore(settings);
+  return work(journal).finally(() => journal.close());
+}

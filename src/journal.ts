@@ -1,0 +1,6 @@
+export type { ApprovalDecision, Entry } from "./journal/entries.js";
+export type { ThreadExport } from "./journal/export.js";
+export type { Journal } from "./journal/journal.js";
+export { openJournal } from "./journal/open.js";
+export type { ApprovalRequest, DecisionResult } from "./journal/sql/approvals.js";
+export type { ThreadSummary } from "./journal/sql/threads.js";

@@ -1,0 +1,39 @@
+import { decode, encode, type Json, unknownToUs } from "./codec.js";
+import type { Entry, Patch } from "./entries.js";
+
+/** Of entries and exports. It goes up when older code would misread what newer code writes. */
+export const FORMAT_VERSION = 1;
+
+export const ENTRY_TYPES: Readonly<Record<Entry["type"], true>> = {
+  run_started: true,
+  run_resumed: true,
+  run_ended: true,
+  update: true,
+  reply: true,
+  spend: true,
+  tool_started: true,
+  tool_result: true,
+  approval_requested: true,
+  approval_decided: true,
+  interrupted: true,
+  compacted: true,
+  narrowed: true,
+  steered: true,
+  note: true,
+  model_changed: true,
+  delegated: true,
+  request: true,
+  forked: true,
+};
+
+export function encodeEntry(entry: Entry): Json {
+  const { transient: _, values, ...rest } = entry as Entry & Patch;
+  for (const [key, value] of Object.entries(values ?? {})) encode(value, `the state field "${key}"`);
+  return encode(Object.fromEntries(Object.entries({ ...rest, values }).filter(([, field]) => field !== undefined)));
+}
+
+export function decodeEntry(json: Json): Entry {
+  const entry = decode(json) as Entry;
+  if (!Object.hasOwn(ENTRY_TYPES, entry.type)) throw unknownToUs("an entry of type", entry.type);
+  return { ...entry, parentId: entry.parentId };
+}

@@ -1,0 +1,242 @@
+import { randomUUID } from "node:crypto";
+import { UserFixableError } from "../errors.js";
+import { parse, stringify } from "./codec.js";
+import type { ApprovalDecision, Mail } from "./entries.js";
+import { logOf, readExport, type ThreadExport, writeExport } from "./export.js";
+import { type ForkOptions, forkOf } from "./fork.js";
+import {
+  type ApprovalQuery,
+  type ApprovalRequest,
+  type DecisionResult,
+  decide,
+  listApprovals,
+} from "./sql/approvals.js";
+import type { Database } from "./sql/database.js";
+import { prepareInsert, readEntries, readOutputs, type StoredEntry } from "./sql/entries.js";
+import { Holds } from "./sql/holds.js";
+import { post } from "./sql/inbox.js";
+import { openLog } from "./sql/log.js";
+import { type PruneOptions, prune } from "./sql/prune.js";
+import type { Tables } from "./sql/schema.js";
+import {
+  changeBy,
+  checkId,
+  findThread,
+  isId,
+  labelled,
+  listThreads,
+  lockRow,
+  type ThreadQuery,
+  type ThreadSummary,
+  updateRow,
+} from "./sql/threads.js";
+import type { ThreadLog, ThreadStore } from "./store.js";
+import { Thread } from "./thread.js";
+
+interface Sender {
+  by?: string | undefined;
+  /** A message with an id that the thread has seen is not stored again. It becomes the id of the entry. */
+  id?: string | undefined;
+}
+
+/** `stored` is false for a message that the thread has had before. */
+interface Receipt {
+  id: string;
+  stored: boolean;
+}
+
+interface WriteStop {
+  by?: string | undefined;
+  reason?: string | undefined;
+  at: number;
+}
+
+export const noSuchThread = (id: string) =>
+  new UserFixableError(`There is no thread "${id}". \`oncall threads list\` shows those that exist.`);
+
+/** Threads in a database that any number of processes share. A method that writes resolves once that is on disk. */
+export class Journal implements ThreadStore {
+  readonly #database: Database<Tables>;
+  readonly #holds: Holds;
+
+  constructor(database: Database<Tables>) {
+    this.#database = database;
+    this.#holds = new Holds(database);
+  }
+
+  /** For the parts of this package that keep tables of their own there. Users get the class as a type only. */
+  static databaseOf<Own>(journal: Journal): Database<Own> {
+    return journal.#database as unknown as Database<Own>;
+  }
+
+  async hold(threadId: string, signal?: AbortSignal): Promise<ThreadLog> {
+    checkId(threadId);
+    const hold = await this.#holds.take(threadId, signal);
+    try {
+      return await openLog(this.#database, threadId, hold);
+    } catch (error) {
+      await hold.release();
+      throw error;
+    }
+  }
+
+  async peek(threadId: string): Promise<ThreadLog> {
+    checkId(threadId);
+    return openLog(this.#database, threadId);
+  }
+
+  /** A page of threads, the last created first. */
+  threads(query: ThreadQuery = {}): Promise<{ threads: ThreadSummary[]; next: string | undefined }> {
+    return listThreads(this.#database, query);
+  }
+
+  async thread(threadId: string): Promise<ThreadSummary | undefined> {
+    return isId(threadId) ? findThread(this.#database, threadId) : undefined;
+  }
+
+  /** Merges labels into the thread's, creating it if need be. `undefined` removes one. */
+  async label(threadId: string, labels: Readonly<Record<string, string | undefined>>): Promise<void> {
+    checkId(threadId);
+    await this.#database.db.transaction().execute(async (trx) => {
+      const row = await lockRow(trx, threadId);
+      await updateRow(trx, row, labelled(row, labels));
+    });
+  }
+
+  /** The entries of all branches behind sequence number `after`, in the order that they were written. */
+  async read(threadId: string, { after = 0 }: { after?: number | undefined } = {}): Promise<StoredEntry[]> {
+    const entries = isId(threadId) ? await readEntries(this.#database, threadId, after) : [];
+    return entries.map((entry, index) => ({ ...entry, seq: after + index + 1 }));
+  }
+
+  /** A tool's whole output, from any branch. */
+  async readEvidence(threadId: string, evidenceId: string): Promise<string | undefined> {
+    if (!isId(threadId) || !isId(evidenceId)) return undefined;
+    const log = await this.peek(threadId);
+    const current = await new Thread(log).readEvidence(evidenceId);
+    const result = log.entries.find((entry) => entry.type === "tool_result" && entry.evidence?.id === evidenceId);
+    if (current !== undefined || !result) return current;
+    // The end of its branch, because middleware may have redacted the result after it was written.
+    const fork = log.entries.slice(log.entries.indexOf(result)).find((entry) => entry.type === "forked");
+    return new Thread(log, fork?.left).readEvidence(evidenceId);
+  }
+
+  /** The requests that can be decided, the first to expire first. */
+  async approvals(query: ApprovalQuery = {}): Promise<ApprovalRequest[]> {
+    return query.threadId === undefined || isId(query.threadId) ? listApprovals(this.#database.db, query) : [];
+  }
+
+  /** Records a decision; the first one wins. A suspended thread acts on it when it is resumed. */
+  decide(approvalId: string, decision: ApprovalDecision, { by }: Pick<Sender, "by"> = {}): Promise<DecisionResult> {
+    return decide(this.#database.db, approvalId, decision, by);
+  }
+
+  /** A message that the run reads before its next step. Writes that have not started are dropped. */
+  steer(threadId: string, text: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "steering", text, id, by });
+  }
+
+  /** A message that starts a new turn once the run has answered. */
+  followUp(threadId: string, text: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "follow_up", text, id, by });
+  }
+
+  /** An entry for people, which no model sees. */
+  note(threadId: string, text: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "note", text, id, by });
+  }
+
+  /** Changes the model of the current branch, from its next step on. */
+  setModel(threadId: string, model: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "model", model, id, by });
+  }
+
+  /** Starts a branch behind an earlier entry and makes it the current one. It waits for a run that holds the thread. */
+  async fork(threadId: string, options: ForkOptions & { signal?: AbortSignal | undefined }): Promise<{ id: string }> {
+    const log = await this.hold(threadId, options.signal);
+    try {
+      if (log.entries.length === 0) throw noSuchThread(threadId);
+      const id = randomUUID();
+      const thread = new Thread(log, options.at);
+      thread.append(forkOf(log.entries, options), id);
+      if (options.model) thread.append({ type: "model_changed", model: options.model, from: options.by });
+      await thread.flush();
+      return { id };
+    } finally {
+      await log.release();
+    }
+  }
+
+  async writesStopped(): Promise<WriteStop | undefined> {
+    const flags = this.#database.db.selectFrom("oncall_flags").select("data");
+    const row = await flags.where("name", "=", "writes_stopped").executeTakeFirst();
+    return row && parse<WriteStop>(row.data);
+  }
+
+  /** From now on every run on this journal is refused its writes, approved or not. One that has started goes on. */
+  async stopWrites({ by, reason }: Omit<WriteStop, "at"> = {}): Promise<void> {
+    const data = stringify({ by, reason, at: Date.now() });
+    await this.#database.db
+      .insertInto("oncall_flags")
+      .values({ name: "writes_stopped", data })
+      .onConflict((conflict) => conflict.column("name").doUpdateSet({ data }))
+      .execute();
+  }
+
+  async allowWrites(): Promise<void> {
+    await this.#database.db.deleteFrom("oncall_flags").where("name", "=", "writes_stopped").execute();
+  }
+
+  /** Deletes old threads, but none that a run holds, and returns their ids. */
+  prune(options: PruneOptions): Promise<string[]> {
+    return prune(this.#database.db, this.#holds, options);
+  }
+
+  async export(threadId: string): Promise<ThreadExport> {
+    const summary = await this.thread(threadId);
+    if (!summary?.entries) throw noSuchThread(threadId);
+    const entries = await readEntries(this.#database, threadId);
+    const evidence = await readOutputs(this.#database, threadId);
+    return writeExport({ threadId, labels: summary.labels, entries, evidence });
+  }
+
+  /** Stores a parsed export as a new thread, by default under its old id. */
+  async import(document: unknown, options: { threadId?: string | undefined } = {}): Promise<{ threadId: string }> {
+    const { labels, entries: given, evidence, threadId: oldId } = readExport(document);
+    const { threadId = oldId } = options;
+    checkId(threadId);
+    const thread = new Thread(logOf(threadId, given));
+    const length = thread.entries.length;
+    // The original may still make its open calls. A fork keeps the copy from making them too.
+    if (thread.transcript.openCalls().length > 0) thread.append(forkOf(given, { at: given.at(-1)?.id ?? "" }));
+    const entries = [...given, ...thread.entries.slice(length)];
+    const insert = prepareInsert(threadId, entries, evidence);
+
+    await this.#database.db.transaction().execute(async (trx) => {
+      const row = await lockRow(trx, threadId, given[0]?.at);
+      if (row.last_seq > 0) throw new UserFixableError(`Thread "${threadId}" exists. Import it under another id.`);
+      await insert(trx, 0);
+      await updateRow(trx, row, { ...changeBy(row, entries, thread.progress.run), ...labelled(row, labels) });
+    });
+    return { threadId };
+  }
+
+  /** Releases the threads that it holds. A run that is still under way fails at its next write. */
+  async close(): Promise<void> {
+    await this.#holds.close();
+    await this.#database.close();
+  }
+
+  async #post(threadId: string, mail: Mail): Promise<Receipt> {
+    const stored = await post(this.#database.db, threadId, mail);
+    if (mail.type === "note" || mail.type === "model") {
+      // These need no run, so on an idle thread they become entries at once.
+      await this.#holds.ifFree(threadId, async (hold) => {
+        const thread = new Thread(await openLog(this.#database, threadId, hold));
+        await thread.receive();
+        await thread.flush();
+      });
+    }
+    return { id: mail.id, stored };
+  }
+}

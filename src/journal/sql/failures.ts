@@ -1,0 +1,41 @@
+import { causeChain, HarnessError, messageOf, TransientError, UserFixableError } from "../../errors.js";
+
+const FULL = "cannot be written: the disk is full. Free some space, then resume the thread.";
+const DAMAGED = "is damaged. Restore it from a backup, or move it away to start an empty one.";
+const FORBIDDEN = "cannot be opened for writing. Check the path and its permissions, or choose another.";
+
+/** By the code of SQLite, of the system, or of PostgreSQL. */
+const PROBLEMS: readonly (readonly [RegExp, string])[] = [
+  [/^(SQLITE_FULL|ENOSPC|EDQUOT|53100)$/, FULL],
+  [/^(SQLITE_IOERR|58030)/, "cannot be read or written. Check whether the disk is full or failing."],
+  [/^(SQLITE_CORRUPT|XX00[12])/, DAMAGED],
+  [/^SQLITE_NOTADB$/, "is not a SQLite database, or its start is damaged. Check the path, or restore a backup."],
+  [/^(SQLITE_(CANTOPEN|READONLY|PERM)|EACCES|EPERM|EROFS|ENOTDIR|EEXIST|ENOENT|ELOOP|ENAMETOOLONG)/, FORBIDDEN],
+  [/^28...$/, "refused the login. Check the user and the password in its URL."],
+  [/^3D000$/, "does not exist. Create the database, or correct its name in the URL."],
+  [/^(42501|3F000)$/, "does not let this user create or change its tables. Grant that on the schema."],
+  [/^25006$/, "is read-only. Point the URL at the primary server."],
+];
+
+const PASSING = /^(SQLITE_BUSY|08...|53300|57P0.|57014|40001|40P01|E[A-Z_]+$)/;
+
+export const codeOf = (error: unknown): string => String(causeChain(error)[0]?.code ?? "");
+
+export const damaged = (name: string, detail: string) =>
+  new UserFixableError(`The journal ${name} ${DAMAGED} (${detail})`);
+
+export const closed = (name: string) => new UserFixableError(`The journal ${name} has been closed.`);
+
+export const unreachable = (name: string, cause: unknown) =>
+  new TransientError(`The journal ${name} does not answer. Check that it is up and reachable (${messageOf(cause)})`, {
+    cause,
+  });
+
+/** A failure of the database as an error that names the cause and the fix. A query's own fault passes as it is. */
+export function explain(name: string, cause: unknown): unknown {
+  if (cause instanceof HarnessError) return cause;
+  const code = codeOf(cause);
+  const problem = PROBLEMS.find(([pattern]) => pattern.test(code))?.[1];
+  if (problem) return new UserFixableError(`The journal ${name} ${problem} (${messageOf(cause)})`, { cause });
+  return PASSING.test(code) ? unreachable(name, cause) : cause;
+}

@@ -1,0 +1,42 @@
+import { UserFixableError } from "../../errors.js";
+import { parse, stringify } from "../codec.js";
+import type { Mail } from "../entries.js";
+import type { Db } from "./schema.js";
+import { checkId, lockRow, updateRow } from "./threads.js";
+
+const MAX_MAIL_CHARS = 1_000_000;
+
+/** Says whether the mail is new. The row's lock keeps it from moving out of the inbox between the two looks. */
+export function post(db: Db, thread_id: string, mail: Mail): Promise<boolean> {
+  const { id } = mail;
+  checkId(thread_id);
+  checkId(id, "A message's id");
+  const text = mail.type === "model" ? mail.model : mail.text;
+  if (typeof text !== "string" || !text.trim() || text.length > MAX_MAIL_CHARS) {
+    throw new UserFixableError(`A message for a thread must be text of 1 to ${MAX_MAIL_CHARS} characters.`);
+  }
+  return db.transaction().execute(async (trx) => {
+    const row = await lockRow(trx, thread_id);
+    for (const table of ["oncall_inbox", "oncall_entries"] as const) {
+      const known = trx.selectFrom(table).select("id").where("thread_id", "=", thread_id).where("id", "=", id);
+      if (await known.executeTakeFirst()) return false;
+    }
+    const seq = row.last_mail + 1;
+    await trx
+      .insertInto("oncall_inbox")
+      .values({ thread_id, id, seq, data: stringify(mail) })
+      .execute();
+    await updateRow(trx, row, { last_mail: seq });
+    return true;
+  });
+}
+
+export async function readInbox(db: Db, threadId: string): Promise<Mail[]> {
+  const rows = await db
+    .selectFrom("oncall_inbox")
+    .select("data")
+    .where("thread_id", "=", threadId)
+    .orderBy("seq")
+    .execute();
+  return rows.map(({ data }) => parse<Mail>(data));
+}

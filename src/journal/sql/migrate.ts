@@ -1,0 +1,44 @@
+import { type Kysely, sql } from "kysely";
+import { UserFixableError } from "../../errors.js";
+import type { Database } from "./database.js";
+
+/** One step of a component's schema. Its version is its place in the list, from 1, so steps are only ever added. */
+export type Migration = (db: Kysely<unknown>, dialect: Database["dialect"]) => Promise<unknown>;
+
+interface Versions {
+  oncall_versions: { component: string; version: number };
+}
+
+/** Brings a component's tables up to date in one transaction. Any number of processes may do so at once. */
+export async function migrate<Tables>(
+  database: Database<Tables>,
+  component: string,
+  migrations: readonly Migration[],
+): Promise<void> {
+  const { db, dialect, name } = database as unknown as Database<Versions>;
+
+  async function pending(from: Kysely<Versions>): Promise<readonly Migration[]> {
+    const row = await from.selectFrom("oncall_versions").selectAll().where("component", "=", component).execute();
+    const version = row[0]?.version ?? 0;
+    if (version <= migrations.length) return migrations.slice(version);
+    throw new UserFixableError(
+      `The journal ${name} has ${component} format ${version}, and this version reads up to ${migrations.length}. Upgrade oncall-harness.`,
+    );
+  }
+
+  // Most opens write nothing. If this fails for another reason than a missing table, the transaction fails too.
+  if ((await pending(db).catch(() => migrations)).length === 0) return;
+  await db.transaction().execute(async (trx) => {
+    if (dialect === "postgres") await sql`select pg_advisory_xact_lock(hashtext('oncall_versions'), 0)`.execute(trx);
+    await sql`create table if not exists oncall_versions (component text primary key, version integer not null)`.execute(
+      trx,
+    );
+    for (const step of await pending(trx)) await step(trx as unknown as Kysely<unknown>, dialect);
+    const version = migrations.length;
+    await trx
+      .insertInto("oncall_versions")
+      .values({ component, version })
+      .onConflict((conflict) => conflict.column("component").doUpdateSet({ version }))
+      .execute();
+  });
+}

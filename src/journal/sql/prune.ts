@@ -1,0 +1,43 @@
+import { UserFixableError } from "../../errors.js";
+import type { Holds } from "./holds.js";
+import type { Db } from "./schema.js";
+import { lockRow } from "./threads.js";
+
+export interface PruneOptions {
+  /** A time, or an age in milliseconds. A thread goes if it has not changed since. */
+  olderThan: Date | number;
+  /** Only tell which threads would go. */
+  dryRun?: boolean | undefined;
+}
+
+const PARTS = ["oncall_entries", "oncall_evidence", "oncall_inbox", "oncall_approvals"] as const;
+
+/** Deletes each old thread whole, in a transaction of its own, and returns their ids. A held thread stays. */
+export async function prune(db: Db, holds: Holds, { olderThan, dryRun }: PruneOptions): Promise<string[]> {
+  const now = Date.now();
+  const before = olderThan instanceof Date ? olderThan.getTime() : now - olderThan;
+  if (!(before <= now)) throw new UserFixableError("olderThan must be a past Date, or an age in milliseconds.");
+  const old = await db
+    .selectFrom("oncall_threads")
+    .select("id")
+    .where("updated_at", "<", before)
+    .orderBy("id")
+    .execute();
+
+  const pruned: string[] = [];
+  for (const { id } of old) {
+    if (await holds.ifFree(id, async (hold) => dryRun || remove(hold.db, id, before))) pruned.push(id);
+    // SQLite answers at once, so nothing else in this process would get a turn.
+    await new Promise(setImmediate);
+  }
+  return pruned;
+}
+
+const remove = (db: Db, id: string, before: number) =>
+  db.transaction().execute(async (trx) => {
+    // Dated 0, a row that another prune took meanwhile goes again at once.
+    if ((await lockRow(trx, id, 0)).updated_at >= before) return false;
+    for (const table of PARTS) await trx.deleteFrom(table).where("thread_id", "=", id).execute();
+    await trx.deleteFrom("oncall_threads").where("id", "=", id).execute();
+    return true;
+  });

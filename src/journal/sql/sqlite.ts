@@ -1,0 +1,177 @@
+import { mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type CompiledQuery,
+  type DatabaseConnection,
+  type Driver,
+  Kysely,
+  type QueryResult,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+} from "kysely";
+import Sqlite from "libsql";
+import { TransientError, UserFixableError } from "../../errors.js";
+import { KeyedLock } from "../lock.js";
+import type { Database } from "./database.js";
+import { closed, codeOf, explain } from "./failures.js";
+import { isBusy, SideFiles } from "./side-files.js";
+
+const BUSY_TIMEOUT_MS = 30_000;
+
+export async function openSqlite<Tables>(given: string): Promise<Database<Tables>> {
+  const path = createPrivately(resolve(given));
+  const driver = new SqliteDriver(path);
+  await driver.configure();
+  const db = new Kysely<Tables>({
+    dialect: {
+      createDriver: () => driver,
+      createAdapter: () => new SqliteAdapter(),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+      createIntrospector: (kysely) => new SqliteIntrospector(kysely),
+    },
+  });
+  const locks = new SideFiles(path);
+  return {
+    dialect: "sqlite",
+    location: path,
+    name: path,
+    db,
+    async lock(key, keepTrying) {
+      do {
+        const release = await locks.tryLock(key);
+        if (release) return { db, release };
+      } while (await keepTrying());
+      return undefined;
+    },
+    isLocked: (key) => locks.isLocked(key),
+    close: () => driver.destroy(),
+  };
+}
+
+/** Returns the real path, so that every name of the file leads to the same locks. */
+function createPrivately(path: string): string {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    try {
+      // Never open a file that exists: closing it would drop the locks that SQLite holds on it in this process.
+      writeFileSync(path, "", { flag: "wx", mode: 0o600 });
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+    }
+    if (!statSync(path).isFile()) throw new UserFixableError(`The journal ${path} is not a file. Name a file.`);
+    return realpathSync(path);
+  } catch (error) {
+    throw explain(path, error);
+  }
+}
+
+/** One connection, used in turn. SQLite's own wait for a busy file would block the event loop, so this one sleeps. */
+class SqliteDriver implements Driver, DatabaseConnection {
+  readonly #path: string;
+  readonly #sqlite: Sqlite.Database;
+  readonly #turns = new KeyedLock();
+  #endTurn = () => {};
+
+  constructor(path: string) {
+    this.#path = path;
+    try {
+      this.#sqlite = new Sqlite(path, { timeout: 0 });
+    } catch (error) {
+      throw explain(path, Object.assign(error as Error, { code: "SQLITE_CANTOPEN" }));
+    }
+  }
+
+  async configure(): Promise<void> {
+    try {
+      await this.#exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+    } catch (error) {
+      this.#sqlite.close();
+      throw error;
+    }
+  }
+
+  async init(): Promise<void> {}
+
+  async acquireConnection(): Promise<DatabaseConnection> {
+    const { release } = await this.#turns.acquire("");
+    this.#endTurn = release;
+    if (this.#sqlite.open) return this;
+    release();
+    throw closed(this.#path);
+  }
+
+  async releaseConnection(): Promise<void> {
+    this.#endTurn();
+  }
+
+  beginTransaction(): Promise<void> {
+    return this.#exec("BEGIN IMMEDIATE");
+  }
+
+  commitTransaction(): Promise<void> {
+    return this.#exec("COMMIT");
+  }
+
+  async rollbackTransaction(): Promise<void> {
+    // On a full disk SQLite has rolled back by itself.
+    if (this.#sqlite.inTransaction) await this.#exec("ROLLBACK");
+  }
+
+  async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
+    const run = () => this.#patiently(() => this.#run<Row>(query));
+    if (this.#sqlite.inTransaction || query.query.kind === "SelectQueryNode") return run();
+    // libsql leaves a write that met a busy file in progress, which fails later commits. BEGIN takes that wait instead.
+    await this.beginTransaction();
+    try {
+      const result = await run();
+      await this.commitTransaction();
+      return result;
+    } finally {
+      await this.rollbackTransaction();
+    }
+  }
+
+  streamQuery(): never {
+    throw new Error("The journal's SQLite driver does not stream.");
+  }
+
+  async destroy(): Promise<void> {
+    const { release } = await this.#turns.acquire("");
+    try {
+      // libsql closes the file only once its statements are collected. This leaves it whole, and fit to copy, now.
+      if (this.#sqlite.open) this.#sqlite.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // What was committed is safe in the write-ahead log.
+    }
+    if (this.#sqlite.open) this.#sqlite.close();
+    release();
+  }
+
+  #run<Row>({ sql, parameters }: CompiledQuery): QueryResult<Row> {
+    const statement = this.#sqlite.prepare(sql);
+    // libsql aborts the process on a value that it cannot bind.
+    const values = parameters.map((value) => (typeof value === "boolean" ? Number(value) : (value ?? null)));
+    if (statement.reader) return { rows: statement.all(values) as Row[] };
+    return { rows: [], numAffectedRows: BigInt(statement.run(values).changes) };
+  }
+
+  async #exec(sql: string): Promise<void> {
+    await this.#patiently(() => this.#sqlite.exec(sql));
+  }
+
+  async #patiently<Result>(work: () => Result): Promise<Result> {
+    const deadline = Date.now() + BUSY_TIMEOUT_MS;
+    while (Date.now() < deadline) {
+      try {
+        return work();
+      } catch (error) {
+        if (!isBusy(error)) throw explain(this.#path, error);
+      }
+      await sleep(1 + Math.random() * 15);
+    }
+    const seconds = BUSY_TIMEOUT_MS / 1000;
+    throw new TransientError(`Another process has kept the journal ${this.#path} busy for ${seconds} seconds.`);
+  }
+}

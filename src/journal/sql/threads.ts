@@ -1,0 +1,194 @@
+import { type Selectable, type SqlBool, sql, type Updateable } from "kysely";
+import { z } from "zod";
+import { UserFixableError } from "../../errors.js";
+import { parse, stringify } from "../codec.js";
+import type { Entry, StopReason, Usage } from "../entries.js";
+import { advance, NO_USAGE, newProgress, type Progress } from "../progress.js";
+import type { Database } from "./database.js";
+import type { Db, Tables } from "./schema.js";
+
+/** `ready`: nothing has run on this thread or branch yet. `cut_off`: the process of its run is gone. */
+export const THREAD_STATES = ["ready", "running", "waiting", "cut_off", "ended"] as const;
+
+export interface ThreadSummary {
+  id: string;
+  /** The start of the first question. */
+  title: string;
+  state: (typeof THREAD_STATES)[number];
+  stopReason: StopReason | undefined;
+  /** Of all its runs and branches. */
+  usage: Usage;
+  labels: Record<string, string>;
+  /** How many entries it has, which is the sequence number of the last. */
+  entries: number;
+  /** How many messages wait for a run to take them. */
+  inbox: number;
+  createdAt: number;
+  updatedAt: number;
+}
+
+export interface ThreadQuery {
+  /** 50 by default, 1,000 at most. */
+  limit?: number | undefined;
+  /** The `next` of the page before. */
+  cursor?: string | undefined;
+  /** Text in the id, the title or a label's value, in any letter case. */
+  search?: string | undefined;
+  state?: ThreadSummary["state"] | undefined;
+  /** Labels that a thread must have. */
+  labels?: Readonly<Record<string, string>> | undefined;
+}
+
+type Row = Selectable<Tables["oncall_threads"]>;
+type Change = Updateable<Tables["oncall_threads"]>;
+
+const MAX_TITLE_CHARS = 200;
+const MAX_LABEL_CHARS = 4_096;
+const MAX_PAGE = 1_000;
+
+const storable = (text: string) => text.toWellFormed().replaceAll("\0", " ");
+
+/** Whether a database's text column and index hold `id` unchanged. */
+export const isId = (id: unknown): id is string =>
+  typeof id === "string" && id.length > 0 && id.length <= 256 && storable(id) === id;
+
+export function checkId(id: string, what = "A thread's id"): void {
+  if (!isId(id)) throw new UserFixableError(`${what} must be 1 to 256 characters of well-formed text, without NUL.`);
+}
+
+/** Creates the thread's row if need be, and locks it until the transaction ends. */
+export function lockRow(trx: Db, id: string, createdAt = Date.now()): Promise<Row> {
+  return trx
+    .insertInto("oncall_threads")
+    .values({ id, created_at: createdAt, updated_at: createdAt, search: id.toLowerCase() })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet({ last_seq: sql`oncall_threads.last_seq` }))
+    .returningAll()
+    .executeTakeFirstOrThrow();
+}
+
+export async function updateRow(trx: Db, row: Row, change: Change): Promise<void> {
+  const { id, title, labels } = { ...row, ...change };
+  const search = storable([id, title, ...Object.values(JSON.parse(labels))].join("\n").toLowerCase());
+  await trx
+    .updateTable("oncall_threads")
+    .set({ updated_at: Date.now(), ...change, search })
+    .where("id", "=", row.id)
+    .execute();
+}
+
+/** How `entries` change the row, given the run as it stands after them. */
+export function changeBy(row: Row, entries: readonly Entry[], run: Pick<Progress["run"], "id" | "stopReason">): Change {
+  const total = newProgress();
+  total.run.usage = usageOf(row);
+  for (const entry of entries) if (entry.type === "spend") advance(total, entry);
+  const last = entries.findLast(({ type }) => type !== "note" && type !== "model_changed");
+  const change = {
+    last_seq: row.last_seq + entries.length,
+    title: row.title || titleOf(entries),
+    usage: stringify(total.run.usage),
+  };
+  if (!last) return change;
+  if (last.type === "forked" || !run.id) return { ...change, state: "ready", stop_reason: null };
+  if (!run.stopReason) return { ...change, state: "running", stop_reason: null };
+  return {
+    ...change,
+    state: run.stopReason === "awaiting_approval" ? "waiting" : "ended",
+    stop_reason: run.stopReason,
+  };
+}
+
+function titleOf(entries: readonly Entry[]): string {
+  const messages = entries.flatMap((entry) => (entry.type === "run_started" && entry.messages) || []);
+  const question = messages.find(({ type }) => type === "human")?.text ?? "";
+  return storable(question.trim().slice(0, MAX_TITLE_CHARS)).replace(/\s+/g, " ");
+}
+
+const usageOf = ({ usage }: Row) => (usage === null ? NO_USAGE : parse<Usage>(usage));
+
+export function labelled(row: Row, changes: Readonly<Record<string, string | undefined>>): Change {
+  const labels = JSON.stringify({ ...JSON.parse(row.labels), ...changes });
+  const fits = ([name, value = ""]: [string, unknown]) => /^[\w.-]+$/.test(name) && typeof value === "string";
+  if (labels.length <= MAX_LABEL_CHARS && Object.entries(changes).every(fits)) return { labels };
+  throw new UserFixableError(
+    `Labels are text, named with letters, digits, _, . and -, and at most ${MAX_LABEL_CHARS} characters a thread.`,
+  );
+}
+
+const selectRows = (db: Db) =>
+  db
+    .selectFrom("oncall_threads")
+    .selectAll()
+    .select(sql<number | string>`(select count(*) from oncall_inbox where thread_id = oncall_threads.id)`.as("inbox"));
+
+export async function findThread(database: Database<Tables>, id: string): Promise<ThreadSummary | undefined> {
+  const row = await selectRows(database.db).where("id", "=", id).executeTakeFirst();
+  return row && summaryOf(database, row);
+}
+
+async function summaryOf(database: Database<Tables>, row: Row & { inbox: number | string }): Promise<ThreadSummary> {
+  const unheld = row.state === "running" && !(await database.isLocked(row.id));
+  if (unheld) {
+    // The run may have ended in good order since the row was read.
+    const now = await selectRows(database.db).where("id", "=", row.id).executeTakeFirst();
+    if (now && now.last_seq !== row.last_seq) return summaryOf(database, now);
+  }
+  return {
+    id: row.id,
+    title: row.title,
+    state: unheld ? "cut_off" : row.state,
+    stopReason: row.stop_reason ?? undefined,
+    usage: usageOf(row),
+    labels: JSON.parse(row.labels),
+    entries: row.last_seq,
+    inbox: Number(row.inbox),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+  };
+}
+
+/** Unlike LIKE, it has no wildcards and means the same in both databases. */
+const contains = (column: keyof Row, text: string) =>
+  sql<SqlBool>`replace(${sql.ref(column)}, ${text}, '') <> ${sql.ref(column)}`;
+
+export async function listThreads(
+  database: Database<Tables>,
+  { limit = 50, cursor, search, state, labels = {} }: ThreadQuery,
+): Promise<{ threads: ThreadSummary[]; next: string | undefined }> {
+  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
+    throw new UserFixableError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
+  }
+  let query = selectRows(database.db).orderBy("created_at", "desc").orderBy("id", "desc");
+  if (search) query = query.where(contains("search", storable(search.toLowerCase())));
+  if (state) query = query.where("state", "=", state === "cut_off" ? "running" : state);
+  for (const [name, value] of Object.entries(labels)) {
+    query = query.where(contains("labels", `${JSON.stringify(name)}:${JSON.stringify(value)}`));
+  }
+
+  // Only its lock tells a running thread from one that was cut off, so filling a page can take several queries.
+  const found: ThreadSummary[] = [];
+  let after = cursor ? readCursor(cursor) : undefined;
+  do {
+    const page = after ? query.where(sql<SqlBool>`(created_at, id) < (${after[0]}, ${after[1]})`) : query;
+    const rows = await page.limit(limit + 1).execute();
+    for (const row of rows) {
+      const thread = await summaryOf(database, row);
+      if (!state || thread.state === state) found.push(thread);
+    }
+    const last = rows[limit];
+    after = last && [last.created_at, last.id];
+  } while (after && found.length <= limit);
+
+  const last = found.length > limit ? found[limit - 1] : undefined;
+  const next = last && Buffer.from(JSON.stringify([last.createdAt, last.id])).toString("base64url");
+  return { threads: found.slice(0, limit), next };
+}
+
+function readCursor(cursor: string): [number, string] {
+  try {
+    return z
+      .tuple([z.number(), z.string().refine(isId)])
+      .parse(JSON.parse(Buffer.from(cursor, "base64url").toString()));
+  } catch {
+    throw new UserFixableError("The cursor is not valid. Pass the `next` of the page before, unchanged.");
+  }
+}
