@@ -17,6 +17,21 @@
 # sources:
 #   - /var/log/checkout
 
+## Live sources. Each key switches a built-in server on, and every diagnosis starts with a look at it.
+# prometheus:
+#   url: http://localhost:9090
+#   alertmanager: { url: "http://localhost:9093" }
+# loki:
+#   url: http://localhost:3100
+#   selector: '{namespace="shop"}' # Where the first look searches for errors.
+# containers:
+#   socket: /var/run/docker.sock
+# host: # This machine, and checks from it.
+#   endpoints: # What should always answer, by the name of its component.
+#     shop: https://shop.example.com/healthz
+#     orders-db: tcp://db.internal:5432
+#   hosts: ["*.internal"] # Where else a check may go.
+
 ## Further tools. Each is named SERVER__TOOL.
 # mcpServers:
 #   deploys:

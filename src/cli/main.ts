@@ -8,6 +8,7 @@ import { digestCommand } from "./digest.js";
 import { doctorCommand } from "./doctor.js";
 import { explainCommand } from "./explain.js";
 import { initCommand } from "./init.js";
+import { mcpCommand } from "./mcp.js";
 import { printProblem } from "./output.js";
 
 const EXIT_FAILURE = 1;
@@ -23,7 +24,8 @@ const program = new Command("oncall")
   .addCommand(digestCommand())
   .addCommand(initCommand())
   .addCommand(doctorCommand())
-  .addCommand(explainCommand());
+  .addCommand(explainCommand())
+  .addCommand(mcpCommand());
 
 /** Makes commander throw, and leave the wording of a usage error to `fail`. */
 function takeOverErrors(command: Command): void {

@@ -1,17 +1,12 @@
 import type { Settings } from "../settings/load.js";
 import { resolveServers } from "../settings/servers.js";
-import type { BuiltInServer } from "../tools/mcp/protocol.js";
+import { liveSourcesOf } from "../settings/sources/live.js";
 import type { DiagnoserOptions } from "./options.js";
-
-/** The built-in servers that the config asks for, beside `files`. Every command gets them from here. */
-export function builtInServersOf(_settings: Settings): BuiltInServer[] {
-  return [];
-}
 
 /** The diagnoser that a config describes. Secrets are read now, so one that is missing throws. */
 export function optionsOf(settings: Settings): DiagnoserOptions {
   const { permissions, runbooks, notes, sources } = settings;
-  const servers = { builtIn: builtInServersOf(settings), mcpServers: resolveServers(settings.mcpServers) };
+  const servers = { ...liveSourcesOf(settings), mcpServers: resolveServers(settings.mcpServers) };
   return { ...modelOptionsOf(settings), ...servers, permissions, runbooks, notes, sources };
 }
 

@@ -7,6 +7,7 @@ import type { AgentParams } from "../runtime/params.js";
 import { readEvidenceTool } from "../runtime/read-evidence.js";
 import { createSetup } from "../runtime/setup.js";
 import { notesSchema } from "../settings/notes.js";
+import { liveServers, liveSourcesSchema } from "../settings/sources/live.js";
 import { connectServers } from "../tools/mcp/connect.js";
 import { catalogOf } from "../tools/meta.js";
 import { filesServer } from "../tools/servers/files.js";
@@ -20,12 +21,17 @@ import { runbooksMiddleware } from "./runbooks/middleware.js";
 
 /** Loads the runbooks and connects to the servers. Throws a UserFixableError for an option that cannot work. */
 export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<Diagnoser> {
-  const { sources = [], mcpServers, builtIn = [], runbooks: paths, notes, signal, ...given } = options;
+  const { sources = [], mcpServers, runbooks: paths, notes, signal, ...rest } = options;
+  const given: typeof rest = Object.fromEntries(
+    Object.entries(rest).filter(([key]) => !(key in liveSourcesSchema.shape)),
+  );
   const { tools = [], permissions } = given;
   const warn = warnerOf(options);
   const model = await modelOf(options);
-  const knowledge = { notes: checkNotes(notes), runbooks: await loadRunbooks(paths) };
+  const knowledge = { notes: check(notesSchema.optional(), notes, ["notes"]), runbooks: await loadRunbooks(paths) };
   knowledge.runbooks.warnings.forEach(warn);
+  const live = check(liveSourcesSchema, options);
+  const builtIn = liveServers(live);
   const files = await serveFiles(sources);
   const connection = await connectServers(
     { builtIn: files ? [files, ...builtIn] : builtIn, outside: mcpServers },
@@ -40,7 +46,7 @@ export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<D
     redact: true,
     middleware: [
       { name: "servers", tools: connection.tools },
-      firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), files, downServers }),
+      firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), files, live, downServers }),
       answerMiddleware,
       runbooksMiddleware(knowledge.runbooks),
       ...((given.middleware ?? []) as readonly Middleware[]),
@@ -86,11 +92,11 @@ async function serveFiles(sources: NonNullable<DiagnoserOptions["sources"]>) {
   return files;
 }
 
-function checkNotes(notes: DiagnoserOptions["notes"]) {
-  const { data, error } = notesSchema.optional().safeParse(notes);
+function check<Value>(schema: z.ZodType<Value>, given: unknown, path: string[] = []): Value {
+  const { data, error } = schema.safeParse(given);
   const [issue] = error?.issues ?? [];
-  if (issue) throw new UserFixableError(`${z.core.toDotPath(["notes", ...issue.path])}: ${issue.message}`);
-  return data;
+  if (issue) throw new UserFixableError(`${z.core.toDotPath([...path, ...issue.path])}: ${issue.message}`);
+  return data as Value;
 }
 
 function warnerOf({ onEvent, logger }: DiagnoserOptions): (message: string) => void {

@@ -7,21 +7,19 @@ import type { Model } from "../runtime/langchain/bind.js";
 import type { AnyMiddleware } from "../runtime/langchain/types.js";
 import type { GovernanceParams, Permissions } from "../runtime/params.js";
 import type { notesSchema } from "../settings/notes.js";
+import type { liveSourcesSchema } from "../settings/sources/live.js";
 import type { McpServerConfig } from "../tools/mcp/config.js";
-import type { BuiltInServer } from "../tools/mcp/protocol.js";
 import type { Alert } from "./alert.js";
 import type { Report } from "./report/report.js";
 import type { Moment } from "./window.js";
 
 /** Beside `createAgent`'s parameters of governance. Credentials are always masked, and the mode defaults to `ask_destructive`. */
-export interface DiagnoserOptions extends Omit<GovernanceParams, "redact"> {
+export interface DiagnoserOptions extends Omit<GovernanceParams, "redact">, z.input<typeof liveSourcesSchema> {
   /** A LangChain chat model, or `provider:name`. Without one, the first look is the report. */
   model?: string | Model;
   /** Files, folders, and texts to serve as files. The first look reads them all. */
   sources?: readonly (string | { name: string; text: string })[];
   mcpServers?: Record<string, McpServerConfig>;
-  /** @internal The servers of the config's live sources. */
-  builtIn?: readonly BuiltInServer[];
   tools?: readonly ClientTool[];
   /** Runs inside the diagnoser's own: after the first look, and on the finished system prompt. */
   middleware?: readonly AnyMiddleware[];

@@ -12,7 +12,7 @@ import { checkServerSettings, type ServerSettings } from "./servers.js";
 import { type LiveSources, liveSourcesOf } from "./sources/live.js";
 
 /** The config with the command's defaults filled in and its paths made absolute. It holds no secret. */
-export interface Settings {
+export interface Settings extends LiveSources {
   /** The file that was read, if any. */
   file: string | undefined;
   model: string | undefined;
@@ -27,8 +27,6 @@ export interface Settings {
   sources: string[];
   /** A file, or the variable that holds a URL. */
   journal: NonNullable<Config["journal"]>;
-  /** `liveServers` turns these into the built-in servers. */
-  live: LiveSources;
 }
 
 interface LoadOptions {
@@ -83,7 +81,7 @@ function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): O
     notes: config.notes ?? {},
     sources: (config.sources ?? []).map(absolute),
     journal: typeof journal === "string" ? absolute(journal) : journal,
-    live: liveSourcesOf(config),
+    ...liveSourcesOf(config),
   };
 }
 

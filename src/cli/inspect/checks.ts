@@ -9,6 +9,7 @@ import { finishProblem } from "../../models/failures.js";
 import { withOutputLimit } from "../../models/output-limit.js";
 import type { Settings } from "../../settings/load.js";
 import { filesServer } from "../../tools/servers/files.js";
+import { checkLiveSources } from "./live.js";
 import { type Survey, surveyTools } from "./tools.js";
 
 export interface Check {
@@ -31,6 +32,7 @@ export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
   const checks = {
     config: () => [checkConfig(settings)],
     sources: () => checkSources(settings),
+    live: () => checkLiveSources(settings),
     runbooks: () => checkRunbooks(settings),
     servers: async () => checkServers(settings, await survey),
     rules: async () => checkRules(settings, await survey),
@@ -46,7 +48,7 @@ export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
   for (const results of running) yield* await results;
 }
 
-type Result = [status: Check["status"], text: string];
+export type Result = [status: Check["status"], text: string];
 
 const warn = (text: string): Result => ["warn", text];
 

@@ -1,11 +1,12 @@
-import { builtInServersOf } from "../../diagnosis/configured.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { messageOf } from "../../errors.js";
 import { readEvidenceTool } from "../../runtime/read-evidence.js";
 import type { Settings } from "../../settings/load.js";
 import { resolveServers } from "../../settings/servers.js";
+import { LIVE_NAMES, liveServers, liveSourcesOf } from "../../settings/sources/live.js";
 import type { McpServerConfig } from "../../tools/mcp/config.js";
 import { connectServers } from "../../tools/mcp/connect.js";
+import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { profileOf, type ToolProfile } from "../../tools/profile.js";
 import { filesServer } from "../../tools/servers/files.js";
 
@@ -27,10 +28,17 @@ export async function surveyTools(settings: Settings): Promise<Survey> {
       down.push({ server, reason: messageOf(error) });
     }
   }
+  const builtIn: BuiltInServer[] = [filesServer({ paths: [] })];
+  for (const server of LIVE_NAMES) {
+    try {
+      builtIn.push(...liveServers(liveSourcesOf(settings, [server])));
+    } catch (error) {
+      down.push({ server, reason: messageOf(error) });
+    }
+  }
   // These two tools are the same whatever runbooks there are.
   const runbookTools = (await loadRunbooks()).tools;
   const heard: string[] = [];
-  const builtIn = [filesServer({ paths: [] }), ...builtInServersOf(settings)];
   const connection = await connectServers({ builtIn, outside }, { onWarning: (warning) => heard.push(warning) });
   try {
     down.push(...connection.down);

@@ -1,12 +1,17 @@
 import { messageOf } from "../../errors.js";
-import type { Call, ToolResultData } from "../../journal/entries.js";
+import type { ToolResultData } from "../../journal/entries.js";
 import { runChecks } from "../../runtime/checks.js";
+import { currentRun } from "../../runtime/current-run.js";
+import type { LiveSources } from "../../settings/sources/live.js";
 import type { FilesServer } from "../../tools/servers/files.js";
 import type { BlindSpot } from "../report/report.js";
+import type { Incident } from "../state.js";
+import { type Check, firstChecks, nextChecks } from "./live.js";
 
 /** Stands as `by` on the first look's journal entries, and as `delegate` on its events. */
 export const FIRST_LOOK = "first_look";
 
+/** For each of the two rounds, so that a source that hangs in the first leaves time for the second. */
 const TIMEOUT_MS = 15_000;
 const MAX_FILES = 500;
 const MAX_TOTAL_MIB = 32;
@@ -14,21 +19,32 @@ const MAX_TOTAL_MIB = 32;
 const MAX_SEARCHED = 5;
 const FAILURE_WORDS = ["error", "fatal"];
 
-type Check = Omit<Call, "id">;
+interface Sources {
+  files: FilesServer | undefined;
+  live: LiveSources;
+}
 
-/** Reads the files and makes the checks, all at once. Their results are in the journal; this returns what was left out. */
-export async function gather(files: FilesServer | undefined, checks: readonly Check[]): Promise<BlindSpot[]> {
-  const deadline = Date.now() + TIMEOUT_MS;
-  const run = (calls: Check[]) => runChecks({ name: FIRST_LOOK, calls, timeoutMs: Math.max(1, deadline - Date.now()) });
+/** Reads the sources and makes the runbook's checks. Their results are in the journal; this returns what was left out. */
+export async function gather(
+  { files, live }: Sources,
+  incident: Incident,
+  checks: readonly Check[],
+): Promise<BlindSpot[]> {
   const { whole, tooLarge, gaps } = await plan(files);
+  // Files first, since they never hang.
+  const reads = whole.map((path) => ({ name: "read_file", args: { path } }));
+  const first = await run([...reads, ...firstChecks(live, incident), ...checks]);
 
-  const results = await run([...checks, ...whole.map((path) => ({ name: "read_file", args: { path } }))]);
   // Such as a .gz file, whose size shows only when it is unpacked.
-  const failed = results
-    .slice(checks.length)
+  const failed = first
+    .slice(0, reads.length)
     .flatMap((result) => (isRefusedRead(result) ? `${result.call.args.path}` : []));
   const searched = [...failed, ...tooLarge].slice(0, MAX_SEARCHED);
-  await run(FAILURE_WORDS.flatMap((text) => searched.map((path) => ({ name: "search_files", args: { text, path } }))));
+  const searches = FAILURE_WORDS.flatMap((text) =>
+    searched.map((path) => ({ name: "search_files", args: { text, path } })),
+  );
+  const next = nextChecks(live, incident, await outputsOf(first.slice(reads.length)));
+  await run([...searches, ...next.checks]);
 
   const search = `, so it was only searched for its first lines with ${FAILURE_WORDS.join(" or ")}`;
   const fix = "Give only the incident's part, as in: tail -n 100000 FILE | oncall diagnose --from -";
@@ -38,7 +54,23 @@ export async function gather(files: FilesServer | undefined, checks: readonly Ch
       reason: `It is past the ${MAX_TOTAL_MIB} MiB that are read in all${searched.includes(source) ? search : ""}. ${fix}`,
     })),
     ...gaps,
+    ...next.gaps,
   ];
+}
+
+function run(calls: readonly Check[]): Promise<ToolResultData[]> {
+  const distinct = new Map(calls.map((call) => [JSON.stringify(call), call]));
+  return runChecks({ name: FIRST_LOOK, calls: [...distinct.values()], timeoutMs: TIMEOUT_MS });
+}
+
+/** By tool, the text of its first call that succeeded. */
+async function outputsOf(results: readonly ToolResultData[]): Promise<Map<string, string>> {
+  const outputs = new Map<string, string>();
+  for (const { call, outcome, evidence } of results) {
+    if (outcome !== "done" || !evidence || outputs.has(call.name)) continue;
+    outputs.set(call.name, (await currentRun().thread.readEvidence(evidence.id)) ?? "");
+  }
+  return outputs;
 }
 
 const isRefusedRead = ({ errorKind }: ToolResultData) => errorKind === "llm_recoverable";

@@ -6,6 +6,7 @@ import type { Middleware } from "../../runtime/langchain/middleware.js";
 import { readEvidenceTool } from "../../runtime/read-evidence.js";
 import type { Run } from "../../runtime/run.js";
 import type { Notes } from "../../settings/notes.js";
+import type { LiveSources } from "../../settings/sources/live.js";
 import type { FilesServer } from "../../tools/servers/files.js";
 import type { Alert } from "../alert.js";
 import { exhibitsOf, labelOf, resultsOf } from "../exhibits.js";
@@ -27,6 +28,7 @@ import { FIRST_LOOK, gather } from "./gather.js";
 export interface Surroundings {
   hasModel: boolean;
   files: FilesServer | undefined;
+  live: LiveSources;
   runbooks: Runbooks;
   notes: Notes | undefined;
   downServers(): readonly { server: string; reason: string }[];
@@ -109,14 +111,14 @@ async function whySkip({ skipModel }: Caller, report: Report): Promise<string | 
 
 async function look(
   run: Run,
-  { files, downServers }: Surroundings,
+  { downServers, ...sources }: Surroundings,
   incident: Incident,
   { runbook, alerts }: ReturnType<typeof chooseRunbook>,
 ): Promise<FirstLook> {
   const { calls, skipped } = planChecks(run, runbook, alerts);
   const gaps = [
     ...downServers().map(({ server, reason }) => ({ source: server, reason: `The MCP server is down: ${reason}` })),
-    ...(await gather(files, calls)),
+    ...(await gather(sources, incident, calls)),
     ...skipped.map(({ tool, reason }) => ({
       source: tool,
       reason: `A check of ${runbook?.name} was skipped. ${reason}`,
@@ -144,10 +146,9 @@ function planChecks(run: Run, runbook: Runbook | undefined, alerts: readonly Ale
   const tools = [...run.tools.profiles.values()];
   const plans = runbook ? alerts.slice(0, MAX_CHECKED_ALERTS).map((alert) => checksFor(runbook, alert, tools)) : [];
   const calls = plans.flatMap((plan) => plan.calls.map(({ tool, args }) => ({ name: tool, args })));
-  return {
-    calls: [...new Map(calls.map((call) => [JSON.stringify(call), call])).values()],
-    skipped: plans.flatMap((plan) => plan.skipped),
-  };
+  // The shipped runbooks search files, and nothing is missed where there are none.
+  const isMissed = ({ tool }: { tool: string }) => !runbook?.shipped || run.tools.profiles.has(tool);
+  return { calls, skipped: plans.flatMap((plan) => plan.skipped).filter(isMissed) };
 }
 
 /** Compaction never shrinks the briefing, so it must leave most of the room to the model's own work. */

@@ -19,7 +19,7 @@ import { type BlindSpot, isSupported, type Report } from "./report.js";
 
 const NO_SOURCES = [
   "Give logs or other captured output: oncall diagnose --from PATH, or pipe it in with --from -",
-  "Or set sources or mcpServers in the config. oncall init writes one.",
+  "Or set sources, prometheus, loki, host, containers or mcpServers in the config. oncall init writes one.",
 ];
 
 /**

@@ -23,6 +23,9 @@ const SUBJECT_KEYS = [
   /^(?:container|node|host|hostname|name|job|instance)$/,
 ];
 
+/** Jobs that scrape or probe many machines, so that only the instance tells which is meant. */
+const MACHINE_JOB = /^(?:nodes?|(?:node|windows)[-_]exporter|cadvisor)$|^(?:blackbox|kubernetes-)/;
+
 /** Reads the firing alerts of any JSON with a list called `alerts`, as Alertmanager, Grafana and Prometheus send it. */
 export function readAlerts(document: Document): Alert[] | undefined {
   if (!/^\s*[{[]/.test(document.text) || !/"alerts"|"alertname"/.test(document.text)) return undefined;
@@ -37,10 +40,12 @@ export function readAlerts(document: Document): Alert[] | undefined {
   };
   return list.flatMap((entry): Alert | [] => {
     const alert = fieldsOf(entry);
-    const subject = findSubject({ ...alert, ...fieldsOf(alert.labels) });
+    const { alertname, severity } = fieldsOf(alert.labels);
+    const title = typeof alertname === "string" ? alertname : undefined;
+    // An alert over a sum has no label that names a component, and must not go unseen for that.
+    const subject = findSubject({ ...alert, ...fieldsOf(alert.labels) }) ?? title;
     const state = fieldsOf(alert.status).state ?? alert.status ?? alert.state;
     if (!subject || /^(?:resolved|ok|inactive|pending|suppressed|normal)$/i.test(String(state))) return [];
-    const { alertname, severity } = fieldsOf(alert.labels);
     // Alerts such as Watchdog always fire, to show that alerting works.
     if (severity === "none") return [];
     const quote = cite(subject);
@@ -51,7 +56,7 @@ export function readAlerts(document: Document): Alert[] | undefined {
     const read = {
       subject,
       quote,
-      title: typeof alertname === "string" ? alertname : undefined,
+      title,
       statements: statements.map((text) => ({ text, quote: cite(text) })),
       count: Number(alert.occurrences ?? alert.count) || 1,
     };
@@ -63,8 +68,15 @@ export function readAlerts(document: Document): Alert[] | undefined {
 /** The component that a set of labels names. */
 export function findSubject(labels: Fields): string | undefined {
   const entries = Object.entries(labels).filter((entry): entry is [string, string] => typeof entry[1] === "string");
-  return SUBJECT_KEYS.flatMap((key) => entries.filter(([name, value]) => value && key.test(name)))[0]?.[1];
+  const [key, subject] =
+    SUBJECT_KEYS.flatMap((key) => entries.filter(([name, value]) => value && key.test(name)))[0] ?? [];
+  const isOfMachine = (key === "job" || key === "instance") && MACHINE_JOB.test(String(labels.job));
+  return (isOfMachine && typeof labels.instance === "string" && hostOf(labels.instance)) || subject;
 }
+
+/** The machine in an address or a URL. Empty for the loopback, which names none. */
+export const hostOf = (instance: string): string =>
+  instance.replace(/^\w+:\/\/|(?::\d+)?(?:\/.*)?$/g, "").replace(/^(?:localhost|127\.[\d.]+|\[::1\])$/, "");
 
 function fieldsOf(value: unknown): Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Fields) : {};

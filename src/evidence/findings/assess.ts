@@ -11,6 +11,7 @@ import { checkHosts } from "./signals/hosts.js";
 import { checkLatency } from "./signals/latency.js";
 import { checkLogs } from "./signals/logs.js";
 import { checkNodes } from "./signals/nodes.js";
+import { checkProbes } from "./signals/probes.js";
 import { checkQuotas } from "./signals/quotas.js";
 import { checkResources } from "./signals/resources.js";
 import { checkServices } from "./signals/services.js";
@@ -43,6 +44,7 @@ const CHECKS = [
   checkEnvironment,
   checkWarnings,
   checkHosts,
+  checkProbes,
   checkResources,
   checkLatency,
   checkTraces,

@@ -31,9 +31,9 @@ export function rank(
   const explainers = findExplainers(byName);
   const standing = findStanding(byName, explainers);
   // In a large system several things are always broken. Of equals, what was asked about or alerts comes first.
-  const words = new Set(question.toLowerCase().split(/[^\w-]+/));
+  const isMentioned = mentionsIn(question);
   const alerted = new Set(signals.flatMap((signal) => (signal.grade === "symptom" ? signal.name : [])));
-  const concern = ({ name }: Signal) => (words.has(name.toLowerCase()) ? 2 : alerted.has(name) ? 1 : 0);
+  const concern = ({ name }: Signal) => (isMentioned(name) ? 2 : alerted.has(name) ? 1 : 0);
   standing.sort((a, b) => placeOf(a) - placeOf(b) || concern(b) - concern(a) || compare(a, b));
 
   const suspects = groupBy(standing, (signal) => signal.name);
@@ -49,6 +49,12 @@ export function rank(
       .map(([name, own]) => describeBystander(name, own, own[0] && explainers.get(own[0]))),
     nextSteps: unique([...suspects.values()].slice(0, 3).flatMap((own) => own.find((s) => s.nextStep)?.nextStep ?? [])),
   };
+}
+
+/** Returns a test of whether `text` holds a name as a word of its own. */
+export function mentionsIn(text: string): (name: string) => boolean {
+  const words = new Set(text.toLowerCase().split(/[^\w-]+/));
+  return (name) => words.has(name.toLowerCase());
 }
 
 /** A component is a suspect when a signal of its strongest grade is unexplained. An alert alone is the last resort. */

@@ -4,12 +4,23 @@ import { parseTables } from "../tables/parse.js";
 import { truncate } from "../text.js";
 import { type Alert, readAlerts } from "./alerts.js";
 import type { Document } from "./document.js";
-import { type Container, type Disk, readContainers, readDisks } from "./hosts.js";
+import {
+  type Container,
+  type Disk,
+  type History,
+  type Load,
+  readContainers,
+  readDiskSeries,
+  readDisks,
+  readHistory,
+  readLoad,
+} from "./hosts.js";
 import { readDescriptions } from "./kubernetes/describe.js";
 import { readEventRows, readListings } from "./kubernetes/listings.js";
 import { isManifest, MAX_MANIFEST_CHARS, readManifests } from "./kubernetes/manifests.js";
 import type { Capture } from "./kubernetes/objects.js";
 import { findMovesInSeries, type Move } from "./moves.js";
+import { findLongDown, type Probe, readCheck, readScrapes } from "./probes.js";
 import { readSpans, type Span } from "./traces.js";
 import { readUnits, type Unit } from "./units.js";
 
@@ -22,7 +33,12 @@ export interface Window {
 export interface Reading {
   capture?: Capture;
   containers?: Container[];
+  histories?: History[];
   disks?: Disk[];
+  loads?: Load[];
+  probes?: Probe[];
+  /** The addresses of scrape targets that were down all along. */
+  longDown?: string[];
   units?: Unit[];
   alerts?: Alert[];
   moves?: Move[];
@@ -38,6 +54,9 @@ const NO_SUCH_LOG =
 const FAILED_CAPTURE =
   /^(?:Error: )?(?:Error from server|Error response from daemon|The connection to the server|Unable to connect to the server).*/;
 
+/** Built-in tools that give names and figures. Those may hold a word such as "error", and are no log. */
+const NEVER_A_LOG = /^(?:(?:prometheus|alertmanager|host)_\w+|loki_labels|dns_check|container_(?:list|stats))\(/;
+
 /** Recognises a source by its content. What is nothing else is a log. */
 export function read(document: Document, window: Window): Reading {
   const { lines, text } = document;
@@ -49,6 +68,13 @@ export function read(document: Document, window: Window): Reading {
       problem: `It holds the error of the command that was to capture it. Mend that and capture it again: ${truncate(said.at(-1) ?? "", 200)}`,
     };
   }
+
+  const probe = readCheck(document);
+  if (probe) return { probes: [probe] };
+  const load = readLoad(document);
+  if (load) return { loads: [load] };
+  const history = readHistory(document);
+  if (history) return { histories: [history] };
 
   const capture = readDescriptions(document) ?? readEventRows(document);
   if (capture) return { capture };
@@ -63,7 +89,8 @@ export function read(document: Document, window: Window): Reading {
 
   const tables = parseTables(lines);
   if (tables.some(({ columns }) => columns.length > 2 || columns.includes("NAME"))) {
-    return { capture: readListings(tables, document), containers: readContainers(tables, document) };
+    const [containers, probes] = [readContainers(tables, document), readScrapes(tables, document)];
+    return { capture: readListings(tables, document), containers, probes };
   }
   const units = readUnits(document);
   if (units.length > 0) return { units };
@@ -72,6 +99,7 @@ export function read(document: Document, window: Window): Reading {
   const spans = readSpans(document);
   if (spans.length > 0) return { spans };
 
+  if (NEVER_A_LOG.test(document.name)) return {};
   if (!/^\s*[{[]\s*\n/.test(text.slice(0, 100))) return { log: document };
   if (parseJson(text) !== undefined)
     return { problem: "It is JSON of a kind that the checks do not know. Name a model to have it read." };
@@ -89,5 +117,7 @@ function readSeries(document: Document, { until = Infinity }: Window): Reading |
     ...one,
     points: one.points.filter((point) => point.time <= until),
   }));
-  return series && { moves: findMovesInSeries(series, document, reply?.query) };
+  if (!series) return undefined;
+  const moves = findMovesInSeries(series, document, reply?.query);
+  return { moves, longDown: findLongDown(series), disks: reply && readDiskSeries(reply, document) };
 }

@@ -1,11 +1,12 @@
 import { groupBy, unique } from "../tables/collections.js";
 import type { Alert } from "./alerts.js";
-import type { Container, Disk } from "./hosts.js";
+import type { Container, Disk, History, Load } from "./hosts.js";
 import { type Address, findAddresses } from "./kubernetes/addresses.js";
 import { buildCluster, type Cluster } from "./kubernetes/cluster.js";
 import { type Complaint, findComplaints } from "./logs/complaints.js";
 import { type Log, readLog } from "./logs/log.js";
 import { findMovesInAlerts, type Move } from "./moves.js";
+import type { Probe } from "./probes.js";
 import type { Reading, Window } from "./read.js";
 import { isCurrent } from "./signals/recency.js";
 import type { Span } from "./traces.js";
@@ -16,7 +17,12 @@ export interface Scene {
   cluster: Cluster;
   addresses: Address[];
   containers: Container[];
+  histories: History[];
   disks: Disk[];
+  loads: Load[];
+  probes: Probe[];
+  /** The addresses of scrape targets that were down all along. */
+  longDown: string[];
   units: Unit[];
   alerts: Alert[];
   moves: Move[];
@@ -61,8 +67,13 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
       );
 
   const logs = readings.flatMap(({ log }) => (log ? readLog(log, cluster, window) : []));
-  const others = [...containers, ...units].map((other) => other.name);
-  const complaints = findComplaints(logs, { cluster, others, isWell, calleesOf: configuredCallees }, window);
+  const probes = readings
+    .flatMap((reading) => reading.probes ?? [])
+    .map((probe) => ({ ...probe, name: probe.name && cluster.ownerOf(probe.name) }));
+  // Not the names of scrape jobs: many are ordinary words, such as "node", that an error may hold by chance.
+  const endpoints = probes.filter(({ kind }) => kind !== "scrape");
+  const others = [...containers, ...units, ...endpoints].flatMap((other) => other.name ?? []);
+  const complaints = findComplaints(logs, { cluster, others, probes, isWell, calleesOf: configuredCallees }, window);
   const live = groupBy(
     complaints.filter((complaint) => complaint.isLive),
     (complaint) => complaint.component,
@@ -81,6 +92,10 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
     units,
     logs,
     complaints,
+    probes,
+    histories: readings.flatMap((reading) => reading.histories ?? []),
+    loads: readings.flatMap((reading) => reading.loads ?? []),
+    longDown: readings.flatMap((reading) => reading.longDown ?? []),
     disks: readings.flatMap((reading) => reading.disks ?? []),
     spans: readings.flatMap((reading) => reading.spans ?? []),
     alerts: alerts.map(rename),

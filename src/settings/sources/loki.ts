@@ -1,13 +1,19 @@
-import type { z } from "zod";
+import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { lokiServer } from "../../tools/servers/loki.js";
 import { backendSchema, resolveBackend } from "./backend.js";
 
-export const lokiSchema = backendSchema;
+const SELECTOR_FORM = `must be a stream selector in quotes, such as '{namespace="shop"}'`;
 
-export function lokiFromConfig(
-  config: z.output<typeof lokiSchema>,
-  env: NodeJS.ProcessEnv = process.env,
-): BuiltInServer {
-  return lokiServer(resolveBackend("Loki", config, env));
-}
+export const lokiSchema = backendSchema.safeExtend({
+  /** The streams in which the first look searches for errors. */
+  selector: z
+    .string(SELECTOR_FORM)
+    .trim()
+    .max(2_000)
+    .regex(/^\{.+\}/s, SELECTOR_FORM)
+    .optional(),
+});
+
+export const lokiFromConfig = (config: z.output<typeof lokiSchema>, env: NodeJS.ProcessEnv): BuiltInServer =>
+  lokiServer(resolveBackend("Loki", config, env));

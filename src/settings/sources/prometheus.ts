@@ -7,7 +7,7 @@ export const prometheusSchema = backendSchema.safeExtend({ alertmanager: backend
 
 export function prometheusFromConfig(
   { alertmanager, ...prometheus }: z.output<typeof prometheusSchema>,
-  env: NodeJS.ProcessEnv = process.env,
+  env: NodeJS.ProcessEnv,
 ): BuiltInServer {
   return prometheusServer({
     ...resolveBackend("Prometheus", prometheus, env),

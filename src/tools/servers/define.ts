@@ -8,9 +8,11 @@ import {
 import { z } from "zod";
 import { classifyError, LlmRecoverableError, messageOf, NoReplyError } from "../../errors.js";
 import { type BuiltInServer, ERROR_KIND_KEY, IMPLEMENTATION, NO_REPLY_KEY } from "../mcp/protocol.js";
-import type { ToolMeta } from "../meta.js";
+import type { Arguments, ToolMeta } from "../meta.js";
 
-interface CallContext {
+export type ListedTool = Tool;
+
+export interface CallContext {
   /** Aborts when the client cancels the call or goes away. */
   signal: AbortSignal;
   progress(update: { progress: number; total?: number; message?: string }): void;
@@ -42,8 +44,7 @@ export function defineServer(name: string, tools: Record<string, ServerTool>): B
   }));
 
   async function run(toolName: string, args: unknown, context: CallContext): Promise<string> {
-    const tool = Object.hasOwn(tools, toolName) ? tools[toolName] : undefined;
-    if (!tool) throw new LlmRecoverableError(`There is no tool "${toolName}". Use: ${Object.keys(tools).join(", ")}.`);
+    const tool = tools[toolName] as ServerTool;
     const parsed = z.strictObject(tool.input).safeParse(args);
     if (!parsed.success) throw new LlmRecoverableError(`Invalid arguments:\n${z.prettifyError(parsed.error)}`);
     return tool.run(parsed.data, context);
@@ -52,19 +53,32 @@ export function defineServer(name: string, tools: Record<string, ServerTool>): B
   return {
     name,
     meta: Object.fromEntries(entries.flatMap(([name, { meta }]) => (meta ? [[name, meta]] : []))),
-    async serve(transport) {
-      const server = new Server({ name, version: IMPLEMENTATION.version }, { capabilities: { tools: {} } });
-      server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listed }));
-      server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
-        const progressToken = params._meta?.progressToken;
-        const progress: CallContext["progress"] = (update) => {
-          if (progressToken === undefined) return;
-          sendNotification({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
-        };
-        return run(params.name, params.arguments ?? {}, { signal, progress }).then(textResult, errorResult);
-      });
-      await server.connect(transport);
-    },
+    serve: serveTools(name, listed, run),
+  };
+}
+
+/** Speaks MCP for `tools`. `run` gets only their names, and what it throws becomes an error result of the same kind. */
+export function serveTools(
+  name: string,
+  tools: ListedTool[],
+  run: (tool: string, args: Arguments, context: CallContext) => Promise<string>,
+): BuiltInServer["serve"] {
+  const names = tools.map((tool) => tool.name);
+  return async (transport) => {
+    const server = new Server({ name, version: IMPLEMENTATION.version }, { capabilities: { tools: {} } });
+    server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
+    server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+      if (!names.includes(params.name)) {
+        return errorResult(new LlmRecoverableError(`There is no tool "${params.name}". Use: ${names.join(", ")}.`));
+      }
+      const progressToken = params._meta?.progressToken;
+      const progress: CallContext["progress"] = (update) => {
+        if (progressToken === undefined) return;
+        sendNotification({ method: "notifications/progress", params: { ...update, progressToken } }).catch(() => {});
+      };
+      return run(params.name, params.arguments ?? {}, { signal, progress }).then(textResult, errorResult);
+    });
+    await server.connect(transport);
   };
 }
 

@@ -3,13 +3,16 @@ import type { BuiltInServer } from "../mcp/protocol.js";
 import { defineServer } from "./define.js";
 import { checkTools } from "./host/checks.js";
 import { describeDisks } from "./host/disks.js";
+import { endpointsOf } from "./host/endpoints.js";
 import { describeLoad } from "./host/load.js";
 import { describePorts } from "./host/ports.js";
 import { describeProcesses } from "./host/processes.js";
 import { readTool } from "./shared/read-tool.js";
 
 interface HostOptions {
-  /** Where checks may go, as `HOST` or `HOST:PORT`, with `*`. With none, the checks are not offered. */
+  /** Addresses that should always answer, by the name of their component. Checks may go to their hosts and ports. */
+  endpoints?: Record<string, string> | undefined;
+  /** Where else checks may go, as `HOST` or `HOST:PORT`, with `*`. With neither, the checks are not offered. */
   hosts?: readonly string[] | undefined;
   /** For each check, redirects included. */
   timeoutMs?: number | undefined;
@@ -18,7 +21,9 @@ interface HostOptions {
 }
 
 /** Describes the machine that it runs on, and checks the listed hosts from there. */
-export function hostServer({ hosts = [], timeoutMs = 10_000, proc = "/proc" }: HostOptions = {}): BuiltInServer {
+export function hostServer(options: HostOptions = {}): BuiltInServer {
+  const { hosts = [], timeoutMs = 10_000, proc = "/proc" } = options;
+  const endpoints = endpointsOf(options.endpoints);
   return defineServer("host", {
     host_load: readTool({
       description: "Gives this machine's load, CPU, memory, swap and uptime.",
@@ -48,6 +53,6 @@ export function hostServer({ hosts = [], timeoutMs = 10_000, proc = "/proc" }: H
       run: (_, { signal }) => describePorts(proc, signal),
     }),
 
-    ...(hosts.length > 0 && checkTools(hosts, timeoutMs)),
+    ...(hosts.length + endpoints.length > 0 && checkTools(hosts, endpoints, timeoutMs)),
   });
 }

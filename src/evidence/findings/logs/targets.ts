@@ -1,5 +1,6 @@
-import { unique } from "../../tables/collections.js";
+import { groupBy, unique } from "../../tables/collections.js";
 import type { Cluster } from "../kubernetes/cluster.js";
+import { addressOf, type Probe } from "../probes.js";
 import type { Cause } from "./causes.js";
 import type { Log } from "./log.js";
 
@@ -7,6 +8,8 @@ export interface Neighbours {
   cluster: Cluster;
   /** Components known from sources other than logs and Kubernetes. */
   others: string[];
+  /** They tell who listens where. */
+  probes: Probe[];
   isWell(name: string): boolean | undefined;
   /** What a component's configuration says that it calls. */
   calleesOf(name: string): string[];
@@ -28,13 +31,15 @@ const LISTENING =
 /** Banners are among the first things that a program says. */
 const OPENING_PATTERNS = 100;
 const ADDRESS = /\b(\d{1,3}(?:\.\d{1,3}){3}|localhost)(?:(?::|\W{1,4}port\W)(\d{2,5}))?/g;
+const HOST_AND_PORT = /(?<![\w.-])[\w.-]{1,253}:\d{2,5}\b/g;
 const ROUTE = /(?<![:/])\/[\w/-]+/g;
 const SERVICE_SUFFIX = /-?(?:service|svc|server|api)$/;
 /** Where access and proxy logs name who asked, which is not who failed. */
 const REQUESTER = /, (?:client|server|host|referrer): [^\s,]+|\b(?:from|remote_?addr\w*)\W{1,4}[\d.:]+|^\S+ - /gi;
 
 /** Returns a function that tells which component an error speaks of. Only a store's own error speaks of its writer. */
-export function indexTargets(logs: readonly Log[], { cluster, others, isWell, calleesOf }: Neighbours): FindTarget {
+export function indexTargets(logs: readonly Log[], neighbours: Neighbours): FindTarget {
+  const { cluster, others, probes, isWell, calleesOf } = neighbours;
   const names = unique([
     ...logs.map((log) => log.component),
     ...cluster.workloads.map((workload) => workload.name),
@@ -46,6 +51,10 @@ export function indexTargets(logs: readonly Log[], { cluster, others, isWell, ca
     byHost.set(service.name, name).set(service.ip ?? service.name, name);
   }
   for (const pod of cluster.all("pod")) if (pod.ip) byHost.set(pod.ip, cluster.ownerOf(pod.name));
+
+  const byAddress = groupBy(probes, (probe) => probe.address);
+  const listenersAt = (text: string) =>
+    unique((byAddress.get(addressOf(text)) ?? []).flatMap(({ name }) => name ?? []));
 
   const byPort = new Map<string, string[]>();
   const products = new Map<string, string>();
@@ -93,6 +102,7 @@ export function indexTargets(logs: readonly Log[], { cluster, others, isWell, ca
 
     const found = [
       ...words.map((word) => byHost.get(word)),
+      ...[...text.matchAll(HOST_AND_PORT)].flatMap(([address]) => soleOf(listenersAt(address))),
       ...[...text.matchAll(ADDRESS)].flatMap(([, ip = "", port = ""]) => byHost.get(ip) ?? soleOf(byPort.get(port))),
       ...PRODUCTS.flatMap(([product]) => (cause && text.includes(product) ? findProduct(product) : [])),
       ...(cause ? words.map((word) => callees.find((name) => isAbout(word, name))) : []),

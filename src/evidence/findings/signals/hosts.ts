@@ -1,41 +1,79 @@
+import { countOf } from "../../text.js";
+import { type Container, type Disk, type Load, stateOf } from "../hosts.js";
 import type { Scene } from "../scene.js";
 import type { Grade, Signal } from "../signal.js";
 
 const FULL_PERCENT = 95;
+const LOAD_PER_CORE = 2;
+const MANY_RESTARTS = 3;
 
-const STATES: [status: RegExp, grade: Grade, kind: string][] = [
-  [/^Exited .*(?:days|weeks|months|years) ago/i, "noise", "stopped long ago"],
-  [/^(?:Restarting|Dead|Exited \((?!0\)))/i, "down", "crashing"],
-  [/\(unhealthy\)|Paused/i, "unready", "not ready"],
-];
+const GRADES = {
+  "stopped long ago": "noise",
+  crashing: "down",
+  "not ready": "unready",
+  restarting: "restarting",
+} as const satisfies Record<string, Grade>;
 
-/** Containers that crash or fail their health check, and disks that are full. */
+/** Containers that crash or fail their health check, disks that are full, and machines under strain. */
 export function checkHosts(scene: Scene): Signal[] {
-  const containers = scene.containers.flatMap(({ name, status, quote }): Signal | [] => {
-    const [, grade, kind] = STATES.find(([pattern]) => pattern.test(status)) ?? [];
-    if (!grade || !kind) return [];
-    return {
-      name,
-      grade,
-      kind,
-      why: `Container ${name} is in state "${status}".`,
-      evidence: [quote],
-      blames: scene.blamedBy(name),
-      nextStep: `Read its last lines: docker logs --tail 100 ${name}`,
-    };
-  });
-  const disks = scene.disks
-    .filter((disk) => disk.usedPercent >= FULL_PERCENT)
-    .map(
-      ({ mount, usedPercent, quote }): Signal => ({
-        name: mount,
-        grade: usedPercent >= 99 ? "saturated" : "odd",
-        kind: "disk full",
-        why: `The file system at ${mount} is ${usedPercent}% full.`,
-        evidence: [quote],
-        size: usedPercent,
-        nextStep: `Find what fills it: du -xh --max-depth=2 ${mount}`,
-      }),
-    );
-  return [...containers, ...disks];
+  return [
+    ...scene.containers.flatMap((container) => checkContainer(container, scene)),
+    ...scene.disks.filter((disk) => disk.usedPercent >= FULL_PERCENT).map(describeDisk),
+    ...scene.loads.flatMap((load) => checkLoad(load, scene)),
+  ];
+}
+
+function checkContainer({ name, status, quote }: Container, scene: Scene): Signal | [] {
+  const history = scene.histories.find((one) => one.name === name);
+  const state = stateOf(status);
+  const isLooping = (history?.restarts ?? 0) >= MANY_RESTARTS;
+  const kind = state === "just started" ? isLooping && "restarting" : state;
+  if (!kind) return [];
+  const restarts = history?.restarts ? `, after ${countOf(history.restarts, "restart")}` : "";
+  const killed = history?.wasOomKilled ? " It was killed for lack of memory." : "";
+  return {
+    name,
+    grade: GRADES[kind],
+    kind,
+    why: `Container ${name} is in state "${status}"${restarts}.${killed}`,
+    evidence: [quote, ...(history?.quotes ?? [])],
+    blames: scene.blamedBy(name),
+    nextStep: `Read its last lines: docker logs --tail 100 ${name}`,
+  };
+}
+
+const describeDisk = ({ name, mount, usedPercent, isOfInodes, quote }: Disk): Signal => ({
+  name,
+  grade: usedPercent >= 99 ? "saturated" : "odd",
+  kind: "disk full",
+  why: `The file system at ${name} ${isOfInodes ? `has used ${usedPercent}% of its inodes` : `is ${usedPercent}% full`}.`,
+  evidence: [quote],
+  size: usedPercent,
+  nextStep: `Find what fills it: du ${isOfInodes ? "--inodes -x" : "-xh"} --max-depth=2 ${mount}`,
+});
+
+function checkLoad({ host: name, perCore, memory }: Load, scene: Scene): Signal[] {
+  // A busy machine is no fault while nothing waits too long.
+  const hurts = scene.complaints.some(({ isLive, cause }) => isLive && cause?.kind === "timeout");
+  const signals: (Signal | false | undefined)[] = [
+    memory &&
+      memory.value >= FULL_PERCENT && {
+        name,
+        grade: memory.value >= 98 ? "saturated" : "odd",
+        kind: "memory",
+        why: `${name} has ${memory.value}% of its memory in use.`,
+        evidence: [memory.quote],
+        nextStep: `Find what uses the memory of ${name}: ps aux --sort=-rss | head`,
+      },
+    perCore &&
+      perCore.value >= LOAD_PER_CORE && {
+        name,
+        grade: hurts ? "odd" : "noise",
+        kind: "load",
+        why: `${name} has a load of ${perCore.value.toFixed(1)} for each core${hurts ? "" : ", but nothing logs timeouts"}.`,
+        evidence: [perCore.quote],
+        nextStep: `Find what keeps ${name} busy: top`,
+      },
+  ];
+  return signals.filter((signal) => !!signal);
 }

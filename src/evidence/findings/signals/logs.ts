@@ -49,6 +49,7 @@ function blameWriter(complaint: Complaint, scene: Scene, throwers: string[]): Si
 function findCallees({ component, cause, target, hasTrace }: Complaint, scene: Scene, throwers: string[]): string[] {
   if (target) return [target];
   if (!cause) return hasTrace ? [] : scene.calleesOf(component);
+  if (cause.kind === "disk full") return scene.disks.map((disk) => disk.name);
   if (cause.side !== "path" && cause.side !== "callee") return [];
   const callees = scene.calleesOf(component);
   return callees.length === 0 && cause.kind === "call failed" ? throwers : callees;

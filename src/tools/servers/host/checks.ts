@@ -6,6 +6,7 @@ import type { Arguments } from "../../meta.js";
 import { excerpt } from "../shared/format.js";
 import { readTool } from "../shared/read-tool.js";
 import { checkCertificate } from "./certificate.js";
+import { addressOf, type Endpoint, portOf } from "./endpoints.js";
 import { checkHttp } from "./http.js";
 import { canonicalHost, formatAddress, parseList } from "./listed.js";
 import { checkDns, checkTcp, RECORD_TYPES } from "./network.js";
@@ -31,9 +32,9 @@ const host = z.string().max(300);
 const port = z.int().min(1).max(65_535);
 
 /** The tools that reach out. What they find is a result even when it is a failure, since that is the evidence. */
-export function checkTools(hosts: readonly string[], timeoutMs: number) {
-  const isListed = parseList(hosts);
-  const listed = truncate(hosts.join(", "), 500);
+export function checkTools(hosts: readonly string[], endpoints: readonly Endpoint[], timeoutMs: number) {
+  const isListed = parseList([...hosts, ...endpoints.map(addressOf)]);
+  const listed = truncate([...endpoints.map((one) => `${addressOf(one)} (${one.name})`), ...hosts].join(", "), 500);
   const meta = { prepareArguments: tidyHost };
 
   function admit(given: string, port?: number): string {
@@ -43,6 +44,13 @@ export function checkTools(hosts: readonly string[], timeoutMs: number) {
     throw new LlmRecoverableError(
       `${port ? formatAddress(host, port) : host} was not checked, because the config does not list it. Checks may go to: ${listed}.`,
     );
+  }
+
+  /** Whose address it is. Behind a proxy, several components share a port and only the URL tells them apart. */
+  function ownerOf(host: string, port: number, url?: string): string {
+    const here = endpoints.filter((one) => one.host === host && one.port === port);
+    const owner = here.find((one) => one.url === url) ?? here[0];
+    return owner ? ` [${owner.name}]` : "";
   }
 
   /** `check` gives the words after the subject, and may put the steps that it took in `trail`. */
@@ -73,10 +81,9 @@ export function checkTools(hosts: readonly string[], timeoutMs: number) {
           throw new LlmRecoverableError("url must be a whole address that starts with http:// or https://.");
         }
         if (url.username || url.password) throw new LlmRecoverableError("url must hold no user name or password.");
-        const admitUrl = ({ hostname, port, protocol }: URL) =>
-          admit(hostname, Number(port || (protocol === "https:" ? 443 : 80)));
-        admitUrl(url);
-        return report(`HTTP check of ${excerpt(url.href, 300)}`, signal, (signal, trail) =>
+        const admitUrl = (url: URL) => admit(url.hostname, portOf(url));
+        const owner = ownerOf(admitUrl(url), portOf(url), url.href);
+        return report(`HTTP check of ${excerpt(url.href, 300)}${owner}`, signal, (signal, trail) =>
           checkHttp(url, { method, admit: admitUrl, signal, trail }),
         );
       },
@@ -88,7 +95,8 @@ export function checkTools(hosts: readonly string[], timeoutMs: number) {
       meta,
       run({ host: given, port }, { signal }) {
         const host = admit(given, port);
-        return report(`TCP check of ${formatAddress(host, port)}`, signal, (signal) => checkTcp(host, port, signal));
+        const subject = `TCP check of ${formatAddress(host, port)}${ownerOf(host, port)}`;
+        return report(subject, signal, (signal) => checkTcp(host, port, signal));
       },
     }),
 
@@ -110,7 +118,8 @@ export function checkTools(hosts: readonly string[], timeoutMs: number) {
         const host = admit(given, port);
         const name = wanted ? canonicalHost(wanted) : host;
         if (!name) throw new LlmRecoverableError("name must be a host name alone, such as shop.example.com.");
-        const subject = `Certificate check of ${formatAddress(host, port)}${name === host ? "" : ` as ${name}`}`;
+        const alias = name === host ? "" : ` as ${name}`;
+        const subject = `Certificate check of ${formatAddress(host, port)}${alias}${ownerOf(host, port)}`;
         return report(subject, signal, (signal) => checkCertificate({ host, port, name }, signal));
       },
     }),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { findSubject } from "../../../evidence/findings/alerts.js";
 import { countOf } from "../../../evidence/text.js";
 import { nearNames } from "../files/near-names.js";
 import type { Backend } from "../shared/backend.js";
@@ -68,17 +69,16 @@ export async function listTargets(prometheus: Backend, search: string | undefine
   const rank = ({ health }: { health: string }) => ["up", "unknown", "down"].indexOf(health);
   found.sort((a, b) => rank(b) - rank(a) || (a.labels.job ?? "").localeCompare(b.labels.job ?? ""));
   const [shown, more] = firstOf(found, MAX_TARGETS, "Narrow it with search.");
-  const rows = shown.map(({ labels: { job = "", instance = "" }, health, lastScrape, lastError }) => {
+  const rows = shown.map(({ labels, health, lastScrape, lastError }) => {
     const time = Date.parse(lastScrape);
     return [
-      excerpt(job, 100),
-      excerpt(instance, 100),
+      ...[findSubject(labels), labels.job, labels.instance].map((text = "") => excerpt(text, 100)),
       health,
       time > 0 ? formatTime(time) : "never",
       excerpt(lastError, 300),
     ];
   });
   const up = found.filter(({ health }) => health === "up").length;
-  const table = formatTable(["JOB", "INSTANCE", "HEALTH", "LAST SCRAPE", "REASON"], rows);
+  const table = formatTable(["COMPONENT", "JOB", "INSTANCE", "HEALTH", "LAST SCRAPE", "REASON"], rows);
   return [`Up: ${up} of ${countOf(found.length, "target")}.`, table, ...more].join("\n");
 }

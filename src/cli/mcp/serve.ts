@@ -1,0 +1,48 @@
+import { finished } from "node:stream/promises";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { UserFixableError } from "../../errors.js";
+import { loadSettings, type Settings } from "../../settings/load.js";
+import { LIVE_NAMES, liveServers, liveSourcesOf } from "../../settings/sources/live.js";
+import type { BuiltInServer } from "../../tools/mcp/protocol.js";
+import { nearest } from "../../tools/nearest.js";
+import { filesServer } from "../../tools/servers/files.js";
+import { govern } from "./govern.js";
+
+/** Serves until the client closes standard input. */
+export async function serveOnStdio(name: string, file: string | undefined): Promise<void> {
+  const settings = loadSettings({ file });
+  const server = await govern(await serverNamed(name, settings), settings);
+  const transport = new StdioServerTransport();
+  try {
+    await server.serve(transport);
+    await finished(process.stdin);
+  } finally {
+    await transport.close();
+    await server.close();
+  }
+}
+
+async function serverNamed(name: string, { file, sources, ...live }: Settings): Promise<BuiltInServer> {
+  const notSet = (key: string) =>
+    new UserFixableError(
+      file
+        ? `${file} has no ${key}. Add that key to switch the server on.`
+        : `The server ${name} needs ${key} in a config, and none was found. Give one with --config.`,
+    );
+  if (name === "files") {
+    if (sources.length === 0) throw notSet("sources");
+    const files = filesServer({ paths: sources });
+    await files.inventory();
+    return files;
+  }
+  const key = LIVE_NAMES.find((known) => known === name);
+  if (!key) {
+    const names = ["files", ...LIVE_NAMES];
+    const meant = nearest(name, names);
+    const hint = meant ? ` Did you mean ${meant}?` : "";
+    throw new UserFixableError(`No built-in server is named "${name}". Use one of: ${names.join(", ")}.${hint}`);
+  }
+  const [server] = liveServers(liveSourcesOf(live, [key]));
+  if (!server) throw notSet(key);
+  return server;
+}
