@@ -1,0 +1,50 @@
+import { expect, it } from "vitest";
+import { FAILURE, HEALTHY, INCIDENT } from "../diagnosis/support.js";
+import { runCli, scratchFolder, startCli } from "../support/cli.js";
+import { startOpenAiServer } from "../support/openai-server.js";
+
+const envFor = ({ url }) => ({ ONCALL_MODEL: "openai:scripted", OPENAI_BASE_URL: url, OPENAI_API_KEY: "test-key" });
+
+it("prints the report of standard input as JSON, and exits with 3 when findings are to fail", async () => {
+  const args = ["diagnose", "Are there errors?", "--from", "-", "--json", "--fail-on-findings"];
+  const { code, stdout, stderr } = await runCli(args, { input: INCIDENT["orders.log"] });
+  expect([code, stderr]).toEqual([3, ""]);
+  expect(JSON.parse(stdout).suspects[0].evidence[0].text).toContain(FAILURE);
+  expect(stdout).not.toContain("hunter2");
+});
+
+it("exits with 0 on a healthy system and 4 on one that it cannot see", async () => {
+  const cwd = scratchFolder(HEALTHY);
+  const [healthy, blind] = await Promise.all([
+    runCli(["diagnose", "--from", ".", "--fail-on-findings"], { cwd }),
+    runCli(["diagnose"]),
+  ]);
+  expect(healthy).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Nothing stands out .*no model took part/) });
+  expect(blind).toMatchObject({ code: 4, stdout: expect.stringMatching(/^Inconclusive/) });
+});
+
+it("refuses bad input in one line, and exits with 2", async () => {
+  const cwd = scratchFolder({ core: Buffer.alloc(100), "bad.yaml": "limits: { maxSteps: many }", ...HEALTHY });
+  const cases = [
+    [["--from", "core"], /core.*binary/],
+    [["--config", "bad.yaml"], /limits\.maxSteps/],
+    [["--alert", "absent.json"], /absent\.json.*does not exist/],
+    [["--from", "web.log", "--model", "deepseek:chat"], /DEEPSEEK_API_KEY/],
+  ];
+  const results = await Promise.all(cases.map(([args]) => runCli(["diagnose", ...args], { cwd })));
+  for (const [index, result] of results.entries()) {
+    expect(result).toEqual({ code: 2, stdout: "", stderr: expect.stringMatching(/^oncall: .+\n$/) });
+    expect(result.stderr).toMatch(cases[index][1]);
+  }
+});
+
+it("ends with what was found on Ctrl-C", async () => {
+  const server = await startOpenAiServer(() => {
+    cli.child.kill("SIGINT");
+    return { hang: true };
+  });
+  const cli = startCli(["diagnose", "--from", ".", "--json"], { cwd: scratchFolder(INCIDENT), env: envFor(server) });
+  const { code, stdout } = await cli.ended;
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout)).toMatchObject({ status: "findings", basis: "checks", stopReason: "aborted" });
+});
