@@ -12,6 +12,7 @@ export interface Spend {
   cachedTokens: number;
   outputTokens: number;
   estimated: boolean;
+  durationMs?: number;
 }
 
 /** How much of one budget is used. */
@@ -23,6 +24,8 @@ export interface BudgetUse {
 
 interface Books {
   thread: Thread;
+  /** The sub-agent whose books these are. */
+  delegate: string | undefined;
   limits: Required<Limits>;
   prices: Prices | undefined;
   onCharge(spend: Spend, usage: Usage): void;
@@ -64,14 +67,14 @@ export class Ledger {
 
   /** Returns the spend as the innermost ledger with prices saw it. */
   charge(spend: Spend): Usage {
-    const { inputTokens, outputTokens, estimated } = spend;
+    const { inputTokens, outputTokens, estimated, durationMs } = spend;
     const tokens = { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens, estimated };
     const chain = this.#chain();
     const costs = chain.map(({ prices }) => costOf(spend, prices));
     const anyCost = costs.find((cost) => cost !== undefined);
     chain.forEach(({ thread, onCharge }, depth) => {
       const usage = { ...tokens, costUsd: costs[depth] ?? anyCost };
-      thread.append({ type: "spend", model: spend.models[0], usage });
+      thread.append({ type: "spend", model: spend.models[0], usage, durationMs, by: this.#books.delegate });
       onCharge(spend, usage);
     });
     return { ...tokens, costUsd: anyCost };

@@ -58,7 +58,12 @@ export interface Decided {
 }
 
 /** What can be left for a thread at any time, by any process. Its holder makes an entry of it, under the same id. */
-export type Mail = { id: string; by?: string | undefined } & (
+export type Mail = {
+  id: string;
+  by?: string | undefined;
+  /** The sender may not approve writes, so the run that takes up the message is `guarded`. */
+  guest?: boolean | undefined;
+} & (
   | { type: "steering"; text: string }
   | { type: "follow_up"; text: string }
   | { type: "note"; text: string }
@@ -99,16 +104,19 @@ export interface Patch {
 
 /** `by` names the sub-agent that made a call. Such a call counts for the run, but is no part of its transcript. */
 export type EntryData =
-  /** `from` names the sender of a follow-up. */
-  | ({ type: "run_started"; from?: string | undefined } & Patch)
+  /** `from` names the sender of a follow-up. `limits` are the finite ones, for people to see. */
+  | ({ type: "run_started"; from?: string | undefined; limits?: Record<string, number> } & Patch)
   | { type: "run_resumed" }
   | { type: "run_ended"; stopReason: StopReason; error?: string }
   /** From middleware, or from `updateState`. */
   | ({ type: "update"; by: string; next?: Position } & Patch)
   /** `malformed` tells, by call id, why a call's arguments could not be read. */
   | ({ type: "reply"; malformed?: Record<string, string>; wrapUp?: WrapUp; next?: Position } & Patch)
-  | { type: "spend"; model: string | undefined; usage: Usage }
+  | { type: "spend"; model: string | undefined; usage: Usage; durationMs?: number; by?: string }
+  /** A call that is not known to be read-only is about to run. */
   | { type: "tool_started"; call: Call; by?: string }
+  /** A read has begun. It tells those who watch, and changes nothing. */
+  | { type: "tool_running"; call: Call; by?: string }
   | ToolResultData
   | { type: "approval_requested"; approval: Approval }
   | ({ type: "approval_decided"; approvalId: string } & Decided)
@@ -118,6 +126,8 @@ export type EntryData =
   | { type: "compacted"; summary?: string; summarized: string[]; shrunk: Record<string, number> }
   /** From here on the run may use only these tools. */
   | { type: "narrowed"; tools: string[] }
+  /** From here on every write of the run needs approval, whatever the mode and the rules would let through. */
+  | { type: "guarded"; from?: string | undefined }
   /** A message that arrived during the run. */
   | ({ type: "steered"; from?: string | undefined } & Patch)
   /** For people only: no model ever sees it. */
@@ -171,7 +181,10 @@ export interface ToolResultData extends Patch {
   write: boolean;
   /** Why it did not succeed. */
   reason?: string;
+  /** The permission rule that refused it. */
+  rule?: string;
   errorKind?: ErrorKind;
+  durationMs?: number;
   evidence?: EvidenceRef;
   by?: string;
 }

@@ -18,6 +18,8 @@ export const ENTRY_TYPES: Readonly<Record<Entry["type"], true>> = {
   interrupted: true,
   compacted: true,
   narrowed: true,
+  guarded: true,
+  tool_running: true,
   steered: true,
   note: true,
   model_changed: true,

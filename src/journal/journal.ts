@@ -35,6 +35,8 @@ import { Thread } from "./thread.js";
 
 interface Sender {
   by?: string | undefined;
+  /** The sender may not approve writes: the run that takes up the message asks before every one. */
+  guest?: boolean | undefined;
   /** A message with an id that the thread has seen is not stored again. It becomes the id of the entry. */
   id?: string | undefined;
 }
@@ -132,13 +134,13 @@ export class Journal implements ThreadStore {
   }
 
   /** A message that the run reads before its next step. Writes that have not started are dropped. */
-  steer(threadId: string, text: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
-    return this.#post(threadId, { type: "steering", text, id, by });
+  steer(threadId: string, text: string, { id = randomUUID(), by, guest }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "steering", text, id, by, guest });
   }
 
   /** A message that starts a new turn once the run has answered. */
-  followUp(threadId: string, text: string, { id = randomUUID(), by }: Sender = {}): Promise<Receipt> {
-    return this.#post(threadId, { type: "follow_up", text, id, by });
+  followUp(threadId: string, text: string, { id = randomUUID(), by, guest }: Sender = {}): Promise<Receipt> {
+    return this.#post(threadId, { type: "follow_up", text, id, by, guest });
   }
 
   /** An entry for people, which no model sees. */

@@ -52,6 +52,7 @@ interface RunProgress {
   callCounts: Map<string, number>;
   approvalsDecided: number;
   onlyTools?: Set<string>;
+  guarded?: true;
   /** By task. */
   interrupts: Map<string, Questions>;
   round: Round;
@@ -182,6 +183,9 @@ export function advance(progress: Progress, entry: Entry): void {
       break;
     case "narrowed":
       run.onlyTools = new Set(entry.tools.filter((name) => run.onlyTools?.has(name) ?? true));
+      break;
+    case "guarded":
+      run.guarded = true;
       break;
     case "steered":
       run.callCounts.clear();

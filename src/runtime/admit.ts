@@ -79,7 +79,11 @@ async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<Admissi
     paired === draft.messages ? patch : [new RemoveMessage({ id: REMOVE_ALL }), ...paired.map(identified)];
   const stale = "structuredResponse" in thread.values && { structuredResponse: undefined };
   const state = setup.state.split({ ...initial, ...values, ...transient, ...stale });
-  thread.append({ type: "run_started", messages, ...state, ...(mail?.by && { from: mail.by }) }, mail?.id);
+  const limits = thread.shared && {
+    limits: Object.fromEntries(Object.entries(run.limits).filter(([, limit]) => Number.isFinite(limit))),
+  };
+  thread.append({ type: "run_started", messages, ...state, ...limits, ...(mail?.by && { from: mail.by }) }, mail?.id);
+  if (mail?.guest) thread.append({ type: "guarded", from: mail.by });
   return "started";
 }
 

@@ -33,7 +33,14 @@ export type EventData =
   /** The tool is about to run. A call that is refused has only a `tool_end`. */
   | ({ type: "tool_start" } & CallFacts)
   | { type: "tool_progress"; callId: string; tool: string; progress: unknown }
-  | ({ type: "tool_end"; outcome: Outcome; durationMs: number; reason?: string; errorKind?: ErrorKind } & CallFacts)
+  | ({
+      type: "tool_end";
+      outcome: Outcome;
+      durationMs: number;
+      reason?: string;
+      rule?: string;
+      errorKind?: ErrorKind;
+    } & CallFacts)
   | ({ type: "permission_denied"; reason: string; rule?: string } & CallFacts)
   | ({ type: "approval_requested"; approvalId: string; reason: string; expiresAt: number } & CallFacts)
   | ({ type: "approval_decided"; approvalId: string; decision: ApprovalDecision["type"]; by?: string } & CallFacts)

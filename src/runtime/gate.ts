@@ -3,6 +3,7 @@ import type { Call } from "../journal/entries.js";
 import { isArguments, type PreparedArguments, repairArguments, validateArguments } from "../tools/arguments.js";
 import { type Effect, effectOf, type ToolProfile } from "../tools/profile.js";
 import { seekApproval } from "./approval.js";
+import { isDelegate } from "./delegate-tools.js";
 import type { Failure } from "./messages.js";
 import type { Run } from "./run.js";
 import { holdOnWrites } from "./steering.js";
@@ -46,14 +47,14 @@ export async function authorize(run: Run, call: ReadyCall, edited = false): Prom
     const why = `${name} failed ${shared.failures.get(name)} times in a row, so it is not called again in this run`;
     return { type: "refuse", failure: { outcome: "unavailable", reason: why } };
   }
-  const uncertain = shared.uncertainTools.has(name);
+  const doubt = doubtAbout(run, call);
   // Whoever edits a call has approved what they wrote.
-  if (edited || (verdict === "run" && !uncertain)) return { type: "run", call, approved: edited, edited };
+  if (edited || (verdict === "run" && !doubt)) return { type: "run", call, approved: edited, edited };
 
   // Nobody should be asked about a write that could not start anyway.
   const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
   if (held) return { type: "refuse", failure: held };
-  const why = uncertain ? `The outcome of an earlier call of ${name} is unknown.` : reason;
+  const why = doubt ?? reason;
   const decision = await seekApproval(run, call, why);
   switch (decision?.type) {
     case undefined:
@@ -77,6 +78,15 @@ export async function authorize(run: Run, call: ReadyCall, edited = false): Prom
   }
 }
 
+/** Why a person is asked even when the rules would let the call run. */
+function doubtAbout({ root }: Run, { profile, effect }: ReadyCall): string | undefined {
+  const { uncertainTools, guarded } = root.thread.progress.run;
+  if (uncertainTools.has(profile.name)) return `The outcome of an earlier call of ${profile.name} is unknown.`;
+  // A sub-agent's own calls come here too.
+  const writes = !effect.readOnly && !isDelegate(profile.tool);
+  return guarded && writes ? "Someone who may not approve writes started or steered this run." : undefined;
+}
+
 export async function refuseIfHeld(run: Run, { id, profile, input }: ReadyCall): Promise<Failure | undefined> {
   const failure = await holdOnWrites(run);
   if (failure?.outcome === "denied") deny(run, { id, name: profile.name, args: input }, failure);
@@ -96,5 +106,5 @@ export function isBreakerOpen({ root }: Run, tool: string): boolean {
 
 function deny(run: Run, { id, name, args }: Call, failure: Failure, rule?: string): Verdict {
   run.emit({ type: "permission_denied", callId: id, tool: name, args, reason: failure.reason, ...(rule && { rule }) });
-  return { type: "refuse", failure };
+  return { type: "refuse", failure: { ...failure, rule } };
 }

@@ -43,6 +43,7 @@ export interface Failure {
   reason: string;
   /** What the model should do next, where the outcome alone does not say. */
   advice?: string;
+  rule?: string | undefined;
 }
 
 const WORDING: Record<Failure["outcome"], readonly [label: string, advice: string]> = {

@@ -42,7 +42,7 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
     const raw = await requestWithFallback(run, call);
     const estimate = inputEstimateOf(call);
     const spend = spendOf(nameOf(call.model), raw.reply, () => estimate);
-    const usage = run.ledger.charge(spend);
+    const usage = run.ledger.charge({ ...spend, durationMs: Date.now() - startedAt });
     if (!spend.estimated && estimate > 4_000 && spend.inputTokens < estimate * 0.4 && run.isFirst("input dropped")) {
       run.warn(
         `The model counted ${spend.inputTokens} input tokens of about ${estimate} sent, so its server may be dropping input. Raise its context window, or lower limits.compactAtChars.`,

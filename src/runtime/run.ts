@@ -43,7 +43,7 @@ export class Run {
     this.signal = AbortSignal.any([this.#controller.signal, ...(config.signal ? [config.signal] : [])]);
     setMaxListeners(0, this.signal);
     const onCharge = (spend: Spend, usage: Usage) => this.#onCharge(spend, usage);
-    this.ledger = new Ledger({ thread, limits: this.limits, prices: setup.prices, onCharge });
+    this.ledger = new Ledger({ thread, delegate: this.delegate, limits: this.limits, prices: setup.prices, onCharge });
   }
 
   /** The name of the sub-agent that this run is. */

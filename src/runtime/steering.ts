@@ -5,8 +5,9 @@ import type { Run } from "./run.js";
 /** Appends the steering that waits, and sends the run back to the hooks before the model. Says whether there was any. */
 export async function takeSteering({ thread, setup }: Run): Promise<boolean> {
   const steering = (await thread.receive()).filter(({ type }) => type === "steering");
-  for (const { id, text, by } of steering) {
+  for (const { id, text, by, guest } of steering) {
     thread.append({ type: "steered", messages: [identified(new HumanMessage(setup.mask(text)))], from: by }, id);
+    if (guest) thread.append({ type: "guarded", from: by });
   }
   return steering.length > 0;
 }

@@ -39,6 +39,10 @@ export async function invokeTool(run: Run, invocation: Invocation): Promise<Tool
     run.root.thread.append({ type: "tool_started", call: { id, name: profile.name, args: input }, by: run.delegate });
     await run.root.thread.flush();
     run.signal.throwIfAborted();
+  } else if (run.root.thread.shared) {
+    run.root.thread.append({ type: "tool_running", call: { id, name: profile.name, args: input }, by: run.delegate });
+    // A read does not wait for the disk. If this fails, so does the flush of its result.
+    run.root.thread.flush().catch(() => {});
   }
   run.emit({ type: "tool_start", callId: id, tool: profile.name, args: input });
 

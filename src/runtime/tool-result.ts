@@ -1,6 +1,7 @@
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { classifyError, type ErrorKind, messageOf } from "../errors.js";
 import { digest } from "../evidence/digest.js";
+import { redact } from "../evidence/redact.js";
 import { truncate } from "../evidence/text.js";
 import type { Call, EvidenceRef, Patch, ToolResultData } from "../journal/entries.js";
 import type { ToolProfile } from "../tools/profile.js";
@@ -9,6 +10,7 @@ import { isCommand, updateOf } from "./langchain/langgraph.js";
 import type { ToolOutput } from "./langchain/middleware.js";
 import { patchOf } from "./langchain/patch.js";
 import { type Failure, identified, isFailureMessage, mapText, textOf, withFields, withText } from "./messages.js";
+import { offload } from "./offload.js";
 import type { Run } from "./run.js";
 import { returnsDirectly } from "./toolset.js";
 
@@ -59,7 +61,7 @@ export async function presentOutput(
 ): Promise<Presented & { update: Record<string, unknown> }> {
   const update = isCommand(output) ? updateOf(output) : { messages: [answering(run, call, output)] };
   const { messages: given = [], ...state } = await patchOf(run, update);
-  const masked = given.map((message) => mapText(withBlocksAsText(message), run.setup.mask));
+  const masked = await Promise.all(given.map((message) => maskedCopy(run, withBlocksAsText(message))));
   const result =
     masked.find(
       (message): message is ToolMessage => ToolMessage.isInstance(message) && message.tool_call_id === call.id,
@@ -71,7 +73,7 @@ export async function presentOutput(
   const maxLines = profile?.meta.maxResultLines ?? run.limits.maxResultLines;
   // A direct result goes to the caller, not to the model.
   const whole = isFailureMessage(output) || returnsDirectly(profile?.tool);
-  const fitted = whole ? text : digest(text, { maxChars, maxLines, evidenceId: id });
+  const fitted = whole ? text : await offload(text.length, digest, text, { maxChars, maxLines, evidenceId: id });
   const cut = fitted !== text;
   if (cut) run.root.thread.storeEvidence(id, text);
   const shownText = note ? `${note}\n${fitted}` : fitted;
@@ -84,6 +86,13 @@ export async function presentOutput(
   // Adapters report a failure by status and not by throwing, and their text is all there is to go by.
   const failure = result.status === "error" ? failureOfText(text) : undefined;
   return { update: { ...update, messages }, messages, ...state, evidence, failure };
+}
+
+async function maskedCopy({ setup }: Run, message: BaseMessage): Promise<BaseMessage> {
+  const { content } = message;
+  if (typeof content !== "string" || setup.mask !== redact) return mapText(message, setup.mask);
+  const masked = await offload(content.length, redact, content);
+  return mapText(message, () => masked);
 }
 
 /** A tool or a cache may hand back a message that was made for another call. */
@@ -119,9 +128,10 @@ export function recordResult(run: Run, { call: { id, name, args }, failure, dura
   const how = {
     outcome: failure?.outcome ?? "done",
     ...(failure && { reason: failure.reason }),
+    ...(failure?.rule && { rule: failure.rule }),
     ...(failure?.errorKind && { errorKind: failure.errorKind }),
   } as const;
-  const entry: ToolResultData = { type: "tool_result", call: { id, name, args }, ...how, ...rest };
+  const entry: ToolResultData = { type: "tool_result", call: { id, name, args }, durationMs, ...how, ...rest };
   const wasOpen = isBreakerOpen(run, name);
   run.thread.append(entry);
   if (run.parent) run.root.thread.append({ ...entry, by: run.delegate });
