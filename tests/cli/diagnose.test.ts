@@ -1,16 +1,34 @@
+import { join } from "node:path";
 import { expect, it } from "vitest";
-import { FAILURE, HEALTHY, INCIDENT } from "../diagnosis/support.js";
+import { openJournal } from "../../src/journal.js";
+import { ALL_CLEAR, FAILURE, HEALTHY, INCIDENT } from "../diagnosis/support.js";
 import { runCli, scratchFolder, startCli } from "../support/cli.js";
 import { startOpenAiServer } from "../support/openai-server.js";
 
 const envFor = ({ url }) => ({ ONCALL_MODEL: "openai:scripted", OPENAI_BASE_URL: url, OPENAI_API_KEY: "test-key" });
 
-it("prints the report of standard input as JSON, and exits with 3 when findings are to fail", async () => {
+it("prints the report of standard input as JSON, stores its thread, and exits with 3 when findings are to fail", async () => {
+  const home = scratchFolder();
   const args = ["diagnose", "Are there errors?", "--from", "-", "--json", "--fail-on-findings"];
-  const { code, stdout, stderr } = await runCli(args, { input: INCIDENT["orders.log"] });
+  const { code, stdout, stderr } = await runCli(args, { input: INCIDENT["orders.log"], env: { ONCALL_HOME: home } });
   expect([code, stderr]).toEqual([3, ""]);
   expect(JSON.parse(stdout).suspects[0].evidence[0].text).toContain(FAILURE);
   expect(stdout).not.toContain("hunter2");
+
+  const journal = await openJournal(join(home, "oncall.db"));
+  const { threads } = await journal.threads().finally(() => journal.close());
+  expect(threads).toMatchObject([{ id: JSON.parse(stdout).threadId, labels: { source: "cli" } }]);
+});
+
+it("still reports, and only reads, when the journal cannot be opened", async () => {
+  const server = await startOpenAiServer([ALL_CLEAR]);
+  const cwd = scratchFolder(HEALTHY);
+  const env = { ...envFor(server), ONCALL_HOME: join(cwd, "web.log") };
+  const { code, stdout, stderr } = await runCli(["diagnose", "--from", ".", "--markdown"], { cwd, env });
+  expect(code).toBe(0);
+  expect(stdout).toContain("All is well.");
+  expect(stderr).toMatch(/^oncall: This diagnosis is not stored.*\n$/);
+  expect(JSON.stringify(server.requests[0].messages[0])).toContain("Permission mode read_only");
 });
 
 it("exits with 0 on a healthy system and 4 on one that it cannot see", async () => {

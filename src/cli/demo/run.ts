@@ -8,6 +8,7 @@ import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { maskText } from "../../diagnosis/mask.js";
 import { digest } from "../../evidence/digest.js";
 import { loadSettings } from "../../settings/load.js";
+import { journalled } from "../diagnose/journal.js";
 import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
 import { openShop, type Shop } from "./shop.js";
 
@@ -36,14 +37,19 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     const alert = await causeIncident(shop, signal).finally(shop.stop);
     await showDigest(shop.logs);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
-    printReport(await diagnoseOnce({ ...options, sources: [shop.logs] }, request), flags);
+    const report = await journalled(
+      { journal: undefined, source: "demo" },
+      { ...options, sources: [shop.logs] },
+      (kept) => diagnoseOnce(kept, request),
+    );
+    printReport(report, flags);
   });
 }
 
 /** The first look makes such a digest of each log for a model. */
 async function showDigest(folder: string): Promise<void> {
   const text = await readFile(join(folder, "payments.log"), "utf8");
-  tell(`As a model would see payments.log, its password masked:`);
+  tell("A model gets each log as a digest, with credentials masked. That of payments.log:");
   tell(`${digest(maskText(text), { maxChars: DIGEST_CHARS }).replace(/^/gm, "  ")}\n`);
 }
 

@@ -9,6 +9,7 @@ import { loadSettings } from "../../settings/load.js";
 import { printProblem } from "../output.js";
 import { createApprover } from "./approver.js";
 import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
+import { journalled } from "./journal.js";
 import { startProgress } from "./progress.js";
 import { renderTerminal } from "./terminal.js";
 
@@ -44,7 +45,11 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
   const alerts = await readAlerts(alert);
   const options = from ? { ...configured, sources: await readSources(from) } : configured;
 
-  const report = await withInterrupts((signal) => diagnoseOnce(options, { question, alerts, since, until, signal }));
+  const report = await withInterrupts((signal) =>
+    journalled({ journal: settings.journal, source: "cli" }, options, (kept) =>
+      diagnoseOnce(kept, { question, alerts, since, until, signal }),
+    ),
+  );
   printReport(report, flags);
   if (report.status === "inconclusive") return EXIT_INCONCLUSIVE;
   return report.status === "findings" && flags.failOnFindings ? EXIT_FINDINGS : 0;
