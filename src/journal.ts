@@ -3,4 +3,4 @@ export type { ThreadExport } from "./journal/export.js";
 export type { Journal } from "./journal/journal.js";
 export { openJournal } from "./journal/open.js";
 export type { ApprovalRequest, DecisionResult } from "./journal/sql/approvals.js";
-export type { ThreadSummary } from "./journal/sql/threads.js";
+export type { ThreadSummary } from "./journal/summary.js";

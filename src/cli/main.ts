@@ -2,6 +2,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { classifyError, messageOf } from "../errors.js";
+import { approvalsCommand } from "./approvals.js";
+import { chatCommand } from "./chat.js";
 import { demoCommand } from "./demo.js";
 import { diagnoseCommand } from "./diagnose.js";
 import { digestCommand } from "./digest.js";
@@ -10,6 +12,8 @@ import { explainCommand } from "./explain.js";
 import { initCommand } from "./init.js";
 import { mcpCommand } from "./mcp.js";
 import { printProblem } from "./output.js";
+import { threadsCommand } from "./threads.js";
+import { writesCommand } from "./writes.js";
 
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
@@ -20,11 +24,15 @@ const program = new Command("oncall")
   .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
   .version(version)
   .addCommand(diagnoseCommand())
+  .addCommand(chatCommand())
   .addCommand(demoCommand())
   .addCommand(digestCommand())
   .addCommand(initCommand())
   .addCommand(doctorCommand())
   .addCommand(explainCommand())
+  .addCommand(threadsCommand())
+  .addCommand(approvalsCommand())
+  .addCommand(writesCommand())
   .addCommand(mcpCommand());
 
 /** Makes commander throw, and leave the wording of a usage error to `fail`. */

@@ -18,19 +18,9 @@ import { post } from "./sql/inbox.js";
 import { openLog } from "./sql/log.js";
 import { type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
-import {
-  changeBy,
-  checkId,
-  findThread,
-  isId,
-  labelled,
-  listThreads,
-  lockRow,
-  type ThreadQuery,
-  type ThreadSummary,
-  updateRow,
-} from "./sql/threads.js";
+import { changeBy, checkId, findThread, isId, labelled, listThreads, lockRow, updateRow } from "./sql/threads.js";
 import type { ThreadLog, ThreadStore } from "./store.js";
+import type { ThreadQuery, ThreadSummary } from "./summary.js";
 import { Thread } from "./thread.js";
 
 interface Sender {

@@ -1,0 +1,72 @@
+import { Command, Option } from "commander";
+import { THREAD_STATES } from "../journal/summary.js";
+import { configOption } from "./options.js";
+import { withResumeOptions } from "./threads/options.js";
+
+export function threadsCommand(): Command {
+  const threads = new Command("threads").description("list, read, resume and branch stored diagnoses");
+
+  threads
+    .command("list")
+    .description("list threads, the newest first")
+    .option("--search <text>", "only those with this text in their id, question or labels")
+    .addOption(new Option("--state <state>", "only those in this state").choices(THREAD_STATES))
+    .option("--limit <count>", "how many to list", Number, 20)
+    .option("--cursor <cursor>", "continue an earlier list")
+    .option("--json", "print { threads, next }")
+    .addOption(configOption())
+    .action(async (flags) => (await import("./threads/list.js")).listThreads(flags));
+
+  threads
+    .command("show")
+    .description("print a thread's report, its entries, or a tool's whole output")
+    .argument("<thread>")
+    .addOption(new Option("--at <entry>", "the report as of this entry, by number or id").conflicts("entries"))
+    .option("--entries", "list the entries of all branches instead")
+    .addOption(new Option("--evidence <id>", "print this output instead").conflicts(["entries", "at", "json"]))
+    .option("--json", "print JSON")
+    .addOption(configOption())
+    .action(async (id, flags) => (await import("./threads/show.js")).showThread(id, flags));
+
+  withResumeOptions(threads.command("resume"))
+    .description("continue a run that was cut off, decided on or forked")
+    .argument("<thread>")
+    .action(async (id, flags) => (await import("./threads/resume.js")).resumeThread(id, flags));
+
+  threads
+    .command("fork")
+    .description("start a branch behind an earlier entry, and make it the current one")
+    .argument("<thread>")
+    .requiredOption("--at <entry>", "the last entry to keep, by number or id; see show --entries")
+    .option("--summary <text>", "what to tell the model about the branch that is left")
+    .option("--model <provider:name>", "the model of the new branch")
+    .addOption(configOption())
+    .action(async (id, flags) => (await import("./threads/manage.js")).forkThread(id, flags));
+
+  threads
+    .command("export")
+    .description("print a thread with all its branches and evidence as JSON")
+    .argument("<thread>")
+    .addOption(configOption())
+    .action(async (id, flags) => (await import("./threads/manage.js")).exportThread(id, flags));
+
+  threads
+    .command("replay")
+    .description("run an exported thread again with no live system, and report what differs")
+    .argument("<file>", "from threads export, or - for standard input")
+    .option("--model <provider:name>", "ask this model, in place of the recorded turns")
+    .option("--json", "print JSON")
+    .addOption(configOption())
+    .action(async (file, flags) => (await import("./threads/replay.js")).replayThread(file, flags));
+
+  threads
+    .command("prune")
+    .description("delete old threads, except those that are running")
+    .requiredOption("--older-than <age>", "an age such as 30d, or a date: threads unchanged since then go")
+    .option("--dry-run", "only list what would go")
+    .option("--json", "print the ids as JSON")
+    .addOption(configOption())
+    .action(async (flags) => (await import("./threads/manage.js")).pruneThreads(flags));
+
+  return threads;
+}

@@ -1,0 +1,77 @@
+import { spellCall } from "../../diagnosis/report/wording.js";
+import { messageOf, UserFixableError } from "../../errors.js";
+import type { ApprovalDecision } from "../../journal/entries.js";
+import type { ApprovalRequest, DecisionResult } from "../../journal/sql/approvals.js";
+import { Thread } from "../../journal/thread.js";
+import { loadSettings } from "../../settings/load.js";
+import { isArguments } from "../../tools/arguments.js";
+import { withStore } from "../store.js";
+import { type ResumeFlags, type StoreFlags, userName } from "./options.js";
+import { describeApproval, plain, print, printJson, word } from "./print.js";
+import { isDiagnosis, resume, settingsOf } from "./resume.js";
+
+interface DecideFlags extends ResumeFlags {
+  by?: string;
+  resume: boolean;
+}
+
+const DONE = { approve: "approved", edit: "approved with other arguments", reject: "rejected", respond: "answered" };
+
+export async function listApprovals({ config, json }: StoreFlags): Promise<void> {
+  const approvals = await withStore(loadSettings({ file: config }), (journal) => journal.approvals());
+  if (json) return printJson({ approvals });
+  const blocks = approvals.map((approval) => [`Thread ${plain(approval.threadId)}`, ...describeApproval(approval)]);
+  print([blocks.map((lines) => lines.join("\n")).join("\n\n") || "Nothing waits for approval."]);
+}
+
+export function approve(id: string, flags: DecideFlags & { args?: string }): Promise<void> {
+  const args = flags.args === undefined ? undefined : readArguments(flags.args);
+  return decide(id, flags, (name) => (args ? { type: "edit", editedAction: { name, args } } : { type: "approve" }));
+}
+
+export const reject = (id: string, flags: DecideFlags & { reason?: string }) =>
+  decide(id, flags, () => ({ type: "reject", message: flags.reason }));
+
+async function decide(id: string, flags: DecideFlags, decisionOn: (tool: string) => ApprovalDecision): Promise<void> {
+  const settings = settingsOf(flags);
+  await withStore(settings, async (journal) => {
+    const open = (await journal.approvals()).find((approval) => approval.id === id);
+    const decision = decisionOn(open?.call.name ?? "");
+    const record = async () => announce(await journal.decide(id, decision, { by: flags.by ?? userName() }), decision);
+    const thread = open && flags.resume && new Thread(await journal.peek(open.threadId));
+    if (thread && isDiagnosis(thread)) return resume(journal, thread, { settings, flags, decide: record });
+    if (await record()) print(["The thread acts on this when its own program resumes it."], process.stderr);
+  });
+}
+
+/** Says how it went, and whether this was the deciding call. It throws if something else than `wanted` holds. */
+function announce(result: DecisionResult, wanted: ApprovalDecision): boolean {
+  if (result.status === "unknown") {
+    throw new UserFixableError("There is no such request. `oncall approvals list` shows the open ones.");
+  }
+  if (!("decision" in result)) {
+    const expired = `This request has expired, so its call will not run. ${howToContinue(result.approval)}`;
+    throw new Error(result.status === "expired" ? expired : "This request no longer stands: its thread has moved on.");
+  }
+  const { status, approval, decision, by } = result;
+  const { name, args } = decision.type === "edit" ? decision.editedAction : approval.call;
+  const line = `${spellCall(name, args)} was ${status === "decided" ? "" : "already "}${DONE[decision.type]}${by ? ` by ${plain(by)}` : ""}.`;
+  if (status !== "decided" && (decision.type !== wanted.type || wanted.type === "edit")) {
+    throw new Error(`${line} The first decision holds.`);
+  }
+  print([line], process.stderr);
+  return status === "decided";
+}
+
+const howToContinue = ({ threadId }: ApprovalRequest) =>
+  `To continue without it: oncall threads resume ${word(threadId)}`;
+
+function readArguments(text: string) {
+  try {
+    const args: unknown = JSON.parse(text);
+    if (isArguments(args)) return args;
+    throw new Error("it is no object");
+  } catch (cause) {
+    throw new UserFixableError(`--args must be a JSON object, such as '{"container":"api"}' (${messageOf(cause)}).`);
+  }
+}

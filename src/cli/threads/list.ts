@@ -1,0 +1,28 @@
+import { spell } from "../../diagnosis/window.js";
+import { truncate } from "../../evidence/text.js";
+import type { ThreadQuery, ThreadSummary } from "../../journal/summary.js";
+import { loadSettings } from "../../settings/load.js";
+import { withStore } from "../store.js";
+import type { StoreFlags } from "./options.js";
+import { print, printJson, printTable } from "./print.js";
+
+export async function listThreads({ config, json, ...query }: StoreFlags & ThreadQuery): Promise<void> {
+  const { threads, next } = await withStore(loadSettings({ file: config }), (journal) => journal.threads(query));
+  if (json) return printJson({ threads, next: next ?? null });
+  if (threads.length === 0)
+    return print([query.search || query.state ? "No thread matches." : "There are no threads."]);
+  printTable([
+    ["THREAD", "STARTED", "STATE", "TOKENS", "QUESTION"],
+    ...threads.map((thread) => [
+      thread.id,
+      spell(thread.createdAt),
+      describeState(thread),
+      String(thread.usage.totalTokens),
+      truncate(thread.title, 60),
+    ]),
+  ]);
+  if (next) print([`For more, add: --cursor ${next}`], process.stderr);
+}
+
+export const describeState = ({ state, stopReason }: ThreadSummary) =>
+  state === "ended" ? `ended (${stopReason})` : state;

@@ -1,0 +1,56 @@
+import { spell, windowOf } from "../../diagnosis/window.js";
+import { UserFixableError } from "../../errors.js";
+import { countOf } from "../../evidence/text.js";
+import { noSuchThread } from "../../journal/journal.js";
+import { loadSettings } from "../../settings/load.js";
+import { withStore } from "../store.js";
+import { type StoreFlags, userName } from "./options.js";
+import { plain, print, printJson, word } from "./print.js";
+import { findEntry } from "./timeline.js";
+
+interface ForkFlags extends StoreFlags {
+  at: string;
+  summary?: string;
+  model?: string;
+}
+
+export async function forkThread(id: string, { config, at, summary, model }: ForkFlags): Promise<void> {
+  const settings = loadSettings({ file: config });
+  // A name that cannot work is refused before it is in the journal for good. This sends nothing.
+  if (model !== undefined)
+    (await import("../../models/create.js")).createModel(model, { providers: settings.providers });
+  await withStore(settings, async (journal) => {
+    const thread = await journal.thread(id);
+    if (!thread) throw noSuchThread(id);
+    if (thread.state === "running") print(["Waiting for the thread's run to end."], process.stderr);
+    await journal.fork(id, { at: findEntry(await journal.read(id), at).id, summary, model, by: userName() });
+  });
+  print([`Forked at entry ${plain(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
+}
+
+export const exportThread = (id: string, { config }: StoreFlags) =>
+  withStore(loadSettings({ file: config }), async (journal) => printJson(await journal.export(id)));
+
+interface PruneFlags extends StoreFlags {
+  olderThan: string;
+  dryRun?: boolean;
+}
+
+export async function pruneThreads({ config, json, dryRun, ...flags }: PruneFlags): Promise<void> {
+  const olderThan = readPast(flags.olderThan);
+  const threads = await withStore(loadSettings({ file: config }), (journal) => journal.prune({ olderThan, dryRun }));
+  if (json) return printJson({ threads });
+  const outcome = `${dryRun ? "Would delete" : "Deleted"} ${countOf(threads.length, "thread")}`;
+  print([...(dryRun ? threads.map(plain) : []), `${outcome} unchanged since ${spell(olderThan.getTime())}.`]);
+}
+
+function readPast(text: string): Date {
+  try {
+    // The window from then until now exists only for a time that has passed. A bare number could be days or seconds.
+    const since = /^\s*\d+\s*$/.test(text) ? undefined : windowOf({ since: text })?.since;
+    if (since !== undefined) return new Date(since);
+  } catch {
+    // Its message speaks of another flag.
+  }
+  throw new UserFixableError("--older-than takes an age such as 30d, or a past date such as 2025-03-01.");
+}

@@ -1,0 +1,34 @@
+import { userInfo } from "node:os";
+import { type Command, Option } from "commander";
+import { configOption, modelOption } from "../options.js";
+
+export interface StoreFlags {
+  config?: string;
+  json?: boolean;
+}
+
+export interface ResumeFlags extends StoreFlags {
+  model?: string;
+  from?: string[];
+}
+
+export const withResumeOptions = (command: Command) =>
+  command
+    .option("--from <path>", "a file or folder that the run reads; may be repeated", (path, earlier: string[] = []) => [
+      ...earlier,
+      path,
+    ])
+    .addOption(modelOption())
+    .addOption(configOption())
+    .option("--json", "print the report as JSON");
+
+export const byOption = () => new Option("--by <name>", "who does this, for the record (default: your user name)");
+
+export function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user often has no name.
+    return `uid ${process.getuid?.()}`;
+  }
+}

@@ -1,0 +1,65 @@
+import { isOpen, spellWork, tasksOf } from "../../diagnosis/background/tasks.js";
+import { reportOf } from "../../diagnosis/report/build.js";
+import { UserFixableError } from "../../errors.js";
+import { stripControls } from "../../evidence/text.js";
+import { encodeEntry } from "../../journal/format.js";
+import { type Journal, noSuchThread } from "../../journal/journal.js";
+import { Thread } from "../../journal/thread.js";
+import { loadSettings } from "../../settings/load.js";
+import { printReport } from "../diagnose/run.js";
+import { withStore } from "../store.js";
+import { describeState } from "./list.js";
+import type { StoreFlags } from "./options.js";
+import { describeWaiting, plain, print, printJson, word } from "./print.js";
+import { isDiagnosis } from "./resume.js";
+import { findEntry, printTimeline, signed } from "./timeline.js";
+
+interface ShowFlags extends StoreFlags {
+  at?: string;
+  entries?: boolean;
+  evidence?: string;
+}
+
+export const showThread = (id: string, flags: ShowFlags) =>
+  withStore(loadSettings({ file: flags.config }), async (journal) => {
+    const summary = await journal.thread(id);
+    if (!summary) throw noSuchThread(id);
+    if (flags.evidence !== undefined) return showEvidence(journal, id, flags.evidence);
+    if (flags.entries && flags.json) return printJson((await journal.read(id)).map(encodeEntry));
+    const log = await journal.peek(id);
+    if (flags.entries) return printTimeline(log.entries);
+
+    const thread = new Thread(log, flags.at === undefined ? undefined : findEntry(log.entries, flags.at).id);
+    const report = isDiagnosis(thread) ? await reportOf(thread) : null;
+    const approvals = await journal.approvals({ threadId: id });
+    if (flags.json) return printJson({ thread: summary, report, approvals });
+
+    print([plain(`${id}: ${describeState(summary)}`), plain(summary.title), ""]);
+    if (report) printReport(report, {});
+    else printTimeline(log.entries);
+    const notes = thread.entries.flatMap((entry) =>
+      entry.type === "note" ? plain(signed(entry.from, entry.text)) : [],
+    );
+    if (report && notes.length > 0) print(["", "Notes", ...notes.map((note) => `  - ${note}`)]);
+    print(describeOpenTasks(thread));
+    print(describeWaiting(approvals));
+    const stands = summary.state === "cut_off" || (summary.state === "waiting" && approvals.length === 0);
+    if (report && stands) print(["", `To continue: oncall threads resume ${word(id)}`]);
+  });
+
+function describeOpenTasks(thread: Thread): string[] {
+  const open = tasksOf(thread).filter(isOpen);
+  if (open.length === 0) return [];
+  return [
+    "",
+    "Open watches and jobs",
+    ...open.map((task) => `  - ${plain(`${task.id} ${spellWork(task)}`)}`),
+    `  They run only in the process that started them. To resume a watch: oncall chat --thread ${word(thread.id)}`,
+  ];
+}
+
+async function showEvidence(journal: Journal, threadId: string, id: string): Promise<void> {
+  const text = await journal.readEvidence(threadId, id);
+  if (text === undefined) throw new UserFixableError(`The thread has no evidence "${id}". --entries shows the ids.`);
+  print([stripControls(text).replace(/\n$/, "")]);
+}
