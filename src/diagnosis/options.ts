@@ -11,6 +11,7 @@ import type { liveSourcesSchema } from "../settings/sources/live.js";
 import type { McpServerConfig } from "../tools/mcp/config.js";
 import type { Alert } from "./alert.js";
 import type { Report } from "./report/report.js";
+import type { ToolRoles } from "./state.js";
 import type { Moment } from "./window.js";
 
 /** Beside `createAgent`'s parameters of governance. Credentials are always masked, and the mode defaults to `ask_destructive`. */
@@ -26,6 +27,8 @@ export interface DiagnoserOptions extends Omit<GovernanceParams, "redact">, z.in
   /** Markdown files, and folders of them. */
   runbooks?: readonly string[];
   notes?: z.input<typeof notesSchema>;
+  /** @internal For a replay: what the tools were, and a first look that makes the recorded calls and returns its gaps. */
+  recorded?: { roles: ToolRoles; look(): Promise<Report["blindSpots"]> };
   /** Gives up connecting to the servers. It has no effect once the diagnoser is returned. */
   signal?: AbortSignal;
 }

@@ -23,10 +23,10 @@ export async function readAlerts(path: string | undefined): Promise<Alert[]> {
   }
 }
 
-async function readText(path: string): Promise<string> {
+export async function readText(path: string, maxMib = MAX_MIB): Promise<string> {
   try {
     if (path === STANDARD_INPUT && process.stdin.isTTY) throw new Error("it is a terminal; pipe the text in");
-    const bytes = await readAll(path === STANDARD_INPUT ? process.stdin : createReadStream(path));
+    const bytes = await readAll(path === STANDARD_INPUT ? process.stdin : createReadStream(path), maxMib);
     const fault = await whyNotText({ name: path, bytes: bytes.length, read: () => [bytes] });
     if (fault) throw new Error("it is binary, compressed or in UTF-16; give UTF-8 text");
     return new TextDecoder().decode(bytes);
@@ -38,12 +38,13 @@ async function readText(path: string): Promise<string> {
   }
 }
 
-async function readAll(stream: Readable): Promise<Buffer> {
+async function readAll(stream: Readable, maxMib: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > MAX_MIB * 2 ** 20) throw new Error(`it is over ${MAX_MIB} MiB; cut it with tail, or use oncall digest`);
+    const advice = maxMib === MAX_MIB ? "; cut it with tail, or use oncall digest" : "";
+    if (size > maxMib * 2 ** 20) throw new Error(`it is over ${maxMib} MiB${advice}`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

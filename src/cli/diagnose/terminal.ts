@@ -12,7 +12,7 @@ import { oneLine } from "../output.js";
 
 type Style = Parameters<typeof styleText>[0];
 
-const MAX_COLUMNS = 100;
+export const MAX_COLUMNS = 100;
 const STATUS_COLOURS = { findings: "red", clear: "green", inconclusive: "yellow" } as const;
 /** The rest is in `--json` and `--markdown`. */
 const SHOWN = { suspects: 5, ruledOut: 5, blindSpots: 10, quotesOfFirst: 3, quotesOfOthers: 1 };
@@ -74,7 +74,7 @@ function pickQuotes({ evidence }: Claim, most: number): Quote[] {
 }
 
 /** Breaks at spaces, with later lines indented as far as `lead` reaches. */
-function wrap(lead: string, text: string, width: number): string[] {
+export function wrap(lead: string, text: string, width: number): string[] {
   const room = Math.max(width - lead.length, 20);
   const lines = text.match(new RegExp(`\\S(?:.{0,${room - 2}}\\S)?(?= |$)|\\S+`, "gu")) ?? [];
   return lines.map((line, index) => (index === 0 ? lead : " ".repeat(lead.length)) + line);

@@ -12,7 +12,7 @@ import type { Alert } from "../alert.js";
 import { exhibitsOf, labelOf, resultsOf } from "../exhibits.js";
 import { maskData, maskText } from "../mask.js";
 import { notesFor } from "../notes.js";
-import type { RunOptions } from "../options.js";
+import type { DiagnoserOptions, RunOptions } from "../options.js";
 import { instructionsFor } from "../prompt.js";
 import { reportOf } from "../report/build.js";
 import type { Report } from "../report/report.js";
@@ -31,6 +31,7 @@ export interface Surroundings {
   live: LiveSources;
   runbooks: Runbooks;
   notes: Notes | undefined;
+  recorded?: DiagnoserOptions["recorded"];
   downServers(): readonly { server: string; reason: string }[];
 }
 
@@ -111,12 +112,12 @@ async function whySkip({ skipModel }: Caller, report: Report): Promise<string | 
 
 async function look(
   run: Run,
-  { downServers, ...sources }: Surroundings,
+  { downServers, recorded, ...sources }: Surroundings,
   incident: Incident,
   { runbook, alerts }: ReturnType<typeof chooseRunbook>,
 ): Promise<FirstLook> {
   const { calls, skipped } = planChecks(run, runbook, alerts);
-  const gaps = [
+  const gaps = (await recorded?.look()) ?? [
     ...downServers().map(({ server, reason }) => ({ source: server, reason: `The MCP server is down: ${reason}` })),
     ...(await gather(sources, incident, calls)),
     ...skipped.map(({ tool, reason }) => ({

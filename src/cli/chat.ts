@@ -1,0 +1,19 @@
+import { Command } from "commander";
+import type { ChatFlags } from "./chat/run.js";
+import { configOption, modelOption } from "./options.js";
+
+export function chatCommand(): Command {
+  return new Command("chat")
+    .description("work on an incident in a conversation that is stored")
+    .option("--thread <id>", "continue this thread")
+    .option("--from <path>", "a file or folder to read; may be repeated", (path, earlier: string[] = []) => [
+      ...earlier,
+      path,
+    ])
+    .addOption(modelOption())
+    .addOption(configOption())
+    .action(async (flags: ChatFlags) => {
+      const { runChat } = await import("./chat/run.js");
+      process.exitCode = await runChat(flags);
+    });
+}

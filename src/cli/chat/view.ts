@@ -1,0 +1,108 @@
+import { maskText } from "../../diagnosis/mask.js";
+import type { Report } from "../../diagnosis/report/report.js";
+import { spellCall } from "../../diagnosis/report/wording.js";
+import { parseJson } from "../../evidence/series/prometheus.js";
+import { truncate } from "../../evidence/text.js";
+import type { AgentEvent } from "../../runtime/events.js";
+import { MAX_COLUMNS, renderTerminal, wrap } from "../diagnose/terminal.js";
+import { oneLine } from "../output.js";
+import type { Screen } from "./screen.js";
+
+const REDRAW_MS = 40;
+const HINT = "(type to steer, Ctrl-C stops)";
+const DOING = { step: "Asking the model", summary: "Summarising", wrap_up: "Wrapping up" };
+
+/** Shows runs: the model's words as they arrive, its calls, and the checked report. */
+export class RunView {
+  readonly #screen: Screen;
+  readonly #knownBlindSpots = new Set<string>();
+  #reply = "";
+  #printedLines = 0;
+  /** What the last reply showed. */
+  #said = "";
+  #redraw: NodeJS.Timeout | undefined;
+
+  constructor(screen: Screen) {
+    this.#screen = screen;
+  }
+
+  readonly onEvent = (event: AgentEvent): void => {
+    const screen = this.#screen;
+    const doing = (what: string) => screen.setFooter({ status: `${what} ${HINT}` });
+    if (event.delegate) return;
+    if (event.type === "run_start") doing("Reading the sources");
+    else if (event.type === "model_start") doing(DOING[event.purpose]);
+    else if (event.type === "token") this.#add(event.text);
+    else if (event.type === "model_end") this.#endReply();
+    else if (event.type === "tool_start") doing(`Calling ${event.tool}`);
+    else if (event.type === "tool_progress")
+      doing(`${event.tool}: ${truncate(maskText(JSON.stringify(event.progress) ?? ""), 80)}`);
+    else if (event.type === "tool_end") {
+      const call = truncate(maskText(spellCall(event.tool, event.args)), 200);
+      const why = event.reason ? ` (${truncate(event.reason, 200)})` : "";
+      screen.remark(`· ${call}: ${event.outcome.replace("_", " ")}${why}`);
+    }
+  };
+
+  readonly onReport = (report: Report): void => {
+    const screen = this.#screen;
+    if (report.stopReason === "running") {
+      const names = report.suspects.slice(0, 3).map(({ name }) => name);
+      if (names.length > 0) screen.remark(`· first look: ${names.join(", ")}`);
+      return;
+    }
+    const said = oneLine(this.#said);
+    this.#said = "";
+    const isAnswer = report.basis === "model" && report.stopReason === "answered";
+    const blindSpots = report.blindSpots.filter(
+      (spot) => !isAnswer || !this.#knownBlindSpots.has(JSON.stringify(spot)),
+    );
+    for (const spot of blindSpots) this.#knownBlindSpots.add(JSON.stringify(spot));
+    const summary = report.summary
+      .split("\n")
+      .filter((line) => !said.includes(oneLine(line)))
+      .join("\n");
+
+    const text = renderTerminal(
+      { ...report, summary, blindSpots },
+      { columns: screen.columns, colours: screen.colours },
+    );
+    // "Nothing stands out" under an answer about something else would read as an all-clear.
+    const shown = isAnswer && report.status === "clear" ? text.slice(text.indexOf("\n") + 1) : `\n${text}`;
+    screen.print(shown);
+  };
+
+  #add(token: string): void {
+    this.#reply += token;
+    this.#redraw ??= setTimeout(() => this.#drawReply(false), REDRAW_MS);
+  }
+
+  #endReply(): void {
+    this.#drawReply(true);
+    this.#reply = "";
+    this.#printedLines = 0;
+  }
+
+  /** From the whole reply each time, since an escape or a credential may be split over tokens. */
+  #drawReply(isWhole: boolean): void {
+    clearTimeout(this.#redraw);
+    this.#redraw = undefined;
+    this.#said = maskText(wordsOf(this.#reply));
+    const width = Math.min(this.#screen.columns || MAX_COLUMNS, MAX_COLUMNS);
+    const lines = this.#said.split("\n").flatMap((line) => wrap("  ", oneLine(line), width));
+    const draft = isWhole ? "" : (lines.pop() ?? "");
+    const finished = lines.slice(this.#printedLines);
+    this.#printedLines += finished.length;
+    this.#screen.setFooter({ draft });
+    if (finished.length > 0) this.#screen.print(finished.join("\n"));
+  }
+}
+
+/** A reply's prose, and of an answer in the report's form the summary. The rest is shown once it has been checked. */
+function wordsOf(reply: string): string {
+  const text = reply.replace(/^\s*<think>.*?(?:<\/think>|$)/s, "");
+  const start = text.search(/(?:`{3}\w*\s*)?\{\s*(?:"|$)|^`{1,3}\w*\s*$/);
+  if (start < 0) return text;
+  const [, summary = ""] = /"summary"\s*:\s*"((?:[^"\\]|\\u[\da-fA-F]{4}|\\[^u])*)/.exec(text.slice(start)) ?? [];
+  return `${text.slice(0, start)}\n${parseJson(`"${summary}"`) ?? summary}`;
+}

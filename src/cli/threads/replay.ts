@@ -1,0 +1,97 @@
+import { modelOptionsOf } from "../../diagnosis/configured.js";
+import type { Divergence } from "../../diagnosis/replay/compare.js";
+import { type ReplayedRun, replay } from "../../diagnosis/replay/replay.js";
+import type { MetaOf } from "../../diagnosis/replay/tools.js";
+import { reportOf } from "../../diagnosis/report/build.js";
+import type { Report } from "../../diagnosis/report/report.js";
+import { lastRunOf } from "../../diagnosis/state.js";
+import { UserFixableError } from "../../errors.js";
+import { parseJson } from "../../evidence/series/prometheus.js";
+import { countOf, truncate } from "../../evidence/text.js";
+import type { Thread } from "../../journal/thread.js";
+import { loadSettings } from "../../settings/load.js";
+import { toToolMeta } from "../../settings/servers/meta.js";
+import { readText } from "../diagnose/input.js";
+import { startProgress } from "../diagnose/progress.js";
+import { printReport, withInterrupts } from "../diagnose/run.js";
+import type { StoreFlags } from "./options.js";
+import { plain, print, printJson } from "./print.js";
+import { isDiagnosis } from "./resume.js";
+
+const MAX_EXPORT_MIB = 256;
+const MAX_SHOWN_CHARS = 400;
+
+interface Outcome extends Pick<ReplayedRun, "isPartial" | "divergences"> {
+  question: string;
+  /** For a thread that no diagnoser wrote, the model's last words. */
+  recorded: Report | string;
+  replayed: Report | string;
+}
+
+export async function replayThread(file: string, flags: StoreFlags & { model?: string }): Promise<void> {
+  const settings = loadSettings({ file: flags.config });
+  const document = parseJson(await readText(file, MAX_EXPORT_MIB));
+  if (document === undefined) {
+    throw new UserFixableError(`${JSON.stringify(file)} is not whole JSON. Write it with \`oncall threads export\`.`);
+  }
+  const { permissions, runbooks, notes, mcpServers } = settings;
+  const metaOf: MetaOf = (server, tool) => {
+    const meta = mcpServers[server]?.meta?.[tool];
+    return meta && toToolMeta(meta);
+  };
+  // Only the flag names a model: a regression case must not send an incident to the config's.
+  const options = { ...modelOptionsOf({ ...settings, model: flags.model }), permissions, runbooks, notes, metaOf };
+
+  const runs: Outcome[] = [];
+  let hasFailed = false;
+  const progress = startProgress();
+  await withInterrupts(async (signal) => {
+    for await (const { recorded, replayed, ...rest } of replay(document, {
+      ...options,
+      signal,
+      onEvent: progress.show,
+    })) {
+      const { question } = lastRunOf(recorded).incident;
+      runs.push({ question, ...rest, recorded: await resultOf(recorded), replayed: await resultOf(replayed) });
+      hasFailed ||= flags.model ? replayed.progress.run.stopReason === "model_error" : rest.divergences.length > 0;
+    }
+  }).finally(progress.stop);
+
+  if (flags.json) printJson({ runs });
+  else if (flags.model) runs.forEach(printBesideRecorded);
+  else print([...runs.flatMap(describeRun), "", verdictOn(runs)]);
+  if (hasFailed) process.exitCode = 1;
+}
+
+const resultOf = async (thread: Thread) =>
+  isDiagnosis(thread) ? reportOf(thread) : (thread.messages.findLast(({ type }) => type === "ai")?.text ?? "");
+
+const short = (text: string) => truncate(plain(text), MAX_SHOWN_CHARS);
+const headingOf = ({ question }: Outcome, index: number) => `Run ${index + 1}: ${truncate(plain(question), 100)}`;
+
+function describeRun(run: Outcome, index: number): string[] {
+  const describe = ({ kind, subject, recorded, replayed }: Divergence) => [
+    `  ${kind}: ${short(subject)}`,
+    `    recorded: ${short(recorded)}`,
+    `    replayed: ${short(replayed)}`,
+  ];
+  return [
+    headingOf(run, index),
+    ...(run.isPartial ? ["  It was cut off, so only the calls that it finished are compared."] : []),
+    ...(run.divergences.length > 0 ? run.divergences.flatMap(describe) : ["  The same."]),
+  ];
+}
+
+function verdictOn(runs: readonly Outcome[]): string {
+  const count = runs.flatMap(({ divergences }) => divergences).length;
+  return `${count > 0 ? countOf(count, "divergence") : "No divergence"} in ${countOf(runs.length, "run")}.`;
+}
+
+function printBesideRecorded(run: Outcome, index: number): void {
+  const gist = (result: Report | string) =>
+    typeof result === "string"
+      ? short(result)
+      : short(result.suspects.map(({ name }) => name).join(", ") || "no suspect");
+  print([headingOf(run, index), `  recorded: ${gist(run.recorded)}`, `  replayed: ${gist(run.replayed)}`, ""]);
+  if (typeof run.replayed !== "string") printReport(run.replayed, {});
+}

@@ -1,0 +1,139 @@
+import { isDeepStrictEqual } from "node:util";
+import { type ClientTool, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import { within } from "../../deadline.js";
+import { LlmRecoverableError } from "../../errors.js";
+import type { Thread } from "../../journal/thread.js";
+import { currentRun } from "../../runtime/current-run.js";
+import { withMeta } from "../../tools/meta.js";
+import { checkCondition, TESTS } from "./condition.js";
+import { turnsWithoutPerson } from "./notice.js";
+import { BACKGROUND, isOpen, type Job, spellTask, type Task, tasksOf, type Watch, withTasks } from "./tasks.js";
+import { vetCall, workFor } from "./work.js";
+import type { Workers } from "./workers.js";
+
+const MAX_OPEN = 10;
+/** Each ending starts a turn that could start more work, and so on for ever. */
+const MAX_TURNS_WITHOUT_PERSON = 3;
+const FIRST_CHECK_WAIT_MS = 10_000;
+const ADVICE = "A notice comes when it ends. Do not wait or poll for it: go on, or answer now.";
+
+const call = {
+  tool: z.string().describe("A read-only tool"),
+  args: z.looseObject({}).default({}).describe("Its arguments"),
+};
+
+const jobSchema = z.object({ ...call, minutes: z.number().int().min(1).max(60).default(10).describe("Time limit") });
+
+const watchSchema = z.object({
+  ...call,
+  until: z.enum(TESTS),
+  value: z.string().trim().min(1).max(200).describe("The text, or the number with the unit that the output gives it"),
+  after: z.string().max(200).optional().describe("The text before the number, on the last such line. Not for PromQL"),
+  everySeconds: z.number().int().min(5).max(3_600).default(30),
+  minutes: z.number().int().min(1).max(1_440).default(60).describe("When to give up"),
+  times: z.number().int().min(1).max(10).default(2).describe("Checks in a row that must pass"),
+});
+
+/** They change no system, and what they start can only read. */
+export function backgroundTools(workers: Workers): ClientTool[] {
+  const startJob = tool(
+    async ({ tool: name, args, minutes }) => {
+      const { task } = await start(workers, { kind: "job", call: { name, args }, minutes });
+      return `Job ${task.id} runs. ${ADVICE}`;
+    },
+    { name: "start_job", description: "Run one slow read in the background.", schema: jobSchema },
+  );
+
+  const startWatch = tool(
+    async ({ tool: name, args, until, value, after, ...pace }, { signal }) => {
+      const condition = { until, value, ...(after && { after }) };
+      checkCondition(condition, args);
+      if ((pace.times - 1) * pace.everySeconds >= pace.minutes * 60) {
+        throw new LlmRecoverableError(`${pace.times} checks do not fit in that time. Raise minutes.`);
+      }
+      const { task, begun } = await start(workers, { kind: "watch", call: { name, args }, condition, ...pace });
+      // The first check shows a mistake in the condition while the model can still mend it.
+      await within({ signal, timeoutMs: FIRST_CHECK_WAIT_MS }, async () => begun).catch(() => {});
+      return `Watch ${task.id} runs. ${ADVICE}\n${outputOf(workers, task)}`;
+    },
+    {
+      name: "start_watch",
+      description: "Repeat a read in the background until its output passes a test. Every PromQL series must pass.",
+      schema: watchSchema,
+    },
+  );
+
+  const show = tool(
+    async ({ id }) => {
+      const tasks = workers.list(currentRun().root.thread);
+      if (!id) return tasks.map(spellTask).join("\n") || "There are no jobs or watches.";
+      const task = findTask(tasks, id);
+      return `${spellTask(task)}\n${outputOf(workers, task)}`;
+    },
+    {
+      name: "show_background",
+      description: "List the jobs and watches, or read the new output of one.",
+      schema: z.object({ id: z.string().optional() }),
+    },
+  );
+
+  const stop = tool(
+    async ({ id }) => {
+      const { thread } = currentRun().root;
+      const task = findTask(workers.list(thread), id);
+      if (!isOpen(task)) return `It had ended: ${spellTask(task)}`;
+      workers.stop(thread.id, task);
+      record(thread, { ...task, status: "stopped" });
+      return `${id} is stopped.`;
+    },
+    { name: "stop_background", description: "Stop a job or a watch.", schema: z.object({ id: z.string() }) },
+  );
+
+  const meta = { readOnly: true, concurrencySafe: false };
+  const withValueAsText = ({ value, ...rest }: Record<string, unknown>) => ({
+    ...rest,
+    value: typeof value === "number" ? String(value) : value,
+  });
+  return [
+    withMeta(startJob, meta),
+    withMeta(startWatch, { ...meta, prepareArguments: withValueAsText }),
+    withMeta(show, meta),
+    withMeta(stop, meta),
+  ];
+}
+
+/** Work that is open already keeps its id: it goes on if it runs, and starts again if it is paused. */
+async function start(workers: Workers, wanted: Job | Watch): Promise<{ task: Task; begun?: Promise<void> }> {
+  await vetCall(wanted.call);
+  const { thread } = currentRun().root;
+  const open = workers.list(thread).filter(isOpen);
+  const twin = open.find(({ id, status, ...work }) => isDeepStrictEqual(work, wanted));
+  if (twin?.status === "running") return { task: twin };
+  if (!twin && open.length >= MAX_OPEN) {
+    throw new LlmRecoverableError(`A thread may have ${MAX_OPEN} jobs and watches open. Stop one first.`);
+  }
+  if (turnsWithoutPerson(thread) >= MAX_TURNS_WITHOUT_PERSON) {
+    throw new LlmRecoverableError("No more background work can start until a person writes. Answer now.");
+  }
+  // Numbers of evidence are never used twice, not even on another branch.
+  const id = twin?.id ?? `${wanted.kind[0]}${thread.nextEvidenceId().slice(1)}`;
+  const task: Task = { ...wanted, id, status: "running" };
+  const { begun } = workers.start(thread.id, task, workFor(task));
+  record(thread, task);
+  return { task, begun };
+}
+
+function record(thread: Thread, task: Task): void {
+  thread.append({ type: "update", by: BACKGROUND, values: { [BACKGROUND]: withTasks(tasksOf(thread), [task]) } });
+}
+
+const outputOf = (workers: Workers, { id }: Task) =>
+  workers.of(currentRun().root.thread.id).get(id)?.read() || "There is no new output.";
+
+export function findTask(tasks: readonly Task[], id: string): Task {
+  const task = tasks.find((one) => one.id === id);
+  if (task) return task;
+  const ids = tasks.map((one) => one.id).join(", ") || "none";
+  throw new LlmRecoverableError(`No job or watch has the id ${JSON.stringify(id)}. There are: ${ids}.`);
+}

@@ -1,0 +1,129 @@
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import type { ChatResult } from "@langchain/core/outputs";
+import type { Entry } from "../../journal/entries.js";
+import { currentRun } from "../../runtime/current-run.js";
+import type { AgentEvent, ModelPurpose } from "../../runtime/events.js";
+import type { Middleware } from "../../runtime/langchain/middleware.js";
+import { callsOf, failureMessage, withFields } from "../../runtime/messages.js";
+import type { Approver } from "../../runtime/params.js";
+import { recordResult } from "../../runtime/tool-result.js";
+import { BACKGROUND } from "../background/tasks.js";
+import { FIRST_LOOK } from "../first-look/gather.js";
+import { ofType, type Stepped, signatureOf, wasPrevented } from "./recording.js";
+
+/** Gives the replies of one recorded run, whatever it is asked. */
+export class RecordedModel extends BaseChatModel {
+  #purpose: ModelPurpose = "step";
+
+  constructor(readonly run: readonly Stepped[]) {
+    super({});
+  }
+
+  _llmType(): string {
+    return "recorded";
+  }
+
+  override bindTools(): this {
+    return this;
+  }
+
+  /** A request does not say what it is for, but the event before it does. */
+  readonly listen = (event: AgentEvent): void => {
+    if (event.type === "model_start") this.#purpose = event.purpose;
+  };
+
+  async _generate(): Promise<ChatResult> {
+    const message = this.#purpose === "summary" ? new AIMessage("(Not read in a replay.)") : this.#reply();
+    return { generations: [{ message, text: message.text }] };
+  }
+
+  #reply(): BaseMessage {
+    const { steps } = currentRun().thread.progress.run;
+    const reply = ofType(this.run, "reply").find(({ wrapUp, step }) =>
+      this.#purpose === "wrap_up" ? wrapUp && !wrapUp.byHarness : !wrapUp && step === steps + 1,
+    );
+    const message = reply?.messages?.findLast((one) => AIMessage.isInstance(one));
+    if (!message) throw new Error(ofType(this.run, "run_ended").at(-1)?.error ?? "The recording has no further reply.");
+    // The journal does not keep arguments that could not be read, so any unreadable text stands in.
+    const tool_calls = callsOf(message).map(({ id = "", name, args }) => ({
+      id,
+      type: "function" as const,
+      function: { name, arguments: reply?.malformed?.[id] ? "{" : JSON.stringify(args) },
+    }));
+    return withFields(message, { additional_kwargs: tool_calls.length > 0 ? { tool_calls } : {} });
+  }
+}
+
+/** Decides as the people in the recording did. `false` when they were asked nothing. */
+export function recordedApprover(run: readonly Stepped[]): Approver | false {
+  const requests = ofType(run, "approval_requested").map(({ approval }) => approval);
+  if (requests.length === 0) return false;
+  return ({ tool: name }) => {
+    const args = currentRun().thread.progress.run.round.approvals.at(-1)?.input ?? {};
+    const index = requests.findIndex(
+      ({ call, input }) => signatureOf({ ...call, args: input }) === signatureOf({ name, args }),
+    );
+    const [request] = index < 0 ? [] : requests.splice(index, 1);
+    const decided = ofType(run, "approval_decided").find(({ approvalId }) => approvalId === request?.id);
+    return decided?.decision ?? { type: "reject", message: "nobody decided on this call in the recording" };
+  };
+}
+
+/**
+ * Puts back what came into a run from outside, at the step where it came: steering, notices, and what sub-agents and
+ * jobs read. With the recorded turns, it also ends the calls and the budget where people or the clock ended them.
+ */
+export function outsideEvents(run: readonly Stepped[], hasRecordedTurns: boolean): Middleware {
+  const pending = run.filter((entry) => cameFromOutside(entry, hasRecordedTurns));
+
+  function catchUp() {
+    const { thread, limits } = currentRun();
+    const { steps } = thread.progress.run;
+    const due = pending.splice(0, pending.findLastIndex(({ step }) => step <= steps) + 1);
+    for (const { step, ...entry } of due)
+      if (entry.type === "tool_result" || entry.type === "guarded") thread.append(entry);
+    const isSpent = ofType(run, "reply").some(({ wrapUp, step }) => wrapUp?.limit === "budget" && step === steps);
+    if (hasRecordedTurns && isSpent) limits.maxDurationMs = 0;
+    return {
+      messages: due.flatMap((entry) => (entry.type !== "tool_result" && "messages" in entry && entry.messages) || []),
+    };
+  }
+
+  function closePrevented() {
+    const current = currentRun();
+    const { transcript, progress } = current.thread;
+    const results = ofType(run, "tool_result").filter(({ by, step }) => !by && step === progress.run.steps);
+    const calls = transcript.openCalls();
+    for (const call of calls) {
+      const result = results.find(({ position }) => position === call.position);
+      if (result && !wasPrevented(result)) continue;
+      const outcome = result?.outcome === "denied" ? "denied" : "not_executed";
+      const failure = { outcome, reason: result?.reason ?? "the recording ends here" } as const;
+      const messages = [failureMessage(call, failure)];
+      recordResult(current, {
+        call,
+        position: call.position,
+        write: result?.write ?? false,
+        failure,
+        messages,
+        durationMs: 0,
+      });
+    }
+    // A run whose calls middleware has all answered would end.
+    return calls.length > 0 && transcript.openCalls().length === 0
+      ? { ...catchUp(), jumpTo: "model" as const }
+      : undefined;
+  }
+
+  return {
+    name: "replay",
+    beforeModel: catchUp,
+    ...(hasRecordedTurns && { afterModel: { canJumpTo: ["model"], hook: closePrevented } }),
+  };
+}
+
+function cameFromOutside(entry: Entry, withWrites: boolean): boolean {
+  if (entry.type === "tool_result") return Boolean(entry.by) && entry.by !== FIRST_LOOK && (withWrites || !entry.write);
+  return ["steered", "guarded", "forked"].includes(entry.type) || (entry.type === "update" && entry.by === BACKGROUND);
+}

@@ -1,0 +1,127 @@
+import { setImmediate as nextTick } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { type ClientTool, DynamicStructuredTool } from "@langchain/core/tools";
+import { z } from "zod";
+import { errorOfKind, NoReplyError, ToolUnavailableError } from "../../errors.js";
+import { groupBy } from "../../evidence/tables/collections.js";
+import { truncate } from "../../evidence/text.js";
+import type { Call, Entry } from "../../journal/entries.js";
+import type { Thread } from "../../journal/thread.js";
+import { currentRun } from "../../runtime/current-run.js";
+import { type Arguments, type ToolMeta, withMeta, withOrigin } from "../../tools/meta.js";
+import { resultsOf } from "../exhibits.js";
+import { signatureOf } from "./recording.js";
+
+type Result = Extract<Entry, { type: "tool_result" }>;
+
+const definitionSchema = z.object({
+  function: z.object({ name: z.string(), description: z.string().default(""), parameters: z.looseObject({}) }),
+});
+
+type Definition = z.infer<typeof definitionSchema>["function"];
+
+/** What the operator says of an MCP server's tool, by the server's own name for it. */
+export type MetaOf = (server: string, tool: string) => ToolMeta | undefined;
+
+const MAX_CALLS_LISTED = 5;
+
+/** Stand-ins for the thread's tools. They answer from the recording, from `run`'s part of it first, and reach nothing. */
+export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: MetaOf): ClientTool[] {
+  const results = resultsOf(thread.entries) as Result[];
+  const byTool = groupBy(results, ({ call }) => call.name);
+  const asked = thread.entries.flatMap((entry) =>
+    entry.type === "approval_requested" ? entry.approval.call.name : [],
+  );
+  const answer = createAnswerer(thread, results.filter(cameFromTool), new Set(run.map(({ id }) => id)));
+  const catalog = { current: [] as ClientTool[], down: [] };
+
+  catalog.current = definitionsOf(thread.entries, byTool).map(({ name, description, parameters }) => {
+    const tool = new DynamicStructuredTool({
+      name,
+      description,
+      schema: parameters,
+      func: (args, _run, config) => answer({ id: String(Object(config).toolCallId), name, args: args as Arguments }),
+    });
+    // Rules may name a server's tool without its prefix.
+    const [, server, bare] = /^(.+?)__(.+)$/.exec(name) ?? [];
+    if (server && bare)
+      withOrigin(tool, { server, name: bare, inputSchema: parameters, hints: {}, trusted: false, catalog });
+    const configured = server && bare ? metaOf?.(server, bare) : undefined;
+    return withMeta(tool, { readOnly: readOnlyBy(byTool.get(name) ?? [], asked.includes(name)), ...configured });
+  });
+  return catalog.current;
+}
+
+/** As the model was last offered them. A tool that no model was offered gets a schema from its calls. */
+function definitionsOf(entries: readonly Entry[], byTool: ReadonlyMap<string, Result[]>): Definition[] {
+  const offered = entries
+    .flatMap((entry) => (entry.type === "request" && entry.envelope?.tools) || [])
+    .flatMap((tool) => definitionSchema.safeParse(tool).data?.function ?? []);
+  const inferred = [...byTool].flatMap(([name, results]) => {
+    // A model may have made the name up.
+    if (!results.some(({ by }) => by)) return [];
+    const names = results.flatMap(({ call }) => Object.keys(call.args));
+    const properties = Object.fromEntries(names.map((argument) => [argument, {}]));
+    return { name, description: "", parameters: { type: "object", properties } };
+  });
+  return [...new Map([...inferred, ...offered].map((definition) => [definition.name, definition])).values()];
+}
+
+/** A call is what it was in the recording. One that is new is a write if any call of its tool was. */
+function readOnlyBy(results: readonly Result[], wasAsked: boolean): (args: Arguments) => boolean {
+  const writes = results.some(({ write }) => write) || (wasAsked && results.length === 0);
+  const reads = results.filter((result) => !result.write && result.outcome === "done").map(({ call }) => call.args);
+  const isPartOf = (args: Arguments) => (read: Arguments) => isDeepStrictEqual({ ...args, ...read }, args);
+  // A part, because `args` has the schema's defaults and a recorded call has not.
+  return (args) => !writes || reads.some(isPartOf(args));
+}
+
+const cameFromTool = ({ outcome, errorKind }: Result) =>
+  outcome === "done" || outcome === "unknown" || Boolean(errorKind);
+
+function createAnswerer(thread: Thread, results: readonly Result[], inRun: ReadonlySet<string>) {
+  const places = new Map(results.map((result, place) => [result, place]));
+  const byCall = groupBy(results, ({ call }) => signatureOf(call));
+  const given = new Map<string, Map<string, Result | undefined>>();
+  const waiting = new Set<{ place: number }>();
+
+  /** A repeated call gets the next result, and at last the newest. A retry gets the same again. */
+  function pick(call: Call): Result | undefined {
+    const signature = signatureOf(call);
+    const all = byCall.get(signature) ?? [];
+    const own = all.filter(({ id }) => inRun.has(id));
+    const earlier = given.get(signature) ?? new Map<string, Result | undefined>();
+    const { id, steps } = currentRun().thread.progress.run;
+    const attempt = `${id} ${steps} ${call.id}`;
+    if (!earlier.has(attempt)) earlier.set(attempt, own[earlier.size] ?? own.at(-1) ?? all.at(-1));
+    given.set(signature, earlier);
+    return earlier.get(attempt);
+  }
+
+  /** Calls that overlap end in their recorded order, on which breakers and the source of a quote depend. */
+  async function waitForTurn(place: number): Promise<void> {
+    const own = { place };
+    waiting.add(own);
+    do await nextTick();
+    while ([...waiting].some((other) => other.place < place));
+    waiting.delete(own);
+  }
+
+  return async (call: Call): Promise<string> => {
+    const result = pick(call);
+    if (!result) throw notRecorded(call, results);
+    await waitForTurn(places.get(result) ?? 0);
+    const { outcome, errorKind = "unexpected", reason = "", evidence } = result;
+    if (outcome === "done") return (await thread.readEvidence(evidence?.id ?? "")) ?? "";
+    throw outcome === "unknown" ? new NoReplyError(reason) : errorOfKind(errorKind, reason);
+  };
+}
+
+function notRecorded({ name }: Call, results: readonly Result[]): Error {
+  const known = results
+    .filter(({ call }) => call.name === name)
+    .map(({ call }) => truncate(JSON.stringify(call.args), 200));
+  const listed = [...new Set(known)].slice(0, MAX_CALLS_LISTED).join(", ");
+  const others = listed ? `It has results of ${name} for: ${listed}` : `It has none of ${name}`;
+  return new ToolUnavailableError(`this is a replay, and the recording has no result of this call. ${others}`);
+}
