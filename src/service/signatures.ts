@@ -16,3 +16,6 @@ export function hmacOf(secret: string, ...parts: (string | Uint8Array)[]): strin
 /** Whether a signed time, in Unix seconds, is within five minutes of `now`. An older request may be a replay. */
 export const isRecent = (seconds: string, now: number): boolean =>
   Math.abs(Number(seconds) - now / 1000) <= MAX_SKEW_SECONDS;
+
+/** A short, stable name for JSON data of any size. */
+export const fingerprint = (...parts: unknown[]): string => sha256(JSON.stringify(parts)).toString("hex").slice(0, 32);

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { type Alert, parseAlerts } from "../../diagnosis/alert.js";
 import { UserFixableError } from "../../errors.js";
-import { type AlertGroup, type Delivery, fingerprint, type Reading, readJson, refuse } from "./delivery.js";
+import { fingerprint } from "../signatures.js";
+import { type AlertGroup, type Delivery, type Reading, readJson, refuse } from "./delivery.js";
 
 const texts = z.record(z.string(), z.string());
 

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type { z } from "zod";
 import type { Alert } from "../../diagnosis/alert.js";
 import { stripControls, truncate } from "../../evidence/text.js";
@@ -45,9 +44,6 @@ export const refuse = (status: Refusal["status"], reason: string): Refusal => ({
   status,
   reason: truncate(stripControls(reason).replace(/\s+/g, " "), 400),
 });
-
-export const fingerprint = (...parts: unknown[]): string =>
-  createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
 
 /** Hands the JSON of `body` to `read`, if it fits `schema`. `expected` says what the body should have been. */
 export function readJson<Body>(

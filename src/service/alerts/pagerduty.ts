@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Alert } from "../../diagnosis/alert.js";
-import { type AlertGroup, type Delivery, fingerprint, type Reading, readJson } from "./delivery.js";
+import { fingerprint } from "../signatures.js";
+import { type AlertGroup, type Delivery, type Reading, readJson } from "./delivery.js";
 
 const EXPECTED = "the body of a PagerDuty V3 webhook";
 

@@ -1,5 +1,6 @@
 import type { Report } from "../../diagnosis/report/report.js";
 import { TransientError, UserFixableError } from "../../errors.js";
+import type { AgentLogger } from "../../runtime/events.js";
 
 /**
  * One chat platform. It neither queues nor retries: `post` and `update` throw a `TransientError` when trying again may
@@ -26,6 +27,11 @@ export interface Chat {
    * it checks the platform's signature.
    */
   readonly receive?: ((request: Request) => Promise<Response>) | undefined;
+}
+
+export interface ChatContext {
+  env: NodeJS.ProcessEnv;
+  logger: AgentLogger;
 }
 
 export interface Place {
@@ -60,11 +66,11 @@ export interface ApprovalMessage {
   threadId: string;
   approvalId: string;
   tool: string;
-  /** Shown whole, or else the message has no Approve button. */
+  /** Shown whole, or else the message has no Approve button: when they are too long, or hold a credential. */
   args: unknown;
   reason: string;
   expiresAt: number;
-  /** Takes the place of the buttons. `by` is shown as it is given. */
+  /** Takes the place of the buttons. A `by` that is one of the chat's `approvers` is shown as that person. */
   settled?: { outcome: "approved" | "rejected" | "expired" | "withdrawn"; by?: string | undefined } | undefined;
   link?: string | undefined;
 }

@@ -1,0 +1,65 @@
+import { defang, defangJson } from "../defang.js";
+import type { Button, Layout, Line } from "../layout.js";
+
+/** Of the 30 KB that a request may have. */
+const MAX_BYTES = 28_000;
+
+const COLOURS = { alarm: "red", caution: "orange", calm: "green", neutral: "grey" } as const;
+const ASIDE = { text_size: "notation", text_color: "grey" };
+const STYLES = { heading: { text_size: "heading" }, text: {}, aside: ASIDE, quote: ASIDE, call: {} };
+
+interface Setting {
+  /** Only one of them is ever shown as a person. */
+  approvers: readonly string[];
+  /** A click does not say which thread its card is in, so the buttons do. */
+  thread: string | undefined;
+}
+
+/** The layout as the JSON of a card, unless it is too large. Outside text is never in Markdown. */
+export function renderCard(
+  { title, tone, preview, lines, buttons, link }: Layout,
+  { approvers, thread }: Setting,
+): string | undefined {
+  const controls = buttons.map((button) => renderButton(button, thread));
+  const opener = link && {
+    tag: "button",
+    text: plain("Open in the console"),
+    behaviors: [{ type: "open_url", default_url: link }],
+  };
+  const columns = [...controls, ...(opener ? [opener] : [])].map((control) => ({
+    tag: "column",
+    width: "auto",
+    elements: [control],
+  }));
+  const card = JSON.stringify({
+    schema: "2.0",
+    config: { update_multi: true, enable_forward: buttons.length === 0, summary: { content: defang(preview) } },
+    header: title && { title: plain(defang(title)), template: COLOURS[tone] },
+    body: {
+      elements: [
+        ...lines.map((line) => renderLine(line, approvers)),
+        ...(columns.length > 0 ? [{ tag: "column_set", flex_mode: "flow", columns }] : []),
+      ],
+    },
+  });
+  // The card travels as a string inside JSON, so it is escaped twice.
+  return Buffer.byteLength(JSON.stringify(card)) <= MAX_BYTES ? card : undefined;
+}
+
+function renderLine(line: Line, approvers: readonly string[]): object {
+  if (line.style !== "verdict") {
+    const content = line.style === "call" ? defangJson(line.text) : defang(line.text);
+    return { tag: "div", text: { ...plain(content), ...STYLES[line.style] } };
+  }
+  if (approvers.includes(line.by)) return { tag: "markdown", content: `${line.text}<at id=${line.by}></at>` };
+  return { tag: "div", text: plain(defang(line.text + line.by)) };
+}
+
+const renderButton = ({ label, click }: Button, thread: string | undefined) => ({
+  tag: "button",
+  text: plain(label),
+  type: click.decision === "approve" ? "primary" : "danger",
+  behaviors: [{ type: "callback", value: { ...click, thread } }],
+});
+
+const plain = (content: string) => ({ tag: "plain_text", content });

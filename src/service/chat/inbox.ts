@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { messageOf } from "../../errors.js";
+import type { AgentLogger } from "../../runtime/events.js";
+import type { ChatEvent, ChatHandler } from "./chat.js";
+
+export interface Receipt {
+  /** False when the platform must be left to send the event again. */
+  acknowledge: boolean;
+  answer?: string | undefined;
+}
+
+/** Hands an event over, if there is one. It never throws. */
+export async function deliver(
+  event: ChatEvent | undefined,
+  handle: ChatHandler,
+  logger: AgentLogger,
+): Promise<Receipt> {
+  if (!event) return { acknowledge: true };
+  const { type, key, user, place } = event;
+  if (type !== "reply") logger.info({ user, channel: place.channel }, `A ${type} came from chat.`);
+  try {
+    return { acknowledge: true, answer: await handle(event) };
+  } catch (error) {
+    logger.error({ key }, `A ${type} from chat was not stored: ${messageOf(error)}`);
+    if (type !== "click") return { acknowledge: false };
+    return { acknowledge: true, answer: "Your decision may not have been recorded. Press the button again." };
+  }
+}
+
+export function parseJson(text: string | null): unknown {
+  try {
+    return JSON.parse(text ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+export const refusal = (status: 400 | 401 | 503, error: string): Response => Response.json({ error }, { status });
+
+export const notStored = (): Response => refusal(503, "The event was not stored. Send it again.");
+
+/** What a button carries, and its click brings back. */
+export const clickSchema = z.object({
+  threadId: z.string(),
+  approvalId: z.string(),
+  decision: z.enum(["approve", "reject"]),
+});

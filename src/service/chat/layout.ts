@@ -1,0 +1,179 @@
+import { maskText } from "../../diagnosis/mask.js";
+import { type Action, type Claim, isSupported, type Quote } from "../../diagnosis/report/report.js";
+import {
+  ACTION_STATES,
+  describeOrigin,
+  HEADLINES,
+  spellCall,
+  UNSUPPORTED,
+  UNVERIFIED,
+} from "../../diagnosis/report/wording.js";
+import { countOf, stripControls, truncate } from "../../evidence/text.js";
+import type { ApprovalMessage, ChatMessage, ReportMessage } from "./chat.js";
+
+/** A message in the few forms that every platform has. All its texts are plain, and none is empty. */
+export interface Layout {
+  title?: string;
+  tone: "alarm" | "caution" | "calm" | "neutral";
+  /** For notifications. */
+  preview: string;
+  lines: Line[];
+  buttons: Button[];
+  link?: string | undefined;
+}
+
+export type Line =
+  | { style: "heading" | "text" | "aside" | "quote" | "call"; text: string }
+  /** A decision, and who made it. */
+  | { style: "verdict"; text: string; by: string };
+
+export interface Button {
+  label: string;
+  click: { threadId: string; approvalId: string; decision: "approve" | "reject" };
+}
+
+/** How many of each list are shown, and in how many characters. */
+interface Detail {
+  suspects: number;
+  quotes: number;
+  /** Blind spots and actions. */
+  facts: number;
+  /** Next steps, and what was ruled out. */
+  advice: number;
+  chars: number;
+  callChars: number;
+}
+
+const DETAILS: readonly Detail[] = [
+  { suspects: 5, quotes: 3, facts: 8, advice: 5, chars: 600, callChars: 3_000 },
+  { suspects: 5, quotes: 2, facts: 6, advice: 3, chars: 300, callChars: 3_000 },
+  { suspects: 3, quotes: 1, facts: 4, advice: 2, chars: 200, callChars: 1_000 },
+  { suspects: 3, quotes: 1, facts: 3, advice: 0, chars: 100, callChars: 500 },
+  { suspects: 3, quotes: 0, facts: 2, advice: 0, chars: 60, callChars: 200 },
+];
+
+const TITLE_CHARS = 120;
+const NAME_CHARS = 80;
+const LINK_CHARS = 1_000;
+
+/** The message from its fullest form to its shortest, which fits every platform whatever the texts hold. */
+export function layoutsOf(message: ChatMessage): Layout[] {
+  const link = message.link && message.link.length <= LINK_CHARS ? message.link : undefined;
+  return DETAILS.map((detail) => {
+    const layout = layOut(message, detail);
+    return { ...layout, lines: layout.lines.filter(({ text }) => text !== ""), link };
+  });
+}
+
+function layOut(message: ChatMessage, detail: Detail): Layout {
+  if (message.type === "report") return layOutReport(message, detail);
+  if (message.type === "approval") return layOutApproval(message, detail);
+  const text = paragraphs(maskText(message.text), detail.chars * 5) || "(empty)";
+  return { tone: "neutral", preview: oneLine(text, TITLE_CHARS), lines: [{ style: "text", text }], buttons: [] };
+}
+
+const TONES = { findings: "alarm", inconclusive: "caution", clear: "calm" } as const;
+
+function layOutReport({ title, report, preliminary, note }: ReportMessage, detail: Detail): Layout {
+  const { chars } = detail;
+  const heading = `${preliminary ? "First look" : HEADLINES[report.status]}: ${oneLine(maskText(title), TITLE_CHARS)}`;
+  const [suspect] = report.suspects;
+  const lines: Line[] = [
+    { style: "text", text: paragraphs(report.summary, chars * 3) },
+    { style: "text", text: oneLine(maskText(note ?? ""), chars) },
+    ...section("Suspects", report.suspects, detail.suspects, (claim, index) => [
+      { style: "heading", text: `${index + 1}. ${nameOf(claim)}` },
+      { style: "text", text: oneLine(claim.why, chars) },
+      ...quoteLines(claim.evidence, detail),
+    ]),
+    ...section("Blind spots", report.blindSpots, detail.facts, ({ source, reason }) =>
+      bullet(`${oneLine(source, chars / 2)}: ${oneLine(reason, chars)}`),
+    ),
+    ...section("Actions", report.actions.toSorted(byUrgency), detail.facts, ({ tool, args, status }) =>
+      bullet(`${ACTION_STATES[status]}: ${truncate(spellCall(tool, args), chars)}`),
+    ),
+    ...section("Next steps", report.nextSteps, detail.advice, (step) => bullet(oneLine(step, chars))),
+    ...section("Ruled out", report.ruledOut, detail.advice, (claim) =>
+      bullet(`${nameOf(claim)}: ${oneLine(claim.why, chars)}`),
+    ),
+    { style: "aside", text: [...describeOrigin(report), ...(preliminary ? ["a report will follow"] : [])].join(" · ") },
+  ];
+  const preview = suspect ? `${heading}. First suspect: ${nameOf(suspect)}` : heading;
+  return { title: heading, tone: TONES[report.status], preview, lines, buttons: [] };
+}
+
+const nameOf = (claim: Claim) => `${oneLine(claim.name, NAME_CHARS)}${isSupported(claim) ? "" : ` (${UNSUPPORTED})`}`;
+
+const bullet = (text: string): Line[] => [{ style: "text", text: `• ${text}` }];
+
+/** What may have changed the system is never cut in favour of what did not. */
+const URGENCY: Action["status"][] = ["unknown", "failed", "done", "proposed", "denied"];
+const byUrgency = (a: Action, b: Action) => URGENCY.indexOf(a.status) - URGENCY.indexOf(b.status);
+
+function section<Item>(
+  title: string,
+  items: Item[],
+  most: number,
+  show: (item: Item, index: number) => Line[],
+): Line[] {
+  if (items.length === 0) return [];
+  const rest: Line[] =
+    items.length > most ? [{ style: "aside", text: `${items.length - most} more in the full report` }] : [];
+  return [{ style: "heading", text: title }, ...items.slice(0, most).flatMap(show), ...rest];
+}
+
+function quoteLines(evidence: Quote[], { quotes, chars }: Detail): Line[] {
+  const sorted = evidence.toSorted((a, b) => Number(b.verified) - Number(a.verified));
+  const shown = sorted.slice(0, quotes).map(({ verified, source, line, text }): Line => {
+    const mark = verified ? `✓ ${oneLine(source, chars / 2)}:${line}` : `✗ ${UNVERIFIED}`;
+    return { style: "quote", text: `${mark}\n${oneLine(text, chars)}` };
+  });
+  const rest = sorted.slice(quotes);
+  if (rest.length === 0) return shown;
+  const unverified = rest.filter(({ verified }) => !verified).length;
+  const text = `${countOf(rest.length, "quote")} not shown${unverified > 0 ? `, ${unverified} ${UNVERIFIED}` : ""}`;
+  return [...shown, { style: "aside", text }];
+}
+
+const OUTCOMES = { approved: "Approved", rejected: "Rejected", expired: "Expired", withdrawn: "Withdrawn" } as const;
+
+function layOutApproval(message: ApprovalMessage, { chars, callChars }: Detail): Layout {
+  const { threadId, approvalId, settled } = message;
+  const exact = spellCall(message.tool, message.args);
+  const masked = maskText(exact);
+  const shown = truncate(masked, callChars);
+  const title = `${settled ? OUTCOMES[settled.outcome] : "Approval needed"}: ${oneLine(message.tool, NAME_CHARS)}`;
+  const lines: Line[] = [
+    { style: "call", text: shown },
+    { style: "text", text: oneLine(maskText(message.reason), chars) },
+  ];
+  if (settled) {
+    const by = oneLine(settled.by ?? "", NAME_CHARS);
+    if (by) lines.push({ style: "verdict", text: `${OUTCOMES[settled.outcome]} by `, by });
+    return { title, tone: "neutral", preview: title, lines, buttons: [] };
+  }
+
+  const buttons: Button[] = [{ label: "Reject", click: { threadId, approvalId, decision: "reject" } }];
+  if (shown === exact) {
+    buttons.unshift({ label: "Approve", click: { threadId, approvalId, decision: "approve" } });
+  } else {
+    const why = masked === exact ? "is too long to show whole" : "holds a credential, which is hidden";
+    lines.push({ style: "heading", text: `This call ${why}. Approve it in the console or with oncall approvals.` });
+  }
+  const expiry = new Date(message.expiresAt).toISOString().slice(0, 16).replace("T", " ");
+  lines.push({ style: "aside", text: `Expires at ${expiry} UTC` });
+  return { title, tone: "caution", preview: title, lines, buttons };
+}
+
+const paragraphs = (text: string, most: number) =>
+  truncate(
+    stripControls(text)
+      .toWellFormed()
+      .replace(/\n{3,}/g, "\n\n")
+      .trim(),
+    most,
+  );
+
+/** With no line break, a text cannot pass for a line of ours, such as a verified quote. */
+const oneLine = (text: string, most: number) =>
+  truncate(stripControls(text).toWellFormed().replace(/\s+/g, " ").trim(), most);
