@@ -7,12 +7,17 @@ import { type AlertGroup, type Delivery, type Reading, readJson, refuse } from "
 const texts = z.record(z.string(), z.string());
 
 const bodySchema = z.object({
-  groupKey: z.string().min(1),
+  groupKey: z.string().nullish(),
   orgId: z.number().nullish(),
   groupLabels: texts.nullish(),
   truncatedAlerts: z.int().min(0).nullish(),
   alerts: z.array(
-    z.object({ status: z.string(), labels: texts, annotations: texts.nullish(), startsAt: z.string().nullish() }),
+    z.object({
+      status: z.string().nullish(),
+      labels: texts,
+      annotations: texts.nullish(),
+      startsAt: z.string().nullish(),
+    }),
   ),
 });
 
@@ -41,7 +46,8 @@ function groupOf(sender: keyof typeof EXPECTED, sent: z.output<typeof bodySchema
   const labels = Object.entries(scope).map(([name, value]) => `${name}=${value}`);
   return {
     sender,
-    key: `${sender}:${fingerprint(sent.orgId, sent.groupKey)}`,
+    // A body written by hand, to try the service out, often has no key.
+    key: `${sender}:${fingerprint(sent.orgId, sent.groupKey || sent.groupLabels || alerts[0]?.labels)}`,
     title: labels.length > 0 ? `${names} (${labels.join(", ")})` : names,
     // The sender works out its own status after the cut, so it may say "resolved" while the rest still fire.
     status: truncated === 0 && alerts.every(({ status }) => status === "resolved") ? "resolved" : "firing",
