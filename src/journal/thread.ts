@@ -91,6 +91,7 @@ export class Thread {
       if (letter.type === "model") this.append({ type: "model_changed", model: letter.model, from }, id);
       if (letter.type === "note" || letter.type === "model") this.#received.add(id);
     }
+    await this.flush();
     return mail.filter((letter) => letter.type === "steering" || letter.type === "follow_up");
   }
 

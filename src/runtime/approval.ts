@@ -4,21 +4,12 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { within } from "../deadline.js";
 import { messageOf, UserFixableError } from "../errors.js";
+import { decisionSchema } from "../journal/decision.js";
 import type { Approval, ApprovalDecision, Decided, Interrupt } from "../journal/entries.js";
 import type { ReadyCall } from "./gate.js";
 import { GraphInterrupt } from "./langchain/langgraph.js";
 import type { Approver } from "./params.js";
 import type { Run } from "./run.js";
-
-const decisionSchema = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("approve") }),
-  z.object({
-    type: z.literal("edit"),
-    editedAction: z.object({ name: z.string(), args: z.record(z.string(), z.unknown()) }),
-  }),
-  z.object({ type: z.literal("reject"), message: z.string().optional() }),
-  z.object({ type: z.literal("respond"), message: z.string() }),
-]) satisfies z.ZodType<ApprovalDecision>;
 
 const senderSchema = z.object({ by: z.string() });
 

@@ -11,7 +11,10 @@ import { connectMcp } from "oncall-harness/mcp";
 import { z } from "zod";
 
 class Scripted extends BaseChatModel {
-  _llmType = () => "scripted";
+  _llmType() {
+    return "scripted";
+  }
+
   override bindTools = () => this;
 
   async _generate(messages: BaseMessage[]) {
