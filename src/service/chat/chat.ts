@@ -75,7 +75,7 @@ export interface ApprovalMessage {
   link?: string | undefined;
 }
 
-export interface NoticeMessage {
+interface NoticeMessage {
   type: "notice";
   text: string;
   link?: string | undefined;
