@@ -40,7 +40,7 @@ function buildIndex(runbooks: readonly Runbook[]): MiniSearch {
 }
 
 /** `KubePodCrashLooping` is found whole and by its words. Runs are capped, as the segmenter slows on long ones. */
-function tokenize(text: string): string[] {
+export function tokenize(text: string): string[] {
   const runs = text.match(/\p{sc=Han}{1,200}|(?:(?!\p{sc=Han})[\p{L}\p{M}\p{N}]){1,64}/gu) ?? [];
   return runs
     .flatMap((run) =>
