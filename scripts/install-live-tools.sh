@@ -20,6 +20,7 @@ debian_packages=(
 conda_packages=(
   etcd
   kubernetes-server
+  uv
 )
 
 prefix=${ONCALL_LIVE_TOOLS:-$HOME/.cache/oncall-harness/live-tools}
@@ -66,3 +67,6 @@ install_conda() {
 
 install_debian
 install_conda
+
+# Grafana publishes its MCP server on PyPI. This is the version that config/presets/grafana.yaml starts.
+UV_TOOL_DIR=$prefix/uv-tools UV_TOOL_BIN_DIR=$prefix/bin "$prefix/bin/uv" tool install -q mcp-grafana==2.1.1

@@ -8,8 +8,10 @@ import type { ProviderSettings } from "../models/provider.js";
 import type { Notes } from "./notes.js";
 import { parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
-import { checkServerSettings, type ServerSettings } from "./servers.js";
+import { importServers, isServersFile } from "./servers/imported.js";
+import { checkServerSettings, gatherServers, presetRulesOf, type ServerSettings } from "./servers.js";
 import { type LiveSources, liveSourcesOf } from "./sources/live.js";
+import { withShellPaths } from "./sources/shell.js";
 
 /** The config with the command's defaults filled in and its paths made absolute. It holds no secret. */
 export interface Settings extends LiveSources {
@@ -46,7 +48,8 @@ export function loadSettings({ file, env = process.env, cwd = process.cwd() }: L
   if (name === undefined) return { file: undefined, ...withDefaults({}, cwd, env) };
 
   const path = resolvePath(cwd, name, env);
-  const settings = { file: path, ...withDefaults(parseConfig(readConfig(path, name), name), dirname(path), env) };
+  const config = isServersFile(path) ? { mcpFiles: [path] } : parseConfig(readConfig(path, name), name);
+  const settings = { file: path, ...withDefaults(config, dirname(path), env) };
   try {
     checkLimits(settings.limits, settings.prices);
     createPolicy(settings.permissions, env);
@@ -68,20 +71,22 @@ export function oncallHome(env: NodeJS.ProcessEnv = process.env): string {
 function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): Omit<Settings, "file"> {
   const absolute = (path: string) => resolvePath(folder, path, env);
   const { journal = join(oncallHome(env), "oncall.db") } = config;
-  const placed = (server: ServerSettings) =>
-    "command" in server ? { ...server, cwd: absolute(server.cwd ?? ".") } : server;
+  const imported = (config.mcpFiles ?? []).map(absolute).map((path) => importServers(readConfig(path, path), path));
+  const mcpServers = gatherServers(config.mcpServers ?? {}, Object.assign({}, ...imported), absolute);
+  const { mode = "ask_destructive", ...rules } = config.permissions ?? {};
+  const deny = [...(rules.deny ?? []), ...presetRulesOf(mcpServers)];
   return {
     model: env.ONCALL_MODEL?.trim() || config.model,
     providers: config.providers ?? {},
     limits: { ...COMMAND_LIMITS, ...config.limits },
     prices: config.prices ?? {},
-    permissions: { ...config.permissions, mode: config.permissions?.mode ?? "ask_destructive" },
-    mcpServers: Object.fromEntries(Object.entries(config.mcpServers ?? {}).map(([name, to]) => [name, placed(to)])),
+    permissions: { ...rules, mode, ...(deny.length > 0 && { deny }) },
+    mcpServers,
     runbooks: (config.runbooks ?? []).map(absolute),
     notes: config.notes ?? {},
     sources: (config.sources ?? []).map(absolute),
     journal: typeof journal === "string" ? absolute(journal) : journal,
-    ...liveSourcesOf(config),
+    ...liveSourcesOf({ ...config, shell: config.shell && withShellPaths(config.shell, absolute) }),
   };
 }
 

@@ -20,6 +20,7 @@ export const configSchema = z
     prices: pricesSchema,
     permissions: permissionsSchema,
     mcpServers: z.record(z.string(), serverSchema),
+    mcpFiles: paths,
     runbooks: paths,
     notes: notesSchema,
     sources: paths,

@@ -1,39 +1,72 @@
 import { z } from "zod";
 import { resolveValues, type ValueOrSecret, valuesSchema } from "../models/secrets.js";
-import { checkServers, type McpServerConfig } from "../tools/mcp/config.js";
+import { type AnyServer, checkServers, type McpServerConfig } from "../tools/mcp/config.js";
+import type { Connection } from "./servers/imported.js";
+import { metaSchema, toToolMeta } from "./servers/meta.js";
+import { applyPreset, denyRulesOf, PRESETS } from "./servers/presets.js";
 
-/** Only what the file spells differently from `connectMcp`, whose own check covers the rest. */
+const names = z.array(z.string()).optional();
+
+/** Only what the file spells differently from `connectMcp`, or a preset reads. The check of `connectMcp` covers the rest. */
 export const serverSchema = z.looseObject({
+  preset: z.enum(PRESETS).optional(),
   args: z.array(z.union([z.string(), z.number().transform(String)], "must be text")).optional(),
   cwd: z.string().optional(),
   env: valuesSchema.optional(),
   headers: valuesSchema.optional(),
+  tools: z.strictObject({ include: names, exclude: names }).optional(),
+  meta: z.record(z.string(), metaSchema).optional(),
 });
 
-export type ServerSettings = z.output<typeof serverSchema>;
+// A symbol, so that no config can spell it.
+const IMPORTED = Symbol("imported");
 
-type Resolve = (values: Record<string, ValueOrSecret>, server: string) => Record<string, string>;
+export type ServerSettings = z.output<typeof serverSchema> & { [IMPORTED]?: Connection };
+
+type Servers = Record<string, ServerSettings>;
+
+/** The config's own servers over the imported ones. One that says where it is replaces its namesake; any other adds to it. */
+export function gatherServers(own: Servers, imported: Record<string, Connection>, absolute: (path: string) => string) {
+  return mapValues({ ...mapValues(imported, () => ({})), ...own }, (server: ServerSettings, name): ServerSettings => {
+    if ("url" in server) return server;
+    const connection = !("command" in server) && Object.hasOwn(imported, name) && imported[name];
+    const cwd = server.cwd && absolute(server.cwd);
+    return connection
+      ? { ...server, ...(cwd && { cwd }), [IMPORTED]: connection }
+      : { ...server, cwd: cwd || absolute(".") };
+  });
+}
+
+export const presetRulesOf = (servers: Servers): string[] =>
+  Object.entries(servers).flatMap(([name, { preset, tools }]) => (preset ? denyRulesOf(preset, name, tools) : []));
 
 /** The servers as `connectMcp` takes them. Secrets are read only now, so that settings can be logged. */
-export function resolveServers(servers: Record<string, ServerSettings>, env: NodeJS.ProcessEnv = process.env) {
-  return mapValues(servers, (values, server) => resolveValues(values, env, `MCP server "${server}"`));
+export function resolveServers(servers: Servers, env: NodeJS.ProcessEnv = process.env) {
+  return mapValues(servers, (server, name) =>
+    toConfig(server, server[IMPORTED]?.(env), (values) => resolveValues(values, env, `MCP server "${name}"`), env),
+  );
 }
 
 /** Throws what `connectMcp` would, without needing any secret to be set. */
-export function checkServerSettings(servers: Record<string, ServerSettings>): void {
-  const blank = ([name, value]: [string, ValueOrSecret]) => [name, typeof value === "string" ? value : ""];
-  checkServers(mapValues(servers, (values) => Object.fromEntries(Object.entries(values).map(blank))));
+export function checkServerSettings(servers: Servers): void {
+  const blank: Resolve = (values) => mapValues(values, (value) => (typeof value === "string" ? value : ""));
+  const standIn = ({ headers }: ServerSettings) => (headers ? { url: "https://example.com" } : { command: "-" });
+  checkServers(mapValues(servers, (server) => toConfig(server, server[IMPORTED] && standIn(server), blank, {})));
 }
 
-function mapValues(servers: Record<string, ServerSettings>, resolve: Resolve): Record<string, McpServerConfig> {
-  return Object.fromEntries(
-    Object.entries(servers).map(([name, { env, headers, ...rest }]) => [
-      name,
-      {
-        ...rest,
-        ...(env && { env: resolve(env, name) }),
-        ...(headers && { headers: resolve(headers, name) }),
-      } as McpServerConfig,
-    ]),
-  );
+type Resolve = (values: Record<string, ValueOrSecret>) => Record<string, string>;
+
+function toConfig(server: ServerSettings, base: AnyServer | undefined, resolve: Resolve, variables: NodeJS.ProcessEnv) {
+  const { preset, env, headers, meta, [IMPORTED]: _, ...rest } = server;
+  const config: AnyServer = {
+    ...base,
+    ...rest,
+    ...(env && { env: { ...base?.env, ...resolve(env) } }),
+    ...(headers && { headers: { ...base?.headers, ...resolve(headers) } }),
+    ...(meta && { meta: mapValues(meta, toToolMeta) }),
+  };
+  return (preset ? applyPreset(preset, config, variables) : config) as McpServerConfig;
 }
+
+const mapValues = <From, To>(record: Record<string, From>, change: (value: From, key: string) => To) =>
+  Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));

@@ -4,6 +4,7 @@ import { containersFromConfig, containersSchema } from "./containers.js";
 import { hostFromConfig, hostSchema } from "./host.js";
 import { lokiFromConfig, lokiSchema } from "./loki.js";
 import { prometheusFromConfig, prometheusSchema } from "./prometheus.js";
+import { shellFromConfig, shellSchema } from "./shell.js";
 
 /** The config's keys that each switch on the built-in server of the same name. */
 export const liveSourcesSchema = z
@@ -12,6 +13,7 @@ export const liveSourcesSchema = z
     loki: lokiSchema,
     host: hostSchema,
     containers: containersSchema,
+    shell: shellSchema,
   })
   .partial();
 
@@ -24,6 +26,7 @@ const SERVERS: { [Name in LiveName]: (config: Configs[Name], env: NodeJS.Process
   loki: lokiFromConfig,
   host: hostFromConfig,
   containers: containersFromConfig,
+  shell: shellFromConfig,
 };
 
 export const LIVE_NAMES = liveSourcesSchema.keyof().options;

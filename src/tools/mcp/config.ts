@@ -17,6 +17,7 @@ export interface ServerOptions {
 }
 
 export interface StdioServer extends ServerOptions {
+  type?: "stdio";
   command: string;
   args?: readonly string[];
   /** Added to `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`. Nothing else is inherited. */
@@ -25,10 +26,14 @@ export interface StdioServer extends ServerOptions {
 }
 
 export interface HttpServer extends ServerOptions {
-  /** A Streamable HTTP endpoint. */
+  /** `http`, the default, is Streamable HTTP. `sse` is the transport before it. */
+  type?: "http" | "sse";
   url: string | URL;
   headers?: Record<string, string>;
 }
+
+/** The keys of both, for code that does not care which it is. */
+export type AnyServer = Partial<Omit<StdioServer, "type"> & Omit<HttpServer, "type">>;
 
 /** A connected `Client` of the 1.x or the 2.x line of the MCP SDK. */
 export interface McpClient {
@@ -76,12 +81,14 @@ const parseUrl = (url: unknown) => (URL.canParse(String(url)) ? new URL(String(u
 
 const SCHEMAS = {
   command: common.extend({
+    type: z.literal("stdio").optional(),
     command: processText.min(1, "must not be empty"),
     args: z.array(processText).optional(),
     env: z.record(z.string(), processText).optional(),
     cwd: processText.optional(),
   }),
   url: common.extend({
+    type: z.enum(["http", "sse"]).optional(),
     url: z
       .custom((url) => /^https?:$/.test(parseUrl(url)?.protocol ?? ""), "expected an http:// or https:// address")
       .refine((url) => !parseUrl(url)?.username && !parseUrl(url)?.password, 'move the credentials to "headers"'),

@@ -1,11 +1,11 @@
-import type { HttpServer, StdioServer } from "./config.js";
+import type { AnyServer } from "./config.js";
 
 export type Mask = (text: string) => string;
 
 const SECRET_NAME = /key|token|secret|pass|pwd|credential|auth|cookie/i;
 
 /** Hides a server's `env`, header and query values. Each is replaced by its name, so the text can still be followed. */
-export function maskFor({ env, headers, url }: Partial<StdioServer & HttpServer>): Mask {
+export function maskFor({ env, headers, url }: AnyServer): Mask {
   const named = [...Object.entries({ ...env, ...headers }), ...(url ? new URL(url).searchParams : [])];
   const labels = new Map<string, string>();
   for (const [name, value] of named) {

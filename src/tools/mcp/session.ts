@@ -7,6 +7,7 @@ import { MAX_TIMEOUT_MS, type McpClient, type McpServerConfig } from "./config.j
 import { HttpTransport } from "./http.js";
 import { type BuiltInServer, IMPLEMENTATION, RPC_CODE } from "./protocol.js";
 import type { Mask } from "./secrets.js";
+import { sseTransport } from "./sse.js";
 import { StdioTransport } from "./stdio.js";
 
 export type ServerConfig = McpServerConfig | BuiltInServer;
@@ -47,8 +48,9 @@ export class Session {
     this.#listen();
     if ("client" in server) return;
     if ("command" in server) this.#transport = new StdioTransport(server, mask, this.#lose);
-    else if ("url" in server) this.#transport = new HttpTransport(server, mask, this.#lose);
-    else this.#transport = await serveInProcess(server);
+    else if ("serve" in server) this.#transport = await serveInProcess(server);
+    else if (server.type === "sse") this.#transport = sseTransport(server, this.#lose);
+    else this.#transport = new HttpTransport(server, mask, this.#lose);
     await (this.#client as Client).connect(this.#transport, { timeout: MAX_TIMEOUT_MS }).catch((error) => {
       this.throwIfLost();
       throw error;

@@ -84,7 +84,9 @@ export function openEngine(socket: string, timeoutMs = 30_000): Engine {
     const own = ErrorReply.safeParse(parseJson(body)).data?.message;
     const said = `HTTP ${status}: ${excerpt((own ?? body).slice(0, 10_000), 600)}`;
     if (status === 401 || status === 403) return new UserFixableError(`${name} refused access (${said}).`);
-    if (status >= 502) return new ToolUnavailableError(`${name} is not available (${said}).`);
+    // A proxy may give up on a restart that the daemon goes on with.
+    if (status === 502 || status === 504) return new NoReplyError(`${name} gave no reply (${said}).`);
+    if (status === 503) return new ToolUnavailableError(`${name} is not available (${said}).`);
     if (own === undefined) return notAnEngine();
     if (status === 500) return new TransientError(`${name} failed (${said}).`);
     return new (status === 404 ? NotFoundError : LlmRecoverableError)(`${name} refused the call (${said}).`);
