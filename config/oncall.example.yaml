@@ -61,6 +61,9 @@ limits:
 # prices:
 #   "*": { input: 1, output: 4 }
 
+## Where threads are kept: by default oncall.db in ONCALL_HOME. For PostgreSQL, write { env: DATABASE_URL }.
+# journal: state/oncall.db
+
 ## Folders of your own runbooks, in Markdown.
 # runbooks:
 #   - runbooks
