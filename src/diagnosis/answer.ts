@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Entry } from "../journal/entries.js";
 import { stripCallMarkup } from "../models/failures.js";
 import { currentRun } from "../runtime/current-run.js";
+import { isBubbleUp } from "../runtime/langchain/langgraph.js";
 import type { Middleware } from "../runtime/langchain/middleware.js";
 import { callsOf, textOf } from "../runtime/messages.js";
 import { lastRunOf, stateSchema } from "./state.js";
@@ -14,6 +15,7 @@ export const ANSWER_FORM = `End with one JSON object and nothing else:
 - evidence: lines copied exactly from the sources. Code checks each one, and marks a suspect without a true quote as unsupported.
 Write summary, why and nextSteps in the language of the question. Never translate a quote.`;
 
+const REMINDER = `Code could not read that answer. ${ANSWER_FORM}`;
 const NAME = "answer";
 
 /** One item stands for a list of it, and `null` for none. */
@@ -72,11 +74,20 @@ function parseJson(text: string): unknown {
   }
 }
 
-/** Gives the model the prompt that the first look wrote, and asks once more for an answer that misses the form. */
+/** Gives the model the prompt that the first look wrote, and asks once more, in JSON mode if the provider has it, for an answer that misses the form. */
 export const answerMiddleware: Middleware = {
   name: NAME,
   stateSchema,
-  wrapModelCall: (request, handler) => handler({ ...request, systemPrompt: String(request.state.instructions) }),
+  async wrapModelCall(given, handler) {
+    const request = { ...given, systemPrompt: String(given.state.instructions) };
+    if (request.messages.at(-1)?.text !== REMINDER) return handler(request);
+    // Left free, a small model gives the same answer again.
+    const modelSettings = { ...request.modelSettings, response_format: { type: "json_object" } };
+    return handler({ ...request, modelSettings }).catch((error) => {
+      if (request.runtime.signal.aborted || isBubbleUp(error)) throw error;
+      return handler(request);
+    });
+  },
   afterModel: {
     canJumpTo: ["model"],
     hook({ messages }) {
@@ -88,7 +99,7 @@ export const answerMiddleware: Middleware = {
         (entry) => entry.type === "update" && entry.by === NAME && entry.messages?.length,
       );
       if (wasReminded || run.thread.progress.run.wrapUp || run.limitReached()) return;
-      return { messages: [new HumanMessage(`Code could not read that answer. ${ANSWER_FORM}`)], jumpTo: "model" };
+      return { messages: [new HumanMessage(REMINDER)], jumpTo: "model" };
     },
   },
 };

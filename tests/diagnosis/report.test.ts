@@ -57,8 +57,16 @@ describe("there is a report when the model", () => {
     expect(report.suspects[0].evidence[0].verified).toBe(true);
   });
 
-  it("keeps the form only when it is asked again", async () => {
-    const report = await reportOn(["It is orders.", blaming("orders", FAILURE)]);
+  it("keeps the form only in JSON mode", async () => {
+    const report = await reportOn(({ response_format }) =>
+      response_format ? blaming("orders", FAILURE) : "It is orders.",
+    );
+    expect(report.summary).toBe("orders is at fault.");
+  });
+
+  it("keeps the form when it is asked again, at a provider with no JSON mode", async () => {
+    const refusal = { status: 400, body: { error: { message: "Unknown field response_format." } } };
+    const report = await reportOn(["It is orders.", refusal, blaming("orders", FAILURE)]);
     expect(report.summary).toBe("orders is at fault.");
   });
 

@@ -59,15 +59,11 @@ export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] 
     .map((same) => same.reduce((best, output) => (output.shown > best.shown ? output : best)))
     .filter(({ shown, chars }) => shown < chars)
     .sort((a, b) => b.chars - a.chars);
+  if (cut.length === 0) return [];
 
-  return (cut.length > MAX_NAMED ? [cut] : cut.map((output) => [output])).map((group) => {
-    const sum = (key: "shown" | "chars") => group.reduce((total, output) => total + output[key], 0);
-    const share = `${sum("shown").toLocaleString("en-US")} of ${countOf(sum("chars"), "character")}`;
-    return {
-      source: nameAll(group),
-      reason: `The model was shown a digest: ${share}, and any lines that it asked for.`,
-    };
-  });
+  const sum = (key: "shown" | "chars") => cut.reduce((total, output) => total + output[key], 0);
+  const share = `${sum("shown").toLocaleString("en-US")} of ${countOf(sum("chars"), "character")}`;
+  return [{ source: nameAll(cut), reason: `The model was shown a digest: ${share}, and any lines that it asked for.` }];
 }
 
 /** Each blind spot once, and many with one reason as one. */
