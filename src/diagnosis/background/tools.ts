@@ -20,25 +20,28 @@ const ADVICE = "A notice comes when it ends. Do not wait or poll for it: go on, 
 
 const call = {
   tool: z.string().describe("A read-only tool"),
-  args: z.looseObject({}).default({}).describe("Its arguments"),
+  args: z.looseObject({}).optional().describe("Its arguments"),
 };
 
-const jobSchema = z.object({ ...call, minutes: z.number().int().min(1).max(60).default(10).describe("Time limit") });
+const jobSchema = z.object({
+  ...call,
+  minutes: z.number().int().min(1).max(60).optional().describe("Time limit. Default: 10"),
+});
 
 const watchSchema = z.object({
   ...call,
   until: z.enum(TESTS),
   value: z.string().trim().min(1).max(200).describe("The text, or the number with the unit that the output gives it"),
   after: z.string().max(200).optional().describe("The text before the number, on the last such line. Not for PromQL"),
-  everySeconds: z.number().int().min(5).max(3_600).default(30),
-  minutes: z.number().int().min(1).max(1_440).default(60).describe("When to give up"),
-  times: z.number().int().min(1).max(10).default(2).describe("Checks in a row that must pass"),
+  everySeconds: z.number().int().min(5).max(3_600).optional().describe("Default: 30"),
+  minutes: z.number().int().min(1).max(1_440).optional().describe("When to give up. Default: 60"),
+  times: z.number().int().min(1).max(10).optional().describe("Checks in a row that must pass. Default: 2"),
 });
 
 /** They change no system, and what they start can only read. */
 export function backgroundTools(workers: Workers): ClientTool[] {
   const startJob = tool(
-    async ({ tool: name, args, minutes }) => {
+    async ({ tool: name, args = {}, minutes = 10 }) => {
       const { task } = await start(workers, { kind: "job", call: { name, args }, minutes });
       return `Job ${task.id} runs. ${ADVICE}`;
     },
@@ -46,11 +49,12 @@ export function backgroundTools(workers: Workers): ClientTool[] {
   );
 
   const startWatch = tool(
-    async ({ tool: name, args, until, value, after, ...pace }, { signal }) => {
+    async ({ tool: name, args = {}, until, value, after, everySeconds = 30, minutes = 60, times = 2 }, { signal }) => {
       const condition = { until, value, ...(after && { after }) };
+      const pace = { everySeconds, minutes, times };
       checkCondition(condition, args);
-      if ((pace.times - 1) * pace.everySeconds >= pace.minutes * 60) {
-        throw new LlmRecoverableError(`${pace.times} checks do not fit in that time. Raise minutes.`);
+      if ((times - 1) * everySeconds >= minutes * 60) {
+        throw new LlmRecoverableError(`${times} checks do not fit in that time. Raise minutes.`);
       }
       const { task, begun } = await start(workers, { kind: "watch", call: { name, args }, condition, ...pace });
       // The first check shows a mistake in the condition while the model can still mend it.

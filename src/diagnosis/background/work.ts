@@ -86,7 +86,7 @@ async function keepWatch(
     );
     signal.throwIfAborted();
     streak = passes ? streak + 1 : 0;
-    print(`${new Date().toISOString()} ${passes ? `passes (${streak} of ${times})` : "does not pass"}: ${seen}`);
+    print(`${new Date().toISOString()} ${passes ? `met (${streak} of ${times})` : "not met"}: ${seen}`);
     if (streak >= times) return { status: "passed", words: `passed. It saw: ${seen}`, result };
     if (Date.now() + everySeconds * 1_000 > deadline) {
       const words = `did not pass in ${countOf(checks, "check")}, and has ended. It last saw: ${seen}`;

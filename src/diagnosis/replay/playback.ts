@@ -7,10 +7,11 @@ import type { AgentEvent, ModelPurpose } from "../../runtime/events.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
 import { callsOf, failureMessage, withFields } from "../../runtime/messages.js";
 import type { Approver } from "../../runtime/params.js";
-import { recordResult } from "../../runtime/tool-result.js";
 import { BACKGROUND } from "../background/tasks.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { ofType, type Stepped, signatureOf, wasPrevented } from "./recording.js";
+
+const NAME = "replay";
 
 /** Gives the replies of one recorded run, whatever it is asked. */
 export class RecordedModel extends BaseChatModel {
@@ -91,35 +92,26 @@ export function outsideEvents(run: readonly Stepped[], hasRecordedTurns: boolean
   }
 
   function closePrevented() {
-    const current = currentRun();
-    const { transcript, progress } = current.thread;
-    const results = ofType(run, "tool_result").filter(({ by, step }) => !by && step === progress.run.steps);
-    const calls = transcript.openCalls();
-    for (const call of calls) {
-      const result = results.find(({ position }) => position === call.position);
-      if (result && !wasPrevented(result)) continue;
+    const { thread } = currentRun();
+    const results = ofType(run, "tool_result").filter(({ by, step }) => !by && step === thread.progress.run.steps);
+    const messages = thread.transcript.openCalls().flatMap(({ position, ...call }) => {
+      const result = results.find((one) => one.position === position);
+      if (result && !wasPrevented(result)) return [];
       const outcome = result?.outcome === "denied" ? "denied" : "not_executed";
       const failure = { outcome, reason: result?.reason ?? "the recording ends here" } as const;
-      const messages = [failureMessage(call, failure)];
-      recordResult(current, {
-        call,
-        position: call.position,
-        write: result?.write ?? false,
-        failure,
-        messages,
-        durationMs: 0,
-      });
-    }
-    // A run whose calls middleware has all answered would end.
-    return calls.length > 0 && transcript.openCalls().length === 0
-      ? { ...catchUp(), jumpTo: "model" as const }
-      : undefined;
+      thread.append({ type: "tool_result", call, position, write: result?.write ?? false, ...failure });
+      return failureMessage(call, failure);
+    });
+    if (messages.length === 0) return;
+    // A result moves the run on to its tools, and a jump from there would count as a step.
+    thread.append({ type: "update", by: NAME, next: { stage: "after_model" } });
+    return { messages, jumpTo: "tools" as const };
   }
 
   return {
-    name: "replay",
+    name: NAME,
     beforeModel: catchUp,
-    ...(hasRecordedTurns && { afterModel: { canJumpTo: ["model"], hook: closePrevented } }),
+    ...(hasRecordedTurns && { afterModel: { canJumpTo: ["tools"], hook: closePrevented } }),
   };
 }
 

@@ -8,6 +8,7 @@ import { truncate } from "../../evidence/text.js";
 import type { Call, Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { currentRun } from "../../runtime/current-run.js";
+import { callsOf } from "../../runtime/messages.js";
 import { type Arguments, type ToolMeta, withMeta, withOrigin } from "../../tools/meta.js";
 import { resultsOf } from "../exhibits.js";
 import { signatureOf } from "./recording.js";
@@ -33,9 +34,11 @@ export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: Me
     entry.type === "approval_requested" ? entry.approval.call.name : [],
   );
   const answer = createAnswerer(thread, results.filter(cameFromTool), new Set(run.map(({ id }) => id)));
+  const prepared = preparedArguments(thread.entries);
   const catalog = { current: [] as ClientTool[], down: [] };
 
-  catalog.current = definitionsOf(thread.entries, byTool).map(({ name, description, parameters }) => {
+  catalog.current = definitionsOf(thread.entries, byTool).map(({ name, description, ...definition }) => {
+    const parameters = withDefaultsOptional(definition.parameters);
     const tool = new DynamicStructuredTool({
       name,
       description,
@@ -47,7 +50,11 @@ export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: Me
     if (server && bare)
       withOrigin(tool, { server, name: bare, inputSchema: parameters, hints: {}, trusted: false, catalog });
     const configured = server && bare ? metaOf?.(server, bare) : undefined;
-    return withMeta(tool, { readOnly: readOnlyBy(byTool.get(name) ?? [], asked.includes(name)), ...configured });
+    return withMeta(tool, {
+      readOnly: readOnlyBy(byTool.get(name) ?? [], asked.includes(name)),
+      prepareArguments: (args) => prepared.get(signatureOf({ name, args })) ?? args,
+      ...configured,
+    });
   });
   return catalog.current;
 }
@@ -65,6 +72,35 @@ function definitionsOf(entries: readonly Entry[], byTool: ReadonlyMap<string, Re
     return { name, description: "", parameters: { type: "object", properties } };
   });
   return [...new Map([...inferred, ...offered].map((definition) => [definition.name, definition])).values()];
+}
+
+/** A zod field with a default is offered as required, though its tool takes a call without it. */
+const withDefaultsOptional = (schema: object): Definition["parameters"] =>
+  JSON.parse(JSON.stringify(schema), (_key, node) => {
+    if (!Array.isArray(node?.required)) return node;
+    return {
+      ...node,
+      required: node.required.filter((name: string) => node.properties?.[name]?.default === undefined),
+    };
+  });
+
+/** By a call as the model wrote it, the arguments that its tool's own `prepareArguments` made of them. */
+function preparedArguments(entries: readonly Entry[]): Map<string, Arguments> {
+  const prepared = new Map<string, Arguments>();
+  let open = new Map<string | undefined, string>();
+  const note = (id: string, args: Arguments) => {
+    const written = open.get(id);
+    if (written && open.delete(id)) prepared.set(written, args);
+  };
+  for (const entry of entries) {
+    if (entry.type === "reply")
+      open = new Map(entry.messages?.flatMap(callsOf).map((call) => [call.id, signatureOf(call)]));
+    // The request comes before a person's edit.
+    if (entry.type === "approval_requested") note(entry.approval.call.id, entry.approval.input);
+    if (entry.type === "tool_result" && !entry.by && entry.outcome !== "not_executed")
+      note(entry.call.id, entry.call.args);
+  }
+  return prepared;
 }
 
 /** A call is what it was in the recording. One that is new is a write if any call of its tool was. */
