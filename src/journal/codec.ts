@@ -139,4 +139,11 @@ export const unknownToUs = (what: string, name: unknown) =>
 /** JSON escapes NUL and lone surrogates, which a database's text cannot hold. */
 export const stringify = (value: unknown): string => JSON.stringify(encode(value));
 
-export const parse = <Value>(text: string) => decode(JSON.parse(text)) as Value;
+export function parse<Value>(text: string): Value {
+  try {
+    return decode(JSON.parse(text)) as Value;
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new UserFixableError("The journal is damaged: it holds a value that is not JSON. Restore it from a backup.");
+  }
+}

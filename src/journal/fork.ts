@@ -35,6 +35,13 @@ export function forkOf(entries: readonly Entry[], { at, summary, by }: ForkOptio
   };
 }
 
+/** Whether the run that `at` belongs to is guarded on any branch. A fork must not keep a guest's words and lose that. */
+export function isGuardedAt(entries: readonly Entry[], at: string): boolean {
+  const runs = new Map<string | undefined, string | undefined>();
+  for (const { id, parentId, type } of entries) runs.set(id, type === "run_started" ? id : runs.get(parentId));
+  return entries.some(({ id, type }) => type === "guarded" && runs.get(id) === runs.get(at));
+}
+
 /** The writes that started anywhere in the thread and whose end `path` does not show. */
 function writesOff(path: ReadonlySet<Entry>, entries: readonly Entry[]): Write[] {
   const writes = new Set<Write>();

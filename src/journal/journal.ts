@@ -3,7 +3,7 @@ import { UserFixableError } from "../errors.js";
 import { parse, stringify } from "./codec.js";
 import type { ApprovalDecision, Mail } from "./entries.js";
 import { logOf, readExport, type ThreadExport, writeExport } from "./export.js";
-import { type ForkOptions, forkOf } from "./fork.js";
+import { type ForkOptions, forkOf, isGuardedAt } from "./fork.js";
 import {
   type ApprovalQuery,
   type ApprovalRequest,
@@ -151,6 +151,7 @@ export class Journal implements ThreadStore {
       const id = randomUUID();
       const thread = new Thread(log, options.at);
       thread.append(forkOf(log.entries, options), id);
+      if (!thread.progress.run.guarded && isGuardedAt(log.entries, options.at)) thread.append({ type: "guarded" });
       if (options.model) thread.append({ type: "model_changed", model: options.model, from: options.by });
       await thread.flush();
       return { id };

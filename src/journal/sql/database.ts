@@ -14,7 +14,7 @@ export interface Database<Tables = unknown> {
   readonly location: string;
   /** For messages. It holds no password. */
   readonly name: string;
-  /** SQLite has one connection: inside a transaction, query through the transaction alone. */
+  /** On SQLite it has one connection, so a transaction must query through itself alone, and it returns blobs as text. */
   readonly db: Kysely<Tables>;
   /** Asks for the lock for as long as `keepTrying`, which is called after each refusal, resolves to true. */
   lock(key: string, keepTrying: () => Promise<boolean>): Promise<Lock<Tables> | undefined>;

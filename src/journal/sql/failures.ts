@@ -12,6 +12,7 @@ const PROBLEMS: readonly (readonly [RegExp, string])[] = [
   [/^SQLITE_NOTADB$/, "is not a SQLite database, or its start is damaged. Check the path, or restore a backup."],
   [/^(SQLITE_(CANTOPEN|READONLY|PERM)|EACCES|EPERM|EROFS|ENOTDIR|EEXIST|ENOENT|ELOOP|ENAMETOOLONG)/, FORBIDDEN],
   [/^28...$/, "refused the login. Check the user and the password in its URL."],
+  [/CERT|^ERR_TLS|^UNABLE_TO_VERIFY/, "cannot be reached over TLS. Check sslmode and sslrootcert in its URL."],
   [/^3D000$/, "does not exist. Create the database, or correct its name in the URL."],
   [/^(42501|3F000)$/, "does not let this user create or change its tables. Grant that on the schema."],
   [/^25006$/, "is read-only. Point the URL at the primary server."],
@@ -26,16 +27,12 @@ export const damaged = (name: string, detail: string) =>
 
 export const closed = (name: string) => new UserFixableError(`The journal ${name} has been closed.`);
 
-export const unreachable = (name: string, cause: unknown) =>
-  new TransientError(`The journal ${name} does not answer. Check that it is up and reachable (${messageOf(cause)})`, {
-    cause,
-  });
-
 /** A failure of the database as an error that names the cause and the fix. A query's own fault passes as it is. */
-export function explain(name: string, cause: unknown): unknown {
+export function explain(name: string, cause: unknown, code = codeOf(cause)): unknown {
   if (cause instanceof HarnessError) return cause;
-  const code = codeOf(cause);
   const problem = PROBLEMS.find(([pattern]) => pattern.test(code))?.[1];
   if (problem) return new UserFixableError(`The journal ${name} ${problem} (${messageOf(cause)})`, { cause });
-  return PASSING.test(code) ? unreachable(name, cause) : cause;
+  if (!PASSING.test(code)) return cause;
+  const advice = "Check that it is up and reachable.";
+  return new TransientError(`The journal ${name} does not answer. ${advice} (${messageOf(cause)})`, { cause });
 }

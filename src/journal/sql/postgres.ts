@@ -1,14 +1,15 @@
 import { createHash } from "node:crypto";
 import { Kysely, PostgresDialect, type PostgresPoolClient, sql } from "kysely";
 import type { ClientBase } from "pg";
-import { UserFixableError } from "../../errors.js";
+import { messageOf, UserFixableError } from "../../errors.js";
 import type { Database } from "./database.js";
-import { closed, codeOf, explain, unreachable } from "./failures.js";
+import { closed, codeOf, explain } from "./failures.js";
 
 /** A commit is on disk when it returns, and the lock of a machine that vanished is freed in about a minute. */
 const SESSION = `
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
   select set_config(name, '0', false) from pg_settings where name = 'idle_session_timeout';
+  set default_transaction_isolation = 'read committed';
   set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10; set tcp_keepalives_count = 3`;
 
 const ignore = () => {};
@@ -24,9 +25,8 @@ export async function openPostgres<Tables>(url: string): Promise<Database<Tables
     keepAlive: true,
     keepAliveInitialDelayMillis: 30_000,
   };
-  // The driver gives no code to the errors of a connection that broke.
   const fail = (error: unknown): never => {
-    throw codeOf(error) ? explain(name, error) : unreachable(name, error);
+    throw explain(name, error, codeOf(error) || missingCodeOf(error));
   };
   const lend = (client: ClientBase, release: () => void) =>
     ({
@@ -87,6 +87,12 @@ export async function openPostgres<Tables>(url: string): Promise<Database<Tables
     },
     close: async () => (pool.ending ? undefined : pool.end()),
   };
+}
+
+/** The driver's own errors have no code. Unless they are about the login or TLS, a connection broke. */
+function missingCodeOf(error: unknown): string {
+  const message = messageOf(error);
+  return message.startsWith("SASL") ? "28000" : message.includes("SSL") ? "ERR_TLS" : "08006";
 }
 
 const numberOf = (key: string) => String(createHash("sha256").update(`oncall:${key}`).digest().readBigUInt64BE() >> 1n);

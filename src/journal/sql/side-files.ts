@@ -53,7 +53,7 @@ export class SideFiles {
         unlock = lockFile(join(this.#folder, "guard"));
         if (unlock) return work();
       } catch (error) {
-        throw explain(this.#journal, Object.assign(error as Error, { code: codeOf(error) || "SQLITE_CANTOPEN" }));
+        throw explain(this.#journal, error, codeOf(error) || "SQLITE_CANTOPEN");
       } finally {
         unlock?.();
       }

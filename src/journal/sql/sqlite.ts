@@ -67,6 +67,9 @@ function createPrivately(path: string): string {
   }
 }
 
+const textOf = (value: unknown) =>
+  typeof value === "object" && value !== null ? Buffer.from(value as ArrayBuffer).toString() : value;
+
 /** One connection, used in turn. SQLite's own wait for a busy file would block the event loop, so this one sleeps. */
 class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
@@ -79,7 +82,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
     try {
       this.#sqlite = new Sqlite(path, { timeout: 0 });
     } catch (error) {
-      throw explain(path, Object.assign(error as Error, { code: "SQLITE_CANTOPEN" }));
+      throw explain(path, error, "SQLITE_CANTOPEN");
     }
   }
 
@@ -149,12 +152,26 @@ class SqliteDriver implements Driver, DatabaseConnection {
     release();
   }
 
-  #run<Row>({ sql, parameters }: CompiledQuery): QueryResult<Row> {
+  #run<Row>({ sql, parameters, query }: CompiledQuery): QueryResult<Row> {
     const statement = this.#sqlite.prepare(sql);
     // libsql aborts the process on a value that it cannot bind.
     const values = parameters.map((value) => (typeof value === "boolean" ? Number(value) : (value ?? null)));
+    if (query.kind === "SelectQueryNode") return { rows: this.#select(sql, statement.columns(), values) as Row[] };
     if (statement.reader) return { rows: statement.all(values) as Row[] };
     return { rows: [], numAffectedRows: BigInt(statement.run(values).changes) };
+  }
+
+  /** libsql also aborts on text that is not UTF-8, as a damaged file holds. So text is fetched as bytes. */
+  #select(sql: string, columns: readonly { name: string }[], values: unknown[]): object[] {
+    const names = columns.map(({ name }) => name);
+    const fetched = names
+      .map((name) => `"${name.replaceAll('"', '""')}"`)
+      .map((column) => `iif(typeof(${column}) = 'text', cast(${column} as blob), ${column})`);
+    const rows = this.#sqlite
+      .prepare(`select ${fetched.join(", ")} from (${sql})`)
+      .raw()
+      .all(values) as unknown[][];
+    return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, textOf(row[index])])));
   }
 
   async #exec(sql: string): Promise<void> {

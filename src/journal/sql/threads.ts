@@ -9,6 +9,7 @@ import type { Database } from "./database.js";
 import type { Db, Tables } from "./schema.js";
 
 type Row = Selectable<Tables["oncall_threads"]>;
+type Labels = ThreadSummary["labels"];
 type Change = Updateable<Tables["oncall_threads"]>;
 
 const MAX_TITLE_CHARS = 200;
@@ -26,18 +27,18 @@ export function checkId(id: string, what = "A thread's id"): void {
 }
 
 /** Creates the thread's row if need be, and locks it until the transaction ends. */
-export function lockRow(trx: Db, id: string, createdAt = Date.now()): Promise<Row> {
-  return trx
+export async function lockRow(trx: Db, id: string, createdAt = Date.now()): Promise<Row> {
+  await trx
     .insertInto("oncall_threads")
     .values({ id, created_at: createdAt, updated_at: createdAt, search: id.toLowerCase() })
     .onConflict((conflict) => conflict.column("id").doUpdateSet({ last_seq: sql`oncall_threads.last_seq` }))
-    .returningAll()
-    .executeTakeFirstOrThrow();
+    .execute();
+  return trx.selectFrom("oncall_threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
 }
 
 export async function updateRow(trx: Db, row: Row, change: Change): Promise<void> {
   const { id, title, labels } = { ...row, ...change };
-  const search = storable([id, title, ...Object.values(JSON.parse(labels))].join("\n").toLowerCase());
+  const search = storable([id, title, ...Object.values(parse<Labels>(labels))].join("\n").toLowerCase());
   await trx
     .updateTable("oncall_threads")
     .set({ updated_at: Date.now(), ...change, search })
@@ -50,7 +51,7 @@ export function changeBy(row: Row, entries: readonly Entry[], run: Pick<Progress
   const total = newProgress();
   total.run.usage = usageOf(row);
   for (const entry of entries) if (entry.type === "spend") advance(total, entry);
-  const last = entries.findLast(({ type }) => type !== "note" && type !== "model_changed");
+  const last = entries.findLast(({ type }) => !["note", "model_changed", "guarded"].includes(type));
   const change = {
     last_seq: row.last_seq + entries.length,
     title: row.title || titleOf(entries),
@@ -75,7 +76,7 @@ function titleOf(entries: readonly Entry[]): string {
 const usageOf = ({ usage }: Row) => (usage === null ? NO_USAGE : parse<Usage>(usage));
 
 export function labelled(row: Row, changes: Readonly<Record<string, string | undefined>>): Change {
-  const labels = JSON.stringify({ ...JSON.parse(row.labels), ...changes });
+  const labels = JSON.stringify({ ...parse<Labels>(row.labels), ...changes });
   const fits = ([name, value = ""]: [string, unknown]) => /^[\w.-]+$/.test(name) && typeof value === "string";
   if (labels.length <= MAX_LABEL_CHARS && Object.entries(changes).every(fits)) return { labels };
   throw new UserFixableError(
@@ -107,7 +108,7 @@ async function summaryOf(database: Database<Tables>, row: Row & { inbox: number 
     state: unheld ? "cut_off" : row.state,
     stopReason: row.stop_reason ?? undefined,
     usage: usageOf(row),
-    labels: JSON.parse(row.labels),
+    labels: parse<Labels>(row.labels),
     entries: row.last_seq,
     inbox: Number(row.inbox),
     createdAt: row.created_at,
