@@ -68,9 +68,11 @@ export function oncallHome(env: NodeJS.ProcessEnv = process.env): string {
   return join(state && isAbsolute(state) ? state : resolvePath(".", "~/.local/state", env), "oncall");
 }
 
+export const defaultJournal = (env: NodeJS.ProcessEnv = process.env) => join(oncallHome(env), "oncall.db");
+
 function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): Omit<Settings, "file"> {
   const absolute = (path: string) => resolvePath(folder, path, env);
-  const { journal = join(oncallHome(env), "oncall.db") } = config;
+  const { journal = defaultJournal(env) } = config;
   const imported = (config.mcpFiles ?? []).map(absolute).map((path) => importServers(readConfig(path, path), path));
   const mcpServers = gatherServers(config.mcpServers ?? {}, Object.assign({}, ...imported), absolute);
   const { mode = "ask_destructive", ...rules } = config.permissions ?? {};

@@ -6,6 +6,7 @@ it("breaks a real service, and finds it behind the one that the alert names", as
   const { suspects, ruledOut, summary, nextSteps } = JSON.parse(stdout);
   expect(code).toBe(0);
   expect(stderr).toContain("40 of 40 orders fail");
+  expect(stderr).not.toContain("oncall:");
   expect(suspects).toMatchObject([{ name: "payments" }]);
   expect(suspects[0].evidence[0]).toMatchObject({
     verified: true,

@@ -7,7 +7,7 @@ import type { Alert } from "../../diagnosis/alert.js";
 import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { maskText } from "../../diagnosis/mask.js";
 import { digest } from "../../evidence/digest.js";
-import { loadSettings } from "../../settings/load.js";
+import { defaultJournal, loadSettings } from "../../settings/load.js";
 import { journalled } from "../diagnose/journal.js";
 import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
 import { openShop, type Shop } from "./shop.js";
@@ -38,7 +38,7 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     await showDigest(shop.logs);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
     const report = await journalled(
-      { journal: undefined, source: "demo" },
+      { journal: defaultJournal(), source: "demo" },
       { ...options, sources: [shop.logs] },
       (kept) => diagnoseOnce(kept, request),
     );

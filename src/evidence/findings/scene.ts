@@ -46,10 +46,6 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
   const addresses = findAddresses(cluster);
   const units = readings.flatMap((reading) => reading.units ?? []);
   const containers = readings.flatMap((reading) => reading.containers ?? []);
-  const rename = <Item extends { subject: string }>(item: Item): Item => ({
-    ...item,
-    subject: cluster.ownerOf(item.subject),
-  });
   const alerts = readings.flatMap((reading) => reading.alerts ?? []);
   const configured = groupBy(addresses, (address) => address.caller.name);
   const configuredCallees = (name: string) =>
@@ -71,7 +67,7 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
     .flatMap((reading) => reading.probes ?? [])
     .map((probe) => ({ ...probe, name: probe.name && cluster.ownerOf(probe.name) }));
   // Not the names of scrape jobs: many are ordinary words, such as "node", that an error may hold by chance.
-  const endpoints = probes.filter(({ kind }) => kind !== "scrape");
+  const endpoints = probes.filter(({ kind }) => kind !== "scrape" && kind !== "exporter");
   const others = [...containers, ...units, ...endpoints].flatMap((other) => other.name ?? []);
   const complaints = findComplaints(logs, { cluster, others, probes, isWell, calleesOf: configuredCallees }, window);
   const live = groupBy(
@@ -79,6 +75,14 @@ export function buildScene(readings: readonly Reading[], window: Window): Scene 
     (complaint) => complaint.component,
   );
   const blamedBy = (name: string) => unique((live.get(name) ?? []).flatMap((complaint) => complaint.target ?? []));
+
+  // A spreadsheet's heading may be in capitals.
+  const known = [...workloads.keys(), ...others, ...logs.map(({ component }) => component)];
+  const spellings = new Map(known.map((name) => [name.toLowerCase(), name]));
+  const rename = <Item extends { subject: string }>(item: Item): Item => ({
+    ...item,
+    subject: cluster.ownerOf(spellings.get(item.subject.toLowerCase()) ?? item.subject),
+  });
 
   const nodes = new Set([
     ...cluster.all("node").map((node) => node.name),

@@ -15,6 +15,7 @@ const SEPARATORS = [";", "\t", ","];
 const PROBE_LINES = 12;
 const PROBE_CHARS = 500_000;
 const TIME_HEADING = /time|date|^ts$|^t$/i;
+const TIME_NAME = /^(?:time(?:stamp)?|date(?:time)?)$/i;
 const NUMBER = /^[-+]?(?:\d(?:[\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)(?:e[-+]?\d+)?(?: ?(?:%|ms))?$/i;
 const MISSING = /^(?:|-|nan|null|n\/?a|none|undefined|[-+]?inf)$/i;
 const YEAR_LAST = /^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?/;
@@ -24,6 +25,9 @@ export function parseCsv(text: string): Sheet | undefined {
   const probe = splitLines(text.slice(0, PROBE_CHARS)).slice(0, PROBE_LINES);
   for (const separator of SEPARATORS) {
     const rows = splitRows(probe, separator);
+    if (rows.length === 1 && probe.length < PROBE_LINES && isHeading(rows[0])) {
+      return { problem: "It has a header and no rows. Export it again, for a time that has data." };
+    }
     for (const [index, header] of rows.entries()) {
       // A row of units may stand between the header and the first values.
       for (const first of [index + 1, index + 2]) {
@@ -35,6 +39,9 @@ export function parseCsv(text: string): Sheet | undefined {
   }
   return undefined;
 }
+
+const isHeading = (row: Row | undefined) =>
+  row !== undefined && row.cells.length > 1 && TIME_NAME.test(row.cells[0] ?? "");
 
 function splitRows(lines: readonly string[], separator: string): Row[] {
   const cell = new RegExp(`(?:^|${separator})(?:"((?:[^"]|"")*)"|([^${separator}]*))`, "g");
@@ -53,7 +60,7 @@ function findTimeColumn(header: readonly string[], first: readonly string[]): nu
   if (!isHeader || header.slice(0, 3).some(looksLikeTime)) return -1;
   const timeAt = header.findIndex((name, at) => (at === 0 || TIME_HEADING.test(name)) && looksLikeTime(first[at]));
   const isNumeric = first.some((cell, at) => at !== timeAt && NUMBER.test(cell));
-  return isNumeric ? (timeAt < 0 && /^(?:time(?:stamp)?|date(?:time)?)$/i.test(header[0] ?? "") ? 0 : timeAt) : -1;
+  return isNumeric ? (timeAt < 0 && TIME_NAME.test(header[0] ?? "") ? 0 : timeAt) : -1;
 }
 
 function readSheet(header: Row, rows: Row[], timeAt: number, separator: string): Sheet | undefined {

@@ -92,6 +92,15 @@ describe("files as people save them", () => {
     expect(gist(text)).toEqual(gist(csv));
   });
 
+  it("takes headings in capitals for the components that it knows", () => {
+    const shouted = csv.replace(/.*/, (header) => header.toUpperCase());
+    expect(namesOf(gist(shouted))).toEqual(namesOf(gist(csv)));
+  });
+
+  it("does not take a header with no rows for a healthy system", () => {
+    expect(look({ "m.csv": `${csv.split("\n")[0]}\n` }).unread[0].reason).toContain("no rows");
+  });
+
   it("names an ambiguous date, and the fix", () => {
     const { unread } = look({ "m.csv": respell("03/04/$1 $4") });
     expect(unread).toEqual([{ source: "m.csv", reason: expect.stringMatching(/03\/04\/2026.*YYYY-MM-DD/) }]);
