@@ -32,8 +32,16 @@
 #     orders-db: tcp://db.internal:5432
 #   hosts: ["*.internal"] # Where else a check may go.
 
+## Lets the model run commands, under bubblewrap. One that is not listed counts as a write.
+# shell:
+#   readOnly: ["df *", "du *", "uptime"]
+
+## The servers that Claude or Cursor already uses.
+# mcpFiles: .mcp.json
+
 ## Further tools. Each is named SERVER__TOOL.
 # mcpServers:
+#   k8s: { preset: kubernetes } # Reads the cluster of your kubeconfig, but no Secret.
 #   deploys:
 #     command: npx
 #     args: ["-y", "@modelcontextprotocol/server-filesystem", "/srv/deploys"]

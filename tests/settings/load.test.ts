@@ -179,7 +179,10 @@ describe("the example config", () => {
   });
 
   it("is valid with every setting switched on, and shows every key", () => {
-    const settings = load(EXAMPLE.replace(/^# /gm, ""));
+    const servers = '{ "mcpServers": { "mine": { "command": "x" } } }';
+    const cwd = scratchFolder({ "oncall.yaml": EXAMPLE.replace(/^# /gm, ""), ".mcp.json": servers });
+    const loaded = loadSettings({ cwd, env: {} });
+    const settings = { ...loaded, mcpFiles: Object.keys(loaded.mcpServers).filter((name) => name === "mine") };
     for (const key of Object.keys(configSchema.shape)) expect(Object.keys(settings[key]), key).not.toEqual([]);
   });
 });

@@ -39,6 +39,7 @@ const TRIALS: Partial<Record<LiveName, (live: LiveSources) => Trial[]>> = {
       .map((call) => ({ ...call, judge: judgeEndpoint })),
   ],
   containers: () => [{ name: "container_list", judge: says("The container engine answers.") }],
+  shell: () => [{ name: "Bash", args: { command: "true" }, judge: judgeShell }],
 };
 
 /** Tries each configured live source with a read. */
@@ -83,6 +84,11 @@ function judgeLoki(output: string): Result {
       ]
     : ["ok", "Loki answers, and has logs of the last hour."];
 }
+
+const judgeShell = (output: string): Result =>
+  output === "(no output)"
+    ? ["ok", "The shell runs commands."]
+    : ["FAIL", `The shell cannot run bash: ${splitLines(output)[0]}`];
 
 /** The endpoint may be what is broken, so a failure is no fault of the setup. */
 function judgeEndpoint(output: string): Result {

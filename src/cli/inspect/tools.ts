@@ -1,4 +1,7 @@
+import { backgroundTools } from "../../diagnosis/background/tools.js";
+import { Workers } from "../../diagnosis/background/workers.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
+import { loadToolsTool } from "../../diagnosis/tool-search.js";
 import { messageOf } from "../../errors.js";
 import { readEvidenceTool } from "../../runtime/read-evidence.js";
 import type { Settings } from "../../settings/load.js";
@@ -43,7 +46,17 @@ export async function surveyTools(settings: Settings): Promise<Survey> {
   try {
     down.push(...connection.down);
     const warnings = heard.filter((warning) => !down.some(({ reason }) => warning.includes(reason)));
-    return { profiles: [...connection.tools, ...runbookTools, readEvidenceTool].map(profileOf), down, warnings };
+    return {
+      profiles: [
+        ...connection.tools,
+        ...runbookTools,
+        loadToolsTool,
+        ...backgroundTools(new Workers(() => {})),
+        readEvidenceTool,
+      ].map(profileOf),
+      down,
+      warnings,
+    };
   } finally {
     await connection.close();
   }

@@ -14,10 +14,10 @@ export interface Confinement {
 /** The words to put before a command so that it runs in `sandbox`. */
 export function sandboxPrefix(sandbox: Sandbox, { workspace, hide = [] }: Confinement): string[] {
   if (sandbox === "none") return [];
-  const writable = sandbox === "workspace-write" && workspace ? realpathSync(workspace) : undefined;
+  const folder = workspace && realpathSync(workspace);
   return [
     ["bwrap", "--ro-bind", "/", "/"],
-    writable ? ["--bind", writable, writable] : [],
+    sandbox === "workspace-write" && folder ? ["--bind", folder, folder] : [],
     // The host's /tmp stays in view, since it may be what is full. Scratch files go to this new /dev.
     ["--dev", "/dev", "--setenv", "TMPDIR", "/dev/shm"],
     // With processes of its own it cannot read our environment in /proc, and nothing outlives it.
@@ -25,6 +25,8 @@ export function sandboxPrefix(sandbox: Sandbox, { workspace, hide = [] }: Confin
     // Root would keep the right to mount everything writable again.
     ["--cap-drop", "ALL"],
     covers(hide),
+    // Unless told where, it starts elsewhere when the workspace is hidden.
+    ["--chdir", folder || "/"],
     "--",
   ].flat();
 }
