@@ -34,7 +34,7 @@ export const resultsOf = (entries: readonly Entry[]): ToolResultData[] =>
 export const isEvidence = ({ name }: Call, { hasFiles, secondHand }: ToolRoles): boolean =>
   !secondHand.includes(name) && !(hasFiles && name === "list_files");
 
-export const readsWholeFile = ({ name, args }: Call, { hasFiles }: ToolRoles): boolean =>
+const readsWholeFile = ({ name, args }: Call, { hasFiles }: ToolRoles): boolean =>
   hasFiles && name === "read_file" && typeof args.path === "string" && !args.from && !args.to;
 
 /** A file's name, or the call as `tool(key=value)`. */

@@ -3,7 +3,7 @@ import { appendFileSync } from "node:fs";
 import { createServer, get, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 
-export type Log = (level: "INFO" | "WARN" | "ERROR", message: string) => void;
+type Log = (level: "INFO" | "WARN" | "ERROR", message: string) => void;
 
 export interface Service {
   url: string;
