@@ -5,6 +5,7 @@ import { classifyError, errorOfKind, LlmRecoverableError, messageOf, NoReplyErro
 import { excerpt } from "../../evidence/excerpt.js";
 import { DEFAULT_LIMITS } from "../../governance/limits.js";
 import { createPolicy } from "../../governance/policy.js";
+import type { Journal } from "../../journal/journal.js";
 import { prepare, type ReadyCall } from "../../runtime/gate.js";
 import { type Failure, failureMessage, textOf } from "../../runtime/messages.js";
 import { readEvidenceTool } from "../../runtime/read-evidence.js";
@@ -17,7 +18,10 @@ import { profileOf, type ToolProfile } from "../../tools/profile.js";
 import { type CallContext, type ListedTool, serveTools } from "../../tools/servers/define.js";
 import { Shelf } from "./shelf.js";
 
-type Rules = Pick<Settings, "permissions" | "limits">;
+interface Rules extends Pick<Settings, "permissions" | "limits"> {
+  /** The switch of `oncall writes stop`. */
+  writesStopped: Journal["writesStopped"];
+}
 
 /** `inner` as another agent may use it: behind the permission rules, with nobody to ask, and with masked, digested output. */
 export async function govern(inner: BuiltInServer, rules: Rules): Promise<BuiltInServer & { close(): Promise<void> }> {
@@ -42,6 +46,12 @@ export async function govern(inner: BuiltInServer, rules: Rules): Promise<BuiltI
     const { name, meta } = profile;
     const timeoutMs = meta.timeoutMs ?? limits.toolTimeoutMs;
     const timeoutError = () => new NoReplyError(`${name} timed out after ${timeoutMs} ms`);
+    const stop = effect.readOnly ? undefined : await rules.writesStopped();
+    if (stop)
+      throw refusal(name, {
+        outcome: "denied",
+        reason: `all writes are stopped${stop.reason ? `: ${stop.reason}` : ""}`,
+      });
     signal.throwIfAborted();
     if (!effect.readOnly && uncertain.has(name)) {
       throw refusal(name, { outcome: "proposed", reason: `The outcome of an earlier call of ${name} is unknown.` });

@@ -6,12 +6,15 @@ import { LIVE_NAMES, liveServers, liveSourcesOf } from "../../settings/sources/l
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { nearest } from "../../tools/nearest.js";
 import { filesServer } from "../../tools/servers/files.js";
+import { withStore } from "../store.js";
 import { govern } from "./govern.js";
 
 /** Serves until the client closes standard input. */
 export async function serveOnStdio(name: string, file: string | undefined): Promise<void> {
   const settings = loadSettings({ file });
-  const server = await govern(await serverNamed(name, settings), settings);
+  // Opened for each write, so that a server that only reads needs no journal.
+  const writesStopped = () => withStore(settings, (journal) => journal.writesStopped());
+  const server = await govern(await serverNamed(name, settings), { ...settings, writesStopped });
   const transport = new StdioServerTransport();
   try {
     await server.serve(transport);

@@ -19,6 +19,10 @@ export interface Findings extends Omit<Assessment, "unread"> {
 }
 
 const SUBJECT_LABELS = /^(?:service|app|application|job|deployment|statefulset|daemonset|container|node)(?:_name)?$/;
+/** These are asked for a span of time or for the present, so having no line in the window is no surprise. */
+const LIVE_SOURCE = /^(?:(?:prometheus|alertmanager|loki|host|container)_\w+|(?:http|tcp|dns|certificate)_check)\(/;
+/** Lists of names, which say nothing of anything's health. */
+const LOOK_UP = /^(?:loki_labels|prometheus_(?:labels|metrics))\(/;
 /** A time stands near the start of its line. */
 const HEAD_CHARS = 400;
 
@@ -53,7 +57,9 @@ export function findingsOf(exhibits: readonly Exhibit[], incident: Incident, kno
     changes: assessment.changes.map((change) => ({ ...change, evidence: place(change.evidence) })),
     nextSteps: assessment.nextSteps,
     evidenceIds,
-    read: [...new Set(sources.map(({ name }) => name))].filter((name) => !unread.some(({ source }) => source === name)),
+    read: [...new Set(sources.map(({ name }) => name))].filter(
+      (name) => !LOOK_UP.test(name) && !unread.some(({ source }) => source === name),
+    ),
     unread,
   };
 }
@@ -67,9 +73,9 @@ function distinct(exhibits: readonly Exhibit[]): Exhibit[] {
 }
 
 /** A source with no line from the time in question must not pass for a healthy one. */
-function whySilent({ text }: Exhibit, window: Window | undefined): string | undefined {
+function whySilent({ name, text }: Exhibit, window: Window | undefined): string | undefined {
   if (!/\S/.test(text)) return "It is empty.";
-  if (!window) return undefined;
+  if (!window || LIVE_SOURCE.test(name)) return undefined;
   const span = { since: Infinity, until: -Infinity };
   for (const line of splitLines(text)) {
     const time = findTime(line.slice(0, HEAD_CHARS), window.until)?.time;

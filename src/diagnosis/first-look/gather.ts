@@ -6,7 +6,7 @@ import type { LiveSources } from "../../settings/sources/live.js";
 import type { FilesServer } from "../../tools/servers/files.js";
 import type { BlindSpot } from "../report/report.js";
 import type { Incident } from "../state.js";
-import { type Check, firstChecks, nextChecks } from "./live.js";
+import { type Check, firstChecks, gapOfCut, nextChecks } from "./live.js";
 
 /** Stands as `by` on the first look's journal entries, and as `delegate` on its events. */
 export const FIRST_LOOK = "first_look";
@@ -43,8 +43,10 @@ export async function gather(
   const searches = FAILURE_WORDS.flatMap((text) =>
     searched.map((path) => ({ name: "search_files", args: { text, path } })),
   );
-  const next = nextChecks(live, incident, await outputsOf(first.slice(reads.length)));
-  await run([...searches, ...next.checks]);
+  // Last to first, so that a runbook's call of a tool does not stand in for the usual one.
+  const outputs = (await outputsOf(first.slice(reads.length))).reverse();
+  const next = nextChecks(live, incident, new Map(outputs.map(({ call, text }) => [call.name, text])));
+  const second = await outputsOf(await run([...searches, ...next.checks]));
 
   const search = `, so it was only searched for its first lines with ${FAILURE_WORDS.join(" or ")}`;
   const fix = "Give only the incident's part, as in: tail -n 100000 FILE | oncall diagnose --from -";
@@ -55,6 +57,7 @@ export async function gather(
     })),
     ...gaps,
     ...next.gaps,
+    ...second.flatMap(({ call, text }) => gapOfCut(call, text)),
   ];
 }
 
@@ -63,14 +66,12 @@ function run(calls: readonly Check[]): Promise<ToolResultData[]> {
   return runChecks({ name: FIRST_LOOK, calls: [...distinct.values()], timeoutMs: TIMEOUT_MS });
 }
 
-/** By tool, the text of its first call that succeeded. */
-async function outputsOf(results: readonly ToolResultData[]): Promise<Map<string, string>> {
-  const outputs = new Map<string, string>();
-  for (const { call, outcome, evidence } of results) {
-    if (outcome !== "done" || !evidence || outputs.has(call.name)) continue;
-    outputs.set(call.name, (await currentRun().thread.readEvidence(evidence.id)) ?? "");
-  }
-  return outputs;
+/** The calls that succeeded, each with its whole text. */
+function outputsOf(results: readonly ToolResultData[]) {
+  const read = async ({ call, evidence }: ToolResultData) => {
+    return { call, text: (await currentRun().thread.readEvidence(evidence?.id ?? "")) ?? "" };
+  };
+  return Promise.all(results.filter(({ outcome }) => outcome === "done").map(read));
 }
 
 const isRefusedRead = ({ errorKind }: ToolResultData) => errorKind === "llm_recoverable";

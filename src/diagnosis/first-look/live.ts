@@ -37,7 +37,7 @@ export function firstChecks({ prometheus, loki, host, containers }: LiveSources,
       call("prometheus_query", { query: OUTAGES, ...spanOf(incident, BASELINE_MS.metrics) }),
       call("prometheus_query", { query: FULLEST_DISKS }),
     ],
-    loki && (loki.selector ? searchErrors(loki.selector, incident) : call("loki_labels", spanOf(incident))),
+    loki && call("loki_labels", { ...(loki.selector && { selector: loki.selector }), ...spanOf(incident) }),
     host && [call("host_disks"), call("host_load"), ...endpointsOf(host.endpoints).flatMap(callsFor)],
   ];
   return checks.flatMap((some) => some ?? []);
@@ -52,18 +52,25 @@ export function nextChecks(
   const { checks, gaps } = checkContainers(outputs.get("container_list") ?? "", incident);
   if (prometheus?.alertmanager && !outputs.has("alertmanager_alerts")) checks.push(call("prometheus_alerts"));
 
-  const labels = loki && !loki.selector ? outputs.get("loki_labels") : undefined;
-  if (labels !== undefined) {
+  const labels = outputs.get("loki_labels");
+  if (loki && labels !== undefined) {
     const label = STREAM_LABELS.find((name) => splitLines(labels).includes(name));
-    const reason = `No logs of that time have one of the labels ${STREAM_LABELS.join(", ")}. Set loki.selector.`;
-    if (label) checks.push(searchErrors(`{${label}=~".+"}`, incident));
-    else gaps.push({ source: "loki", reason });
+    const selector = loki.selector ?? (label && `{${label}=~".+"}`);
+    // A search of no logs would find no error, and look healthy.
+    const gap = (reason: string) => gaps.push({ source: "loki", reason });
+    if (labels.startsWith("There are no labels")) gap("It has no logs of that time. Run oncall doctor.");
+    else if (!selector) gap(`No stream has one of the labels ${STREAM_LABELS.join(", ")}. Set loki.selector.`);
+    else checks.push(call("loki_query", { query: `${selector} ${ERROR_LINES}`, ...spanOf(incident), limit: 5_000 }));
   }
   return { checks, gaps };
 }
 
-const searchErrors = (selector: string, incident: Incident) =>
-  call("loki_query", { query: `${selector} ${ERROR_LINES}`, ...spanOf(incident), limit: 5_000 });
+/** A log that had more lines than were asked for, as a blind spot. */
+export function gapOfCut({ name, args }: Check, output: string): BlindSpot | [] {
+  const [, count] = /^\[(?:Stopped after|Shown:) the newest ([\d,]+) lines/m.exec(output) ?? [];
+  const source = args.container ? `${name}(container=${args.container})` : name;
+  return count && args.since ? { source, reason: `Only the newest ${count} lines were read.` } : [];
+}
 
 /** The logs of those that fail, then of those that the incident names, then of those just started, then of the rest. */
 function checkContainers(list: string, incident: Incident): { checks: Check[]; gaps: BlindSpot[] } {

@@ -20,7 +20,9 @@ const LINES_SEARCHED = 2_000;
 const SUBJECT_KEYS = [
   /^(?:deployment|statefulset|daemonset|workload|pod)$/,
   /(?:^|_)(?:service|app|application|component)(?:_name)?$/,
-  /^(?:container|node|host|hostname|name|job|instance)$/,
+  /^(?:container|node|host|hostname|name)$/,
+  /^job$/,
+  /^instance$/,
 ];
 
 /** Jobs that scrape or probe many machines, so that only the instance tells which is meant. */
@@ -70,7 +72,7 @@ export function findSubject(labels: Fields): string | undefined {
   const entries = Object.entries(labels).filter((entry): entry is [string, string] => typeof entry[1] === "string");
   const [key, subject] =
     SUBJECT_KEYS.flatMap((key) => entries.filter(([name, value]) => value && key.test(name)))[0] ?? [];
-  const isOfMachine = (key === "job" || key === "instance") && MACHINE_JOB.test(String(labels.job));
+  const isOfMachine = key === "job" && MACHINE_JOB.test(String(labels.job));
   return (isOfMachine && typeof labels.instance === "string" && hostOf(labels.instance)) || subject;
 }
 

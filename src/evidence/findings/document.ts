@@ -58,3 +58,17 @@ function quote(line: string, focus = ""): string {
   const from = at < MAX_QUOTE * 0.8 ? 0 : Math.min(at - MAX_QUOTE / 2, trimmed.length - MAX_QUOTE);
   return sliceWhole(trimmed, from, from + MAX_QUOTE);
 }
+
+/** Quotes a series of a query's reply. The built-in servers put each on a line of its own, after the envelope's. */
+export function citeSeries(document: Document, index: number, focus: string): Citation {
+  const isOwn = document.lines[index + 1]?.includes(focus);
+  return document.cite(
+    isOwn
+      ? index + 2
+      : Math.max(
+          document.lines.findIndex((line) => line.includes(focus)),
+          0,
+        ) + 1,
+    focus,
+  );
+}

@@ -1,7 +1,7 @@
 import type { PrometheusReply } from "../series/prometheus.js";
 import { cellOf, type Table } from "../tables/parse.js";
 import { hostOf } from "./alerts.js";
-import type { Citation, Document } from "./document.js";
+import { type Citation, citeSeries, type Document } from "./document.js";
 
 export interface Container {
   name: string;
@@ -100,8 +100,7 @@ export function readDiskSeries({ query = "", series }: PrometheusReply, document
     const usedPercent = points.at(-1)?.value;
     if (!mount || usedPercent === undefined) return [];
     const host = hostOf(instance);
-    // The reply has one series a line, after the envelope's.
-    return { name: host ? `${host}:${mount}` : mount, mount, usedPercent, quote: document.cite(index + 2, mount) };
+    return { name: host ? `${host}:${mount}` : mount, mount, usedPercent, quote: citeSeries(document, index, mount) };
   });
 }
 

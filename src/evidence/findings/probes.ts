@@ -1,14 +1,15 @@
 import type { Series } from "../series/series.js";
 import { cellOf, type Table } from "../tables/parse.js";
-import type { Citation, Document } from "./document.js";
+import { findSubject } from "./alerts.js";
+import { type Citation, citeSeries, type Document } from "./document.js";
 
-/** One attempt to reach a component from outside: a check of the host server, or a scrape by Prometheus. */
+/** One attempt to reach a component from outside: a check of the host server, a scrape, or an exporter's own. */
 export interface Probe {
   /** Undefined for an address that nobody has given a name. */
   name: string | undefined;
   /** As `host:port`. */
   address: string;
-  kind: "HTTP" | "TCP" | "Certificate" | "scrape";
+  kind: "HTTP" | "TCP" | "Certificate" | "scrape" | "exporter";
   /** `answered`: with a status that may as well be the check's own fault. */
   outcome: "passed" | "answered" | "failed";
   detail: string;
@@ -19,6 +20,7 @@ export interface Probe {
 
 const DAY_MS = 86_400_000;
 const LONG_OUTAGE_MS = 45 * 60_000;
+const EXPORTER_VERDICT = /^(?:(?:pg|mysql|redis|mongodb|nginx)_up|probe_success)$/;
 const CHECK =
   /^(?<kind>HTTP|TCP|Certificate) check of (?<subject>\S+)(?: as \S+)?(?: \[(?<name>[^\]]+)\])? (?<outcome>passed|answered|failed): (?<detail>.*)/;
 
@@ -59,11 +61,24 @@ export function readScrapes(tables: readonly Table[], document: Document): Probe
     );
 }
 
+/** An exporter is scraped well while what it watches is down. It says so in a metric such as `pg_up`. */
+export function readExporters(series: readonly Series[], document: Document): Probe[] {
+  return series.flatMap(({ labels, points }, index): Probe | [] => {
+    const { __name__: metric = "", instance = "" } = labels;
+    if (!EXPORTER_VERDICT.test(metric) || points.at(-1)?.value !== 0) return [];
+    const found = { name: findSubject(labels), address: addressOf(instance), detail: `${metric} is 0` };
+    return { ...found, kind: "exporter", outcome: "failed", quote: citeSeries(document, index, metric) };
+  });
+}
+
 /** The addresses of targets that have been down for all of a long series, and so since well before the incident. */
 export function findLongDown(series: readonly Series[]): string[] {
-  return series.flatMap(({ labels: { __name__, instance }, points }) => {
+  return series.flatMap(({ labels: { __name__ = "", instance }, points }) => {
     const length = (points.at(-1)?.time ?? 0) - (points[0]?.time ?? 0);
-    const isLongDown = __name__ === "up" && length >= LONG_OUTAGE_MS && points.every(({ value }) => value === 0);
+    const isLongDown =
+      (__name__ === "up" || EXPORTER_VERDICT.test(__name__)) &&
+      length >= LONG_OUTAGE_MS &&
+      points.every(({ value }) => value === 0);
     return isLongDown && instance ? addressOf(instance) : [];
   });
 }

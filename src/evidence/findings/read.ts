@@ -20,7 +20,7 @@ import { readEventRows, readListings } from "./kubernetes/listings.js";
 import { isManifest, MAX_MANIFEST_CHARS, readManifests } from "./kubernetes/manifests.js";
 import type { Capture } from "./kubernetes/objects.js";
 import { findMovesInSeries, type Move } from "./moves.js";
-import { findLongDown, type Probe, readCheck, readScrapes } from "./probes.js";
+import { findLongDown, type Probe, readCheck, readExporters, readScrapes } from "./probes.js";
 import { readSpans, type Span } from "./traces.js";
 import { readUnits, type Unit } from "./units.js";
 
@@ -69,6 +69,9 @@ export function read(document: Document, window: Window): Reading {
     };
   }
 
+  if (text.endsWith("Prometheus scrapes 0 targets.")) {
+    return { problem: "Prometheus scrapes no target. Check its scrape_configs." };
+  }
   const probe = readCheck(document);
   if (probe) return { probes: [probe] };
   const load = readLoad(document);
@@ -119,5 +122,7 @@ function readSeries(document: Document, { until = Infinity }: Window): Reading |
   }));
   if (!series) return undefined;
   const moves = findMovesInSeries(series, document, reply?.query);
-  return { moves, longDown: findLongDown(series), disks: reply && readDiskSeries(reply, document) };
+  if (!reply) return { moves };
+  const [disks, probes] = [readDiskSeries(reply, document), readExporters(series, document)];
+  return { moves, disks, probes, longDown: findLongDown(series) };
 }

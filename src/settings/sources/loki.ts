@@ -11,7 +11,7 @@ export const lokiSchema = backendSchema.safeExtend({
     .string(SELECTOR_FORM)
     .trim()
     .max(2_000)
-    .regex(/^\{.+\}/s, SELECTOR_FORM)
+    .regex(/^\{.+\}$/s, SELECTOR_FORM)
     .optional(),
 });
 

@@ -47,6 +47,13 @@ const CAUSES: readonly Cause[] = [
     advice: "Find the transaction that holds the lock which NAME reports.",
   },
   {
+    kind: "statement timeout",
+    side: "callee",
+    words: /due to statement timeout|max(?:imum statement execution time|_statement_time) exceeded/i,
+    stores: SQL,
+    advice: "List the running queries of the database (pg_stat_activity, SHOW PROCESSLIST): a lock, or a slow plan?",
+  },
+  {
     kind: "disk full",
     side: "resource",
     words: /no space left on device|ENOSPC|disk (?:is )?full|disk quota exceeded|read-only file system/i,

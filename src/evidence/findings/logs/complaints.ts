@@ -30,7 +30,7 @@ export interface Complaint {
 /** A failure's words are near the start of its line, and a bound keeps the search cheap. */
 const MAX_TEXT = 1_500;
 const RECOVERED = /\b(?:re)?connected\b|connection (?:established|restored)|\brecovered\b|is (?:now )?(?:ready|up)\b/i;
-const STARTING = /\b(?:start(?:ing|ed)|listening|ready|booting|initiali[sz]ing|connected)\b/i;
+export const STARTING = /\b(?:start(?:ing|ed)|listening|ready|booting|initiali[sz]ing|connected)\b/i;
 /** A line without a level may get its severity from a mild word such as "invalid". That is too little to accuse anyone. */
 const SAYS_FAILURE =
   /(?<![\w-])(?:err(?:or)?s?|fatal|crit\w*|severe|emerg\w*|panic\w*|fail\w*|cannot|can't|unable|could not|[EF]\d{4})(?![\w-])|(?:error|exception)\b(?!-)|\b5\d\d\b|"level":[56]0|错误|失败|异常/i;

@@ -1,5 +1,7 @@
 import { countOf } from "../../text.js";
+import type { Citation } from "../document.js";
 import { type Container, type Disk, type Load, stateOf } from "../hosts.js";
+import { STARTING } from "../logs/complaints.js";
 import type { Scene } from "../scene.js";
 import type { Grade, Signal } from "../signal.js";
 
@@ -36,10 +38,18 @@ function checkContainer({ name, status, quote }: Container, scene: Scene): Signa
     grade: GRADES[kind],
     kind,
     why: `Container ${name} is in state "${status}"${restarts}.${killed}`,
-    evidence: [quote, ...(history?.quotes ?? [])],
+    evidence: [quote, ...(history?.quotes ?? []), ...(kind === "not ready" ? [] : lastWordsOf(name, scene))],
     blames: scene.blamedBy(name),
     nextStep: `Read its last lines: docker logs --tail 100 ${name}`,
   };
+}
+
+/** A crash need not be worded as an error. What a restart has logged since is passed over. */
+function lastWordsOf(name: string, { logs }: Scene): Citation[] {
+  const log = logs.find(({ component }) => component === name);
+  const said = log?.patterns.filter(({ sample }) => !STARTING.test(sample.gist) && !sample.text.startsWith("[Shown:"));
+  const line = said?.reduce((last, { lastLine }) => Math.max(last, lastLine), 0);
+  return log && line ? [log.document.cite(line)] : [];
 }
 
 const describeDisk = ({ name, mount, usedPercent, isOfInodes, quote }: Disk): Signal => ({

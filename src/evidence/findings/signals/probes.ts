@@ -24,6 +24,7 @@ const FAILURES: [words: RegExp, ...Verdict][] = [
     "untrusted certificate",
     "Check that NAME sends its whole chain, and that its clients trust it.",
   ],
+  [/^\w+ is 0$/, "unreachable", "cannot connect", "Check that NAME is up, and that its exporter may log in."],
   [/connection refused/, "down", "cannot connect", REACH],
   [
     /no such host|DNS server/,
@@ -48,18 +49,14 @@ export function checkProbes(scene: Scene): Signal[] {
     const [found, kind, advice] = judge(probe) ?? [];
     if (!found || !kind || !advice) return [];
     const { address, detail, quote, name = address } = probe;
-    const isScrape = probe.kind === "scrape";
-    const isStale = isScrape && scene.longDown.includes(address);
+    const isStale = scene.longDown.includes(address) && (probe.kind === "scrape" || probe.kind === "exporter");
     // Nothing says that an address with no name should answer. A scrape may go to a sidecar or to a target that is gone.
-    const grade = isStale || !probe.name ? "odd" : isScrape && found === "down" ? "unreachable" : found;
-    const what = isScrape
-      ? `Prometheus ${isStale ? "has long been unable to" : "cannot"} scrape ${name}`
-      : `The ${probe.kind.replace("Cert", "cert")} check of ${name} ${probe.outcome === "failed" ? "fails" : "warns"}`;
+    const grade = isStale || !probe.name ? "odd" : probe.kind === "scrape" && found === "down" ? "unreachable" : found;
     return {
       name,
       grade,
       kind,
-      why: `${what}: "${brief(detail)}".`,
+      why: `${describe(probe, name)}${isStale ? ", and has not for 45 minutes or more" : ""}: "${brief(detail)}".`,
       evidence: [quote],
       // Of a certificate's two checks, the one that read it says more.
       size: probe.kind === "Certificate" ? 1 : 0,
@@ -67,6 +64,12 @@ export function checkProbes(scene: Scene): Signal[] {
       nextStep: advice.replace("NAME", () => name).replace("ADDRESS", () => address),
     };
   });
+}
+
+function describe({ kind, outcome }: Probe, name: string): string {
+  if (kind === "scrape") return `Prometheus does not get the metrics of ${name}`;
+  if (kind === "exporter") return `The exporter for ${name} does not reach it`;
+  return `The ${kind.replace("Cert", "cert")} check of ${name} ${outcome === "failed" ? "fails" : "warns"}`;
 }
 
 function judge({ outcome, detail, isExpiring }: Probe): Verdict | undefined {

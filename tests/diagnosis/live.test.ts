@@ -1,0 +1,92 @@
+import { describe, expect, it } from "vitest";
+import { nextChecks } from "../../src/diagnosis/first-look/live.js";
+import { createDiagnoser } from "../../src/diagnosis.js";
+import { formatTable } from "../../src/tools/servers/shared/format.js";
+import { deadServer, lokiWith, secondsAgo, standIn, success } from "../support/stand-ins.js";
+
+async function diagnose(options, request = {}) {
+  const diagnoser = await createDiagnoser(options);
+  return diagnoser.diagnose(request).finally(diagnoser.close);
+}
+
+const namesOf = (claims) => claims.map(({ name }) => name);
+const firing = { labels: { alertname: "Slow", job: "billing" }, state: "firing", activeAt: "2031-05-06T07:08:09Z" };
+const prometheusWith = (alerts) =>
+  standIn(({ path }) => {
+    const target = { labels: { job: "billing", instance: "b:80" }, health: "up", lastError: "", lastScrape: "" };
+    if (path.endsWith("targets")) return success({ activeTargets: [target] });
+    return success(path.endsWith("alerts") ? { alerts } : { resultType: "vector", result: [] });
+  });
+
+describe("with no model and no runbook", () => {
+  it("a healthy Prometheus is clear, with no blind spot", async () => {
+    const { url } = await prometheusWith([]);
+    const report = await diagnose({ prometheus: { url } }, { since: "5m", alerts: [] });
+    expect(report).toMatchObject({ status: "clear", blindSpots: [] });
+  });
+
+  it("a dead Prometheus is inconclusive", async () => {
+    const report = await diagnose({ prometheus: { url: (await deadServer()).url } });
+    expect(report.status).toBe("inconclusive");
+    expect(report.blindSpots[0].reason).toContain("cannot be reached");
+  });
+
+  it("a silenced alert is no suspect, unless Alertmanager is down", async () => {
+    const { url } = await prometheusWith([firing]);
+    const alertmanager = await standIn(() => [
+      { ...firing, startsAt: firing.activeAt, status: { state: "suppressed" } },
+    ]);
+    const options = { prometheus: { url, alertmanager: { url: alertmanager.url } } };
+    expect((await diagnose(options)).suspects).toEqual([]);
+    await alertmanager.close();
+    expect(namesOf((await diagnose(options)).suspects)).toEqual(["billing"]);
+  });
+
+  it("new errors in Loki are a suspect, and constant ones are not", async () => {
+    const every = (count, seconds, app, line) =>
+      Array.from({ length: count }, (_, at) => [secondsAgo(1 + at * seconds), { app }, line]);
+    const loki = await lokiWith([
+      ...every(230, 5, "feeds", "ERROR bad feed"),
+      ...every(20, 5, "billing", "ERROR bad rate"),
+    ]);
+    const report = await diagnose({ loki: { url: loki.url } }, { since: "5m" });
+    expect([namesOf(report.suspects), namesOf(report.ruledOut)]).toEqual([["billing"], ["feeds"]]);
+    expect(loki.requests.at(-1).query.query).toMatch(/^\{app=~"\.\+"\} \|~/);
+  });
+
+  it("a Loki with no logs does not look healthy", async () => {
+    const report = await diagnose({ loki: { url: (await lokiWith([])).url, selector: '{app="typo"}' } });
+    expect(report).toMatchObject({ status: "inconclusive", blindSpots: [{ source: "loki" }] });
+  });
+
+  it("endpoints are checked, but not one that a rule denies", async () => {
+    const [dead, guarded] = [await deadServer(), await standIn(() => ({}))];
+    const report = await diagnose({
+      host: { endpoints: { ledger: `127.0.0.1:${dead.port}`, shop: guarded.url } },
+      permissions: { deny: ["http_check"] },
+    });
+    expect(report.suspects[0].name).toBe("ledger");
+    expect(report.blindSpots).toContainEqual({
+      source: `http_check(url=${guarded.url}/)`,
+      reason: expect.stringContaining("deny"),
+    });
+    expect(guarded.requests).toEqual([]);
+  });
+});
+
+it("reads the failing and the named of many containers first, and says that it left others out", () => {
+  const steady = Array.from({ length: 20 }, (_, at) => ["Up 3 days", `web-${at}`]);
+  const rows = [...steady, ["Exited (0) 1 hour ago", "backup"], ["Restarting (1) 2 seconds ago", "mailer"]];
+  const outputs = new Map([["container_list", formatTable(["STATUS", "NAMES"], rows)]]);
+  const { checks, gaps } = nextChecks({}, { question: "Is web-19 slow?", alerts: [] }, outputs);
+  expect(checks.slice(0, 3).map(({ name, args }) => `${name} ${args.container}`)).toEqual([
+    "container_inspect mailer",
+    "container_logs mailer",
+    "container_logs web-19",
+  ]);
+  expect(gaps[0].reason).toContain("only 15 of 21");
+});
+
+it("names the option that cannot work", async () => {
+  await expect(createDiagnoser({ loki: { url: "loki:3100" } })).rejects.toThrow("loki.url: must start with http");
+});
