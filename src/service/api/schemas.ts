@@ -1,0 +1,144 @@
+import { z } from "zod";
+import type { Report } from "../../diagnosis/report/report.js";
+import { THREAD_STATES } from "../../journal/summary.js";
+
+const time = z.number().describe("Milliseconds since 1970.");
+const json = z.record(z.string(), z.unknown());
+const status = z.enum(["findings", "clear", "inconclusive"]);
+
+export const problemSchema = z.object({ error: z.string() }).meta({ id: "Problem" });
+
+export const callerSchema = z.object({ name: z.string(), role: z.enum(["viewer", "approver"]) }).meta({ id: "Caller" });
+
+const usageSchema = z
+  .object({
+    inputTokens: z.number(),
+    outputTokens: z.number(),
+    totalTokens: z.number(),
+    estimated: z.boolean(),
+    costUsd: z.number().optional(),
+  })
+  .meta({ id: "Usage" });
+
+const quoteSchema = z.object({
+  evidenceId: z.string(),
+  source: z.string(),
+  line: z.number(),
+  text: z.string(),
+  verified: z.boolean(),
+});
+
+const claimSchema = z
+  .object({ name: z.string(), why: z.string(), evidence: z.array(quoteSchema) })
+  .meta({ id: "Claim" });
+
+export const reportSchema = z
+  .object({
+    version: z.literal(1),
+    threadId: z.string(),
+    status,
+    basis: z.enum(["model", "checks"]),
+    window: z.object({ since: z.string(), until: z.string() }).optional(),
+    summary: z.string(),
+    suspects: z.array(claimSchema),
+    ruledOut: z.array(claimSchema),
+    nextSteps: z.array(z.string()),
+    actions: z.array(
+      z.object({
+        tool: z.string(),
+        args: z.unknown(),
+        status: z.enum(["proposed", "done", "denied", "failed", "unknown"]),
+      }),
+    ),
+    blindSpots: z.array(z.object({ source: z.string(), reason: z.string() })),
+    stopReason: z.string(),
+    usage: usageSchema,
+  })
+  .meta({ id: "Report" }) satisfies z.ZodType<Omit<Report, "usage">>;
+
+export const threadSchema = z
+  .object({
+    id: z.string(),
+    title: z.string(),
+    state: z.enum(THREAD_STATES),
+    stopReason: z.string().optional(),
+    source: z.string().optional().describe("Who began it: alert, chat, schedule, api, or a command."),
+    status: status.optional().describe("Of its last report."),
+    suspect: z.string().optional().describe("The first suspect of its last report."),
+    alert: z.enum(["firing", "resolved"]).optional(),
+    queued: z.number().describe("How many questions and messages wait for a run."),
+    usage: usageSchema,
+    labels: z.record(z.string(), z.string()),
+    entries: z.number().describe("The sequence number of its last entry."),
+    createdAt: time,
+    updatedAt: time,
+  })
+  .meta({ id: "Thread" });
+
+export const approvalSchema = z
+  .object({
+    id: z.string(),
+    threadId: z.string(),
+    tool: z.string(),
+    args: json.describe("Exactly what the tool will act on."),
+    reason: z.string(),
+    requestedAt: time,
+    expiresAt: time,
+  })
+  .meta({ id: "Approval" });
+
+const waitingSchema = z.object({
+  id: z.string(),
+  type: z.enum(["steering", "follow_up"]),
+  text: z.string(),
+  by: z.string().optional(),
+});
+
+export const threadViewSchema = z
+  .object({
+    thread: threadSchema,
+    report: reportSchema.optional().describe("Of the last run on the branch. Missing until one has begun."),
+    limits: z.record(z.string(), z.number()).describe("The finite limits of that run."),
+    approvals: z.array(approvalSchema),
+    waiting: z.array(waitingSchema),
+  })
+  .meta({ id: "ThreadView" });
+
+export const entrySchema = z
+  .object({ seq: z.number(), id: z.string(), parentId: z.string().optional(), at: time, type: z.string() })
+  .meta({ id: "Entry", description: "An entry of the journal. Its other fields depend on its type." });
+
+export const scheduleSchema = z
+  .object({
+    name: z.string(),
+    cron: z.string(),
+    timezone: z.string(),
+    next: time.optional(),
+    last: z
+      .object({
+        threadId: z.string(),
+        at: time,
+        status: status.optional().describe("Missing while it runs."),
+        changed: z.boolean().optional(),
+      })
+      .optional(),
+  })
+  .meta({ id: "Schedule" });
+
+export const sourceSchema = z
+  .object({
+    name: z.string(),
+    kind: z.enum(["source", "model", "chat"]),
+    status: z.enum(["ok", "warn", "down", "unknown"]),
+    detail: z.string(),
+    checkedAt: time,
+  })
+  .meta({ id: "Source" });
+
+export type Caller = z.infer<typeof callerSchema>;
+export type ThreadItem = z.infer<typeof threadSchema>;
+export type ApprovalItem = z.infer<typeof approvalSchema>;
+export type WaitingItem = z.infer<typeof waitingSchema>;
+export type ThreadView = Omit<z.infer<typeof threadViewSchema>, "report"> & { report?: Report | undefined };
+export type ScheduleItem = z.infer<typeof scheduleSchema>;
+export type SourceItem = z.infer<typeof sourceSchema>;
