@@ -49,12 +49,12 @@ describe("oncall mcp", () => {
     expect((await failure(call("o__read_file", { path: "./keys.txt" }))).message).toMatch(/^\[denied: The deny rule/);
   });
 
-  it("ends in silence when its client goes", async () => {
-    expect(await runCli(["mcp", "host", "--config", configWith("host: {}")])).toEqual({
-      code: 0,
-      stdout: "",
-      stderr: "",
-    });
+  it("answers what it was asked, and ends, when its input does", async () => {
+    const request = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "host_load" } };
+    const input = `${JSON.stringify(request)}\n`;
+    const { code, stdout, stderr } = await runCli(["mcp", "host", "--config", configWith("host: {}")], { input });
+    expect([code, stderr]).toEqual([0, ""]);
+    expect(JSON.parse(stdout).result.content[0].text).toContain("Memory: ");
   });
 
   it.each([
@@ -99,7 +99,7 @@ it("oncall doctor says of each live source whether it works, and the fix", async
   });
   expect(results.map((result) => result.join(" ")).filter((line) => !/disks/i.test(line))).toEqual([
     "ok Prometheus answers, and has data of 3 targets.",
-    expect.stringMatching(/^FAIL Alertmanager at .* cannot be reached.* Check that it runs/),
+    expect.stringMatching(/^FAIL Alertmanager at .* cannot be reached.* Start it/),
     expect.stringMatching(/^warn Loki answers, but has no logs/),
     expect.stringMatching(/^warn .*\[shop\] failed: connection refused.*host\.endpoints/),
   ]);

@@ -1,4 +1,3 @@
-import { within } from "../../deadline.js";
 import { classifyError, messageOf } from "../../errors.js";
 import { parseProbe } from "../../evidence/findings/probes.js";
 import { redact } from "../../evidence/redact.js";
@@ -22,8 +21,6 @@ interface Trial {
   args?: Arguments;
   judge(output: string): Result;
 }
-
-const TIMEOUT_MS = 20_000;
 
 const TRIALS: Partial<Record<LiveName, (live: LiveSources) => Trial[]>> = {
   prometheus: ({ prometheus }) => [
@@ -52,18 +49,14 @@ async function trySource(source: LiveName, live: LiveSources): Promise<Result[]>
   const { tools, close } = await connectServers({ builtIn: liveServers(liveSourcesOf(live, [source])) });
   const attempt = async ({ name, args = {}, judge }: Trial) => {
     const tool = tools.find((tool) => tool.name === name);
-    const timeoutError = () =>
-      new Error(`${source} gave no reply in ${TIMEOUT_MS / 1000} s. Check ${source} in the config.`);
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined));
-    return judge(
-      await within({ timeoutMs: TIMEOUT_MS, timeoutError }, async (signal) => tool?.invoke(given, { signal })),
-    );
+    return judge(await tool?.invoke(given));
   };
   return Promise.all((TRIALS[source]?.(live) ?? []).map((trial) => attempt(trial).catch(failure))).finally(close);
 }
 
 function failure(error: unknown): Result {
-  const fix = classifyError(error) === "user_fixable" ? "" : " Check that it runs, and its address in the config.";
+  const fix = classifyError(error) === "user_fixable" ? "" : " Start it, or mend its address in the config.";
   return ["FAIL", redact(messageOf(error)) + fix];
 }
 

@@ -1,4 +1,3 @@
-import { finished } from "node:stream/promises";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { UserFixableError } from "../../errors.js";
 import { loadSettings, type Settings } from "../../settings/load.js";
@@ -9,20 +8,15 @@ import { filesServer } from "../../tools/servers/files.js";
 import { withStore } from "../store.js";
 import { govern } from "./govern.js";
 
-/** Serves until the client closes standard input. */
+/** The process ends once the client has closed standard input and every call has its reply. */
 export async function serveOnStdio(name: string, file: string | undefined): Promise<void> {
   const settings = loadSettings({ file });
   // Opened for each write, so that a server that only reads needs no journal.
   const writesStopped = () => withStore(settings, (journal) => journal.writesStopped());
   const server = await govern(await serverNamed(name, settings), { ...settings, writesStopped });
-  const transport = new StdioServerTransport();
-  try {
-    await server.serve(transport);
-    await finished(process.stdin);
-  } finally {
-    await transport.close();
-    await server.close();
-  }
+  // Not when the input ends: a call that is under way, above all a write, runs to its reply.
+  process.once("beforeExit", server.close);
+  await server.serve(new StdioServerTransport());
 }
 
 async function serverNamed(name: string, { file, sources, ...live }: Settings): Promise<BuiltInServer> {

@@ -64,7 +64,9 @@ const describeDisk = ({ name, mount, usedPercent, isOfInodes, quote }: Disk): Si
 
 function checkLoad({ host: name, perCore, memory }: Load, scene: Scene): Signal[] {
   // A busy machine is no fault while nothing waits too long.
-  const hurts = scene.complaints.some(({ isLive, cause }) => isLive && cause?.kind === "timeout");
+  const hurts =
+    scene.complaints.some(({ isLive, cause }) => isLive && cause?.kind === "timeout") ||
+    scene.probes.some(({ outcome, detail }) => outcome === "failed" && /timed out|deadline exceeded/.test(detail));
   const signals: (Signal | false | undefined)[] = [
     memory &&
       memory.value >= FULL_PERCENT && {
@@ -80,7 +82,7 @@ function checkLoad({ host: name, perCore, memory }: Load, scene: Scene): Signal[
         name,
         grade: hurts ? "odd" : "noise",
         kind: "load",
-        why: `${name} has a load of ${perCore.value.toFixed(1)} for each core${hurts ? "" : ", but nothing logs timeouts"}.`,
+        why: `${name} has a load of ${perCore.value.toFixed(1)} for each core${hurts ? "" : ", but nothing times out"}.`,
         evidence: [perCore.quote],
         nextStep: `Find what keeps ${name} busy: top`,
       },

@@ -47,9 +47,10 @@ export function checkTools(hosts: readonly string[], endpoints: readonly Endpoin
   }
 
   /** Whose address it is. Behind a proxy, several components share a port and only the URL tells them apart. */
-  function ownerOf(host: string, port: number, url?: string): string {
+  function ownerOf(host: string, port: number, urlStart: string): string {
     const here = endpoints.filter((one) => one.host === host && one.port === port);
-    const owner = here.find((one) => one.url === url) ?? here[0];
+    const owner =
+      here.find((one) => one.url === urlStart) ?? here.find((one) => one.url.startsWith(urlStart)) ?? here[0];
     return owner ? ` [${owner.name}]` : "";
   }
 
@@ -95,7 +96,7 @@ export function checkTools(hosts: readonly string[], endpoints: readonly Endpoin
       meta,
       run({ host: given, port }, { signal }) {
         const host = admit(given, port);
-        const subject = `TCP check of ${formatAddress(host, port)}${ownerOf(host, port)}`;
+        const subject = `TCP check of ${formatAddress(host, port)}${ownerOf(host, port, "tcp:")}`;
         return report(subject, signal, (signal) => checkTcp(host, port, signal));
       },
     }),
@@ -119,7 +120,7 @@ export function checkTools(hosts: readonly string[], endpoints: readonly Endpoin
         const name = wanted ? canonicalHost(wanted) : host;
         if (!name) throw new LlmRecoverableError("name must be a host name alone, such as shop.example.com.");
         const alias = name === host ? "" : ` as ${name}`;
-        const subject = `Certificate check of ${formatAddress(host, port)}${alias}${ownerOf(host, port)}`;
+        const subject = `Certificate check of ${formatAddress(host, port)}${alias}${ownerOf(host, port, "tls:")}`;
         return report(subject, signal, (signal) => checkCertificate({ host, port, name }, signal));
       },
     }),
