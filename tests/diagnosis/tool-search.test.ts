@@ -41,7 +41,7 @@ async function diagnoserWith(count, openai, options = {}) {
   const sources = [{ name: "app.log", text: "started\n" }];
   const diagnoser = await createDiagnoser({ model: openai.model(), mcpServers, sources, ...options });
   onTestFinished(() => diagnoser.close());
-  return { ran, diagnoser, ask: (request = {}) => diagnoser.diagnose({ question: "What is wrong?", ...request }) };
+  return { ran, diagnoser, ask: () => diagnoser.diagnose({ question: "What is wrong?" }) };
 }
 
 it("sends every tool, and no loader, below the threshold", async () => {
@@ -100,8 +100,9 @@ it("keeps what was loaded when another diagnoser resumes the run", async () => {
   const journal = await openJournal(join(folderWith(), "oncall.db"));
   onTestFinished(() => journal.close());
   const events = [];
-  const first = await diagnoserWith(150, openai, { journal });
-  const { threadId } = await first.ask({ onEvent: (event) => events.push(event) });
+  const first = await diagnoserWith(150, openai, { journal, onEvent: (event) => events.push(event) });
+  const { threadId, stopReason } = await first.ask();
+  expect(stopReason).toBe("awaiting_approval");
   const { approvalId } = events.find(({ type }) => type === "approval_requested");
 
   const second = await diagnoserWith(150, openai, { journal });

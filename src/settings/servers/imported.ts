@@ -15,12 +15,12 @@ const text = z.union([z.string(), z.number(), z.boolean()], "must be text").tran
 const Entry = z
   .object({
     type: z.string().nullish(),
-    command: z.string().min(1).optional(),
+    command: z.string("must be text").optional(),
     args: z.array(text).nullish(),
     env: z.record(z.string(), text).nullish(),
     envFile: z.string().optional(),
     cwd: z.string().optional(),
-    url: z.string().min(1).optional(),
+    url: z.string("must be text").optional(),
     headers: z.record(z.string(), text).nullish(),
     disabled: z.boolean().optional(),
   })
@@ -49,7 +49,9 @@ function parseJson(json: string, path: string): unknown {
   } catch (error) {
     const position = /position (\d+)/.exec(messageOf(error))?.[1];
     const line = position ? `:${json.slice(0, Number(position)).split("\n").length}` : "";
-    throw new UserFixableError(`${path}${line}: not valid JSON. Look for a comment, or a comma too many or too few.`);
+    throw new UserFixableError(
+      `${path}${line}: not valid JSON. It must be one object, with no comment and no comma after a last item.`,
+    );
   }
 }
 

@@ -3,7 +3,7 @@ import type { BuiltInServer } from "../mcp/protocol.js";
 import { containerNamed } from "./containers/container.js";
 import { describeContainer } from "./containers/describe.js";
 import { openEngine } from "./containers/engine.js";
-import { formatList, listContainers } from "./containers/list.js";
+import { formatList, listContainers, listWithHealth } from "./containers/list.js";
 import { readLogs } from "./containers/logs.js";
 import { readStats } from "./containers/stats.js";
 import { defineServer, defineTool } from "./define.js";
@@ -29,7 +29,7 @@ export function containersServer({ socket, showEnv = [], timeoutMs }: Containers
       description: "Lists containers and their status, stopped ones too.",
       input: { name: z.string().optional().describe("Only names that hold this text.") },
       async run({ name = "" }, { signal }) {
-        const all = await listContainers(engine, signal);
+        const all = await listWithHealth(engine, signal);
         const matching = all.filter((one) => one.name.toLowerCase().includes(name.toLowerCase()));
         return name && matching.length === 0 ? `No name holds ${JSON.stringify(name)}.` : formatList(matching);
       },

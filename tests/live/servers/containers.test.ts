@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, it, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { classifyError } from "../../../src/errors.js";
 import { cellOf, parseTables } from "../../../src/evidence/tables/parse.js";
 import { createAgent } from "../../../src/index.js";
@@ -48,6 +48,15 @@ it("lists containers as docker ps -a does", async () => {
     crasher: expect.stringMatching(/^Exited \(3\)/),
   });
   expect((await call("container_list", { name: "PROD" })).split("\n")).toHaveLength(2);
+});
+
+it("marks a container that fails its health check, and only that one", async () => {
+  await podman.run("sick", STAY, ["--health-cmd", "echo no database; false", "--health-retries", "1"]);
+  onTestFinished(() => podman.cli("rm", "--force", "--time", "0", "sick"));
+  await failure(podman.cli("healthcheck", "run", "sick"));
+  const { call } = await open();
+  expect((await call("container_list")).match(/Up .*unhealthy.*/g)).toEqual([expect.stringMatching(/ sick$/)]);
+  expect(await call("container_inspect", { container: "sick" })).toContain("exit 1 no database");
 });
 
 it("inspects a container without its secrets, wherever they stand", async () => {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { resolve } from "node:path";
+import installed from "kubernetes-mcp-server/package.json" with { type: "json" };
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { createDiagnoser } from "../../../src/diagnosis.js";
 import { createAgent } from "../../../src/index.js";
@@ -66,8 +67,7 @@ describe("the kubernetes preset", () => {
   afterAll(() => cluster?.stop());
 
   it("starts the version that is tested here", () => {
-    const { version } = JSON.parse(readFileSync("node_modules/kubernetes-mcp-server/package.json", "utf8"));
-    expect(launchOf("kubernetes")).toContain(`kubernetes-mcp-server@${version} `);
+    expect(launchOf("kubernetes")).toContain(`kubernetes-mcp-server@${installed.version} `);
   });
 
   it("reads the cluster in mode read_only, and names no tool or argument that the server lacks", async () => {

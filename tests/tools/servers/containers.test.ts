@@ -41,7 +41,8 @@ it.each([
   const { call, seen } = await engine({ version });
   await call("container_list");
   await call("container_list");
-  expect(seen).toEqual(["GET /version?", ...Array(2).fill(`GET /v${spoken}/containers/json?all=true`)]);
+  const paths = seen.map((request) => request.replace(/\?.*/, ""));
+  expect(paths).toEqual(["GET /version", ...Array(4).fill(`GET /v${spoken}/containers/json`)]);
 });
 
 it("joins frames into the same lines wherever the reads are cut", async () => {

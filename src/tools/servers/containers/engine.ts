@@ -58,7 +58,9 @@ export function openEngine(socket: string, timeoutMs = 30_000): Engine {
 
   function exchange<Result>(path: string, call: Call, read: (body: IncomingMessage) => Promise<Result>) {
     const { method = "GET", query = {}, extraMs = 0 } = call;
-    const search = Object.entries(query).flatMap(([key, value]) => (value === undefined ? [] : `${key}=${value}`));
+    const search = Object.entries(query).flatMap(([key, value]) =>
+      value === undefined ? [] : `${key}=${encodeURIComponent(value)}`,
+    );
     const Silence = method === "GET" ? ToolUnavailableError : NoReplyError;
     const timeoutError = () => new Silence(`${name} gave no reply in ${(timeoutMs + extraMs) / 1000} s.`);
 

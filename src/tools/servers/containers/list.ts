@@ -29,6 +29,20 @@ export type Listed = z.output<typeof Listed>;
 export const listContainers = (engine: Engine, signal: AbortSignal) =>
   engine.get("/containers/json", { signal, query: { all: true } }, z.array(Listed));
 
+/** Docker's status says "(unhealthy)". Podman's does not, so it is asked which ones are. */
+export async function listWithHealth(engine: Engine, signal: AbortSignal): Promise<Listed[]> {
+  const query = { filters: JSON.stringify({ health: ["unhealthy"] }) };
+  const all = await listContainers(engine, signal);
+  const unhealthy = new Set(
+    (await engine.get("/containers/json", { signal, query }, z.array(Listed))).map(({ Id }) => Id),
+  );
+  return all.map((one) =>
+    unhealthy.has(one.Id) && !one.Status.includes("(unhealthy)")
+      ? { ...one, Status: `${one.Status} (unhealthy)` }
+      : one,
+  );
+}
+
 /** As `docker ps -a` prints it, less the command, which may hold a secret. */
 export function formatList(containers: readonly Listed[]): string {
   if (containers.length === 0) return "There are no containers.";
