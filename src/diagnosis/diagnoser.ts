@@ -12,16 +12,18 @@ import { connectServers } from "../tools/mcp/connect.js";
 import { catalogOf } from "../tools/meta.js";
 import { filesServer } from "../tools/servers/files.js";
 import { answerMiddleware } from "./answer.js";
+import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
 import { maskText } from "./mask.js";
 import type { Diagnoser, DiagnoserOptions } from "./options.js";
 import { diagnose, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
 import { runbooksMiddleware } from "./runbooks/middleware.js";
+import { loadToolsTool, toolSearchMiddleware } from "./tool-search.js";
 
 /** Loads the runbooks and connects to the servers. Throws a UserFixableError for an option that cannot work. */
 export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<Diagnoser> {
-  const { sources = [], mcpServers, runbooks: paths, notes, signal, ...rest } = options;
+  const { sources = [], mcpServers, runbooks: paths, notes, recorded, signal, ...rest } = options;
   const given: typeof rest = Object.fromEntries(
     Object.entries(rest).filter(([key]) => !(key in liveSourcesSchema.shape)),
   );
@@ -46,14 +48,16 @@ export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<D
     redact: true,
     middleware: [
       { name: "servers", tools: connection.tools },
-      firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), files, live, downServers }),
+      firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), files, live, downServers, recorded }),
       answerMiddleware,
       runbooksMiddleware(knowledge.runbooks),
+      toolSearchMiddleware,
       ...((given.middleware ?? []) as readonly Middleware[]),
     ],
   };
-  const secondHand = [readEvidenceTool, ...knowledge.runbooks.tools, ...tools.filter(isDelegate)];
-  const roles = { hasFiles: Boolean(files), secondHand: secondHand.map(({ name }) => name) };
+  const secondHand = [readEvidenceTool, loadToolsTool, ...knowledge.runbooks.tools, ...tools.filter(isDelegate)];
+  const names = [...secondHand.map(({ name }) => name), ...BACKGROUND_TOOLS];
+  const roles = recorded?.roles ?? { hasFiles: Boolean(files), secondHand: names };
 
   try {
     const setup = createSetup(params);

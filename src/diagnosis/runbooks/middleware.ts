@@ -3,6 +3,7 @@ import { resultOf } from "../../journal/progress.js";
 import { currentRun } from "../../runtime/current-run.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
 import type { Run } from "../../runtime/run.js";
+import { BACKGROUND_TOOLS } from "../background/tasks.js";
 import { resultsOf } from "../exhibits.js";
 import { maskText } from "../mask.js";
 import { lastRunOf } from "../state.js";
@@ -13,7 +14,7 @@ import type { Runbook } from "./runbook.js";
 import { renderRunbook } from "./tools.js";
 
 /** They reach no system, and the model needs them to read what it was given. */
-const ALWAYS_KEPT = ["load_runbook", "search_runbooks", "read_evidence"];
+const ALWAYS_KEPT = ["load_runbook", "search_runbooks", "read_evidence", "load_tools", ...BACKGROUND_TOOLS];
 
 /** Beside the prompt, so that runbooks cannot fill the room that compaction has just made. */
 const KEPT_SHARE = 0.15;
