@@ -26,7 +26,8 @@ export async function startPostgres() {
     await client.connect();
     return client.query(statement).finally(() => client.end());
   }
-  const args = ["-D", "data", "-h", LOOPBACK, "-p", String(port), "-k", ""];
+  // No test cuts the power, and syncing every test's database would make a shutdown outlast its grace period.
+  const args = ["-D", "data", "-h", LOOPBACK, "-p", String(port), "-k", "", "-c", "fsync=off"];
   const start = () => startProgram(findProgram("postgres"), args, { ...user, ready: () => administer("select 1") });
   let server = await start();
   let databases = 0;
