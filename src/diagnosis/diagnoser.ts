@@ -65,6 +65,7 @@ export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<D
     return {
       diagnose: (request = {}) => diagnose(agent, request),
       resume: (request) => resume(agent, request),
+      downServers,
       close: connection.close,
     };
   } catch (error) {

@@ -1,3 +1,4 @@
+import type { BaseMessage } from "@langchain/core/messages";
 import type { ClientTool } from "@langchain/core/tools";
 import type { z } from "zod";
 import type { Limits } from "../governance/limits.js";
@@ -11,7 +12,7 @@ import type { liveSourcesSchema } from "../settings/sources/live.js";
 import type { McpServerConfig } from "../tools/mcp/config.js";
 import type { Alert } from "./alert.js";
 import type { Report } from "./report/report.js";
-import type { ToolRoles } from "./state.js";
+import type { FirstLook, ToolRoles } from "./state.js";
 import type { Moment } from "./window.js";
 
 /** Beside `createAgent`'s parameters of governance. Credentials are always masked, and the mode defaults to `ask_destructive`. */
@@ -45,7 +46,7 @@ export interface RunOptions {
    */
   onReport?: (report: Report) => unknown;
   /** Asked before each run's first model call. Return a reason, and the checks are the report, which states it. */
-  skipModel?: (firstLook: Report) => string | undefined | Promise<string | undefined>;
+  skipModel?: (firstLook: Report, checks: FirstLook["findings"]) => string | undefined | Promise<string | undefined>;
 }
 
 export interface DiagnoseRequest extends RunOptions {
@@ -59,6 +60,12 @@ export interface DiagnoseRequest extends RunOptions {
   /** Laid over the diagnoser's for this run, also when it is resumed. The rules cannot be changed. */
   permissions?: { mode?: Permissions["mode"]; approve?: false };
   limits?: Limits;
+  /** The name of the runbook to follow, in place of one that the alerts match. */
+  runbook?: string;
+  /** The name of an asker who may not approve writes. The run then asks before every one, whatever the rules allow. */
+  guest?: string;
+  /** @internal What was said before the question. */
+  history?: readonly BaseMessage[];
 }
 
 export interface ResumeRequest extends RunOptions {
@@ -72,6 +79,8 @@ export interface Diagnoser {
   diagnose(request?: DiagnoseRequest): Promise<Report>;
   /** Continues a run that was cut off or waits for approval, or takes up a message that waits. Needs a `journal`. */
   resume(request: ResumeRequest): Promise<Report>;
+  /** @internal The MCP servers that cannot be reached now. */
+  downServers(): readonly { server: string; reason: string }[];
   /** Ends the MCP servers. */
   close(): Promise<void>;
 }

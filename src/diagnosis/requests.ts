@@ -27,10 +27,11 @@ interface Agent {
 const MAX_QUESTION_CHARS = 10_000;
 
 export async function diagnose(agent: Agent, request: DiagnoseRequest): Promise<Report> {
-  const { threadId = randomUUID(), permissions, limits } = request;
+  const { threadId = randomUUID(), permissions, limits, history } = request;
   const incident = incidentOf(request);
   const overrides = { ...permissions, limits: checkLimits(limits, agent.params.prices) };
-  const input = { messages: incident.question, incident, overrides, roles: agent.roles };
+  const messages = history ? [...history, incident.question] : incident.question;
+  const input = { messages, incident, overrides, roles: agent.roles };
   return carryOut(agent, { ...request, threadId, input, overrides });
 }
 
@@ -101,7 +102,8 @@ function setupFor({ params, setup }: Agent, { overrides, onEvent }: Job): Setup 
   };
 }
 
-function incidentOf({ question = "", alerts = [], since, until }: DiagnoseRequest): Incident {
+/** Throws for a request that cannot be run. */
+export function incidentOf({ question = "", alerts = [], since, until, runbook, guest }: DiagnoseRequest): Incident {
   if (question.length > MAX_QUESTION_CHARS) {
     const limit = countOf(MAX_QUESTION_CHARS, "character");
     throw new UserFixableError(`The question is over ${limit}. Give a log as a source, not in the question.`);
@@ -110,5 +112,7 @@ function incidentOf({ question = "", alerts = [], since, until }: DiagnoseReques
     question: maskText(question).trim() || (alerts.length > 0 ? "What causes this alert?" : "What is wrong?"),
     alerts: maskData([...alerts]),
     window: windowOf({ since, until, alerts }),
+    ...(runbook && { runbook }),
+    ...(guest && { guest }),
   };
 }

@@ -13,6 +13,9 @@ export interface Incident {
   question: string;
   alerts: Alert[];
   window?: Window | undefined;
+  runbook?: string | undefined;
+  /** Who asked, if that is someone who may not approve writes. */
+  guest?: string | undefined;
 }
 
 /** What a reader of the journal must know of the tools, to tell which results are evidence. */

@@ -14,7 +14,7 @@ import { type LiveSources, liveSourcesOf } from "./sources/live.js";
 import { withShellPaths } from "./sources/shell.js";
 
 /** The config with the command's defaults filled in and its paths made absolute. It holds no secret. */
-export interface Settings extends LiveSources {
+export interface Settings extends LiveSources, Pick<Config, "service" | "webhooks" | "chat" | "schedules"> {
   /** The file that was read, if any. */
   file: string | undefined;
   model: string | undefined;
@@ -88,6 +88,10 @@ function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): O
     notes: config.notes ?? {},
     sources: (config.sources ?? []).map(absolute),
     journal: typeof journal === "string" ? absolute(journal) : journal,
+    service: config.service,
+    webhooks: config.webhooks,
+    chat: config.chat,
+    schedules: config.schedules,
     ...liveSourcesOf({ ...config, shell: config.shell && withShellPaths(config.shell, absolute) }),
   };
 }

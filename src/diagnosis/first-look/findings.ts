@@ -3,6 +3,7 @@ import { isJson } from "../../evidence/json/tokens.js";
 import { isLog } from "../../evidence/logs/analyze.js";
 import { splitLines } from "../../evidence/text.js";
 import { findTime } from "../../evidence/time.js";
+import { offload } from "../../runtime/offload.js";
 import { type Exhibit, placeOf } from "../exhibits.js";
 import type { BlindSpot } from "../report/report.js";
 import type { Incident } from "../state.js";
@@ -27,7 +28,11 @@ const LOOK_UP = /^(?:loki_labels|prometheus_(?:labels|metrics))\(/;
 const HEAD_CHARS = 400;
 
 /** Assesses the exhibits, unless `known` already rests on just these. */
-export function findingsOf(exhibits: readonly Exhibit[], incident: Incident, known?: Findings): Findings {
+export async function findingsOf(
+  exhibits: readonly Exhibit[],
+  incident: Incident,
+  known?: Findings,
+): Promise<Findings> {
   const sources = distinct(exhibits);
   const evidenceIds = sources.map(({ evidenceId }) => evidenceId);
   if (known?.evidenceIds.join() === evidenceIds.join()) return known;
@@ -36,7 +41,8 @@ export function findingsOf(exhibits: readonly Exhibit[], incident: Incident, kno
   const subjects = alerts.flatMap(({ labels }) =>
     Object.entries(labels).flatMap(([name, value]) => (SUBJECT_LABELS.test(name) ? value : [])),
   );
-  const assessment = assess(sources, { question: [question, ...subjects].join(" "), ...window });
+  const chars = sources.reduce((sum, { text }) => sum + text.length, 0);
+  const assessment = await offload(chars, assess, sources, { question: [question, ...subjects].join(" "), ...window });
   const problems = new Map(assessment.unread.map(({ source, reason }) => [source, reason]));
   const unread = sources.flatMap((source) => {
     const problem = problems.get(source.name);

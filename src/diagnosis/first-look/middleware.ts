@@ -1,5 +1,5 @@
 import { HumanMessage } from "@langchain/core/messages";
-import { messageOf } from "../../errors.js";
+import { messageOf, UserFixableError } from "../../errors.js";
 import { currentRun } from "../../runtime/current-run.js";
 import { windowOf } from "../../runtime/langchain/bind.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
@@ -17,6 +17,7 @@ import { instructionsFor } from "../prompt.js";
 import { reportOf } from "../report/build.js";
 import type { Report } from "../report/report.js";
 import { checksFor } from "../runbooks/checks.js";
+import { findByName } from "../runbooks/find.js";
 import type { Runbooks } from "../runbooks/load.js";
 import { narrowRun } from "../runbooks/middleware.js";
 import type { Runbook } from "../runbooks/runbook.js";
@@ -66,10 +67,11 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   const { thread } = run;
   const { runbooks, notes } = surroundings;
   const asked = lastRunOf(thread).incident;
+  if (asked.guest) thread.append({ type: "guarded", from: asked.guest });
   const earlier = earlierRunOf(thread);
   const isFollowUp = earlier !== undefined && asked.alerts.length === 0 && !asked.window;
   const incident = earlier ? carryOver(asked, earlier.incident) : asked;
-  const match = chooseRunbook(runbooks, incident.alerts);
+  const match = chooseRunbook(runbooks, incident);
   const hasModel = surroundings.hasModel || thread.progress.model !== undefined;
 
   // A model that was briefed reads for itself what a follow-up needs.
@@ -78,7 +80,7 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
 
   const report = (caller.skipModel || caller.onFirstLook) && (await reportOf(thread, { incident, firstLook }));
-  const modelSkipped = report && (await whySkip(caller, report));
+  const modelSkipped = report && (await whySkip(caller, report, firstLook));
   if (modelSkipped) return { incident, firstLook, modelSkipped, jumpTo: "end" as const };
   if (report && !known) caller.onFirstLook?.(report);
 
@@ -96,15 +98,16 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
 }
 
 /** What a later question on a thread does not say stays as it was. */
-function carryOver(asked: Incident, { alerts, window }: Incident): Incident {
+function carryOver(asked: Incident, { alerts, window, runbook }: Incident): Incident {
   if (asked.alerts.length > 0) return asked;
-  return { ...asked, alerts, window: asked.window ?? (window?.isOpen ? { ...window, until: Date.now() } : window) };
+  const moved = window?.isOpen ? { ...window, until: Date.now() } : window;
+  return { ...(runbook && { runbook }), ...asked, alerts, window: asked.window ?? moved };
 }
 
 /** A gate on spending that fails stays shut. */
-async function whySkip({ skipModel }: Caller, report: Report): Promise<string | undefined> {
+async function whySkip({ skipModel }: Caller, report: Report, { findings }: FirstLook): Promise<string | undefined> {
   try {
-    return maskText((await skipModel?.(structuredClone(report))) ?? "");
+    return maskText((await skipModel?.(structuredClone(report), structuredClone(findings))) ?? "");
   } catch (error) {
     return maskText(`the check whether to call it failed: ${messageOf(error)}`);
   }
@@ -128,14 +131,21 @@ async function look(
   const { entries, roles } = lastRunOf(run.thread);
   return {
     runId: run.thread.progress.run.id,
-    findings: findingsOf(await exhibitsOf(run.thread, entries, roles), incident),
+    findings: await findingsOf(await exhibitsOf(run.thread, entries, roles), incident),
     gaps: maskData(gaps),
     runbook: runbook && { name: runbook.name, ...(!runbook.shipped && { path: runbook.path }) },
   };
 }
 
 /** The runbook of the first alert that has one, firing alerts first, and the alerts that it is for. */
-function chooseRunbook(runbooks: Runbooks, alerts: readonly Alert[]) {
+function chooseRunbook(runbooks: Runbooks, { alerts, runbook: name }: Incident) {
+  if (name) {
+    const runbook = findByName(runbooks.all, name);
+    if (!runbook) throw new UserFixableError(`There is no runbook "${name}". Check runbooks in the config.`);
+    // Checks are made for an alert, so with none they get one without labels.
+    const blank: Alert = { name, status: "firing", labels: {}, annotations: {} };
+    return { runbook, alerts: alerts.length > 0 ? alerts : [blank] };
+  }
   const matches = alerts
     .toSorted((a, b) => Number(b.status === "firing") - Number(a.status === "firing"))
     .map((alert) => ({ alert, runbook: runbooks.findRunbook(alert) }));

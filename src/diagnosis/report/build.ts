@@ -30,7 +30,7 @@ export async function reportOf(thread: Thread, unwritten?: State): Promise<Repor
   const record = lastRunOf(thread, unwritten);
   const { entries, inquiry, incident, roles, firstLook } = record;
   const { stopReason = "running", usage, steps, wrapUp } = thread.progress.run;
-  const findings = findingsOf(await exhibitsOf(thread, inquiry, roles), incident, firstLook?.findings);
+  const findings = await findingsOf(await exhibitsOf(thread, inquiry, roles), incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
   const answer = answerOf(entries);
 

@@ -15,7 +15,7 @@ export function post(db: Db, thread_id: string, mail: Mail): Promise<boolean> {
   if (typeof text !== "string" || !text.trim() || text.length > MAX_MAIL_CHARS) {
     throw new UserFixableError(`A message for a thread must be text of 1 to ${MAX_MAIL_CHARS} characters.`);
   }
-  return db.transaction().execute(async (trx) => {
+  const store = async (trx: Db) => {
     const row = await lockRow(trx, thread_id);
     for (const table of ["oncall_inbox", "oncall_entries"] as const) {
       const known = trx.selectFrom(table).select("id").where("thread_id", "=", thread_id).where("id", "=", id);
@@ -28,7 +28,8 @@ export function post(db: Db, thread_id: string, mail: Mail): Promise<boolean> {
       .execute();
     await updateRow(trx, row, { last_mail: seq });
     return true;
-  });
+  };
+  return db.isTransaction ? store(db) : db.transaction().execute(store);
 }
 
 export async function readInbox(db: Db, threadId: string): Promise<Mail[]> {

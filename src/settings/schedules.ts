@@ -1,0 +1,45 @@
+import { Cron } from "croner";
+import { z } from "zod";
+import { limitsSchema } from "../governance/limits.js";
+
+const CRON = 'must be five fields (minute, hour, day, month, weekday) in quotes, such as "0 9 * * mon-fri"';
+const VALUE = String.raw`(?:\d+|[a-z]{3})`;
+const ITEM = String.raw`(?:(?:\*|${VALUE}-${VALUE})(?:/\d+)?|${VALUE})`;
+/** Only what all crons share, because the queues of SQLite and PostgreSQL each have their own parser. */
+const FIELD = new RegExp(`^${ITEM}(?:,${ITEM})*$`, "i");
+
+function fires(cron: string, timezone = "UTC"): boolean {
+  try {
+    return new Cron(cron, { timezone }).nextRun() !== null;
+  } catch {
+    return false;
+  }
+}
+
+const scheduleSchema = z
+  .strictObject({
+    cron: z
+      .string(CRON)
+      .transform((text) => text.trim().split(/\s+/))
+      .refine((fields) => fields.length === 5 && fields.every((field) => FIELD.test(field)), CRON)
+      .transform((fields) => fields.join(" "))
+      .refine(fires, "names no time that exists. Check the range of each field"),
+    timezone: z
+      .string()
+      .refine((zone) => /^[a-z]/i.test(zone) && fires("* * * * *", zone), "must be a time zone such as Europe/Berlin")
+      .default("UTC"),
+    question: z.string().trim().min(1).optional(),
+    runbook: z.string().trim().min(1).optional(),
+    /** How far back each run looks, such as `1h`. */
+    since: z.string().optional(),
+    limits: limitsSchema.optional(),
+    mode: z.enum(["read_only", "ask_destructive", "normal"]).default("read_only"),
+  })
+  .refine(({ question, runbook }) => question || runbook, "needs a question or a runbook");
+
+export const schedulesSchema = z.record(z.string().regex(/^[a-z0-9][a-z0-9_-]{0,39}$/), scheduleSchema, {
+  error: ({ code }) =>
+    code === "invalid_key" ? "must be named in up to 40 small letters, digits, - and _" : undefined,
+});
+
+export type ScheduleSettings = z.output<typeof scheduleSchema>;
