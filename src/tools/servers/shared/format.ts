@@ -24,9 +24,3 @@ export function firstOf<Item>(items: readonly Item[], max: number, advice: strin
 /** A JSON list with an item a line, so that each can be quoted and read by its line number. */
 export const jsonLines = (items: readonly unknown[]) =>
   items.length === 0 ? "[]" : `[\n${items.map((item) => JSON.stringify(item)).join(",\n")}\n]`;
-
-/** Labels as a selector would name them. */
-export const formatLabels = (labels: Record<string, string>) =>
-  `{${Object.entries(labels)
-    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
-    .join(", ")}}`;

@@ -24,7 +24,7 @@ export function parseDuration(text: string): number | undefined {
 }
 
 /** `text` is a date and time, Unix time, `now`, or how long ago. `name` is the argument that holds it. */
-export function parseMoment(name: string, text: string, now: number): number {
+function parseMoment(name: string, text: string, now: number): number {
   const plain = text.trim();
   const ago = /^now$/i.test(plain) ? 0 : parseDuration(plain.replace(/^(?:now ?)?- ?| ago$/gi, ""));
   const time = ago === undefined ? parseTime(plain, now) : now - ago;
