@@ -122,7 +122,8 @@ it("takes a pipe's lines one by one, approves nothing from it, and waits for its
   expect(await session.ended).toBe(0);
   expect(restarted).toEqual([]);
   expect(session.output()).toMatch(/proposed, not run.*Job j\d+ \(scan \{\}\) is done.*Scan is clean\./s);
-  expect(session.output()).not.toContain("Nothing stands out");
+  expect(session.output().match(/Suspects|Nothing stands out/g)).toEqual(["Suspects"]);
+  expect(new Thread(await session.journal.peek("t")).messages.at(-1).text).toContain("Scan is clean.");
 });
 
 it("notes, forks and changes the model", async () => {

@@ -15,7 +15,7 @@ const DOING = { step: "Asking the model", summary: "Summarising", wrap_up: "Wrap
 /** Shows runs: the model's words as they arrive, its calls, and the checked report. */
 export class RunView {
   readonly #screen: Screen;
-  readonly #knownBlindSpots = new Set<string>();
+  readonly #shown = new Set<string>();
   #reply = "";
   #printedLines = 0;
   /** What the last reply showed. */
@@ -53,24 +53,28 @@ export class RunView {
     }
     const said = oneLine(this.#said);
     this.#said = "";
+    const summary = report.summary.split("\n").filter((line) => !said.includes(oneLine(line)));
     const isAnswer = report.basis === "model" && report.stopReason === "answered";
-    const blindSpots = report.blindSpots.filter(
-      (spot) => !isAnswer || !this.#knownBlindSpots.has(JSON.stringify(spot)),
-    );
-    for (const spot of blindSpots) this.#knownBlindSpots.add(JSON.stringify(spot));
-    const summary = report.summary
-      .split("\n")
-      .filter((line) => !said.includes(oneLine(line)))
-      .join("\n");
-
-    const text = renderTerminal(
-      { ...report, summary, blindSpots },
-      { columns: screen.columns, colours: screen.colours },
-    );
+    const news = {
+      summary: summary.join("\n"),
+      suspects: this.#unlessShown(report.suspects),
+      ruledOut: this.#unlessShown(report.ruledOut),
+      nextSteps: this.#unlessShown(report.nextSteps),
+      blindSpots: report.blindSpots.filter((spot) => this.#unlessShown([spot]).length > 0 || !isAnswer),
+    };
+    const text = renderTerminal({ ...report, ...news }, { columns: screen.columns, colours: screen.colours });
     // "Nothing stands out" under an answer about something else would read as an all-clear.
-    const shown = isAnswer && report.status === "clear" ? text.slice(text.indexOf("\n") + 1) : `\n${text}`;
-    screen.print(shown);
+    const hasHeadline = !isAnswer || news.suspects.length > 0 || report.status === "inconclusive";
+    screen.print(hasHeadline ? `\n${text}` : text.slice(text.indexOf("\n") + 1));
   };
+
+  /** Each report stands alone, and a conversation should not repeat itself. */
+  #unlessShown<Item>(items: Item[]): Item[] {
+    const key = JSON.stringify(items);
+    const isNew = !this.#shown.has(key);
+    this.#shown.add(key);
+    return isNew ? items : [];
+  }
 
   #add(token: string): void {
     this.#reply += token;

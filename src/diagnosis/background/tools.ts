@@ -123,7 +123,7 @@ async function start(workers: Workers, wanted: Job | Watch): Promise<{ task: Tas
   // Numbers of evidence are never used twice, not even on another branch.
   const id = twin?.id ?? `${wanted.kind[0]}${thread.nextEvidenceId().slice(1)}`;
   const task: Task = { ...wanted, id, status: "running" };
-  const { begun } = workers.start(thread.id, task, workFor(task));
+  const begun = workers.start(thread.id, task, workFor(task));
   record(thread, task);
   return { task, begun };
 }

@@ -1,6 +1,7 @@
 import { LlmRecoverableError, messageOf } from "../../errors.js";
 import { countOf, sliceWhole, truncate } from "../../evidence/text.js";
 import type { Thread } from "../../journal/thread.js";
+import { currentRun } from "../../runtime/current-run.js";
 import { maskText } from "../mask.js";
 import { isOpen, type Task, tasksOf, withTasks } from "./tasks.js";
 import type { Ending, Work } from "./work.js";
@@ -70,28 +71,19 @@ export class Workers {
     return withTasks(recorded, [...orphans, ...own]);
   }
 
-  /** Returns once the work has begun. `begun` resolves at its first line of output, or at its end. */
-  start(threadId: string, task: Task, work: Work): { worker: Worker; begun: Promise<void> } {
+  /** Starts the work from within a run. Resolves at its first line of output, or at its end. */
+  start(threadId: string, task: Task, work: Work): Promise<void> {
     if (this.#isClosed) throw new LlmRecoverableError("The process is ending, so nothing can start in the background.");
     if (this.#running.size >= MAX_RUNNING) {
       throw new LlmRecoverableError(`This process has ${MAX_RUNNING} jobs and watches already, which is the most.`);
     }
     const worker = this.#add(threadId, task);
-    const { signal } = worker.controller;
-    const begun = new Promise<void>((resolve) => {
-      const print = (line: string) => resolve(worker.print(line));
-      const running = work(signal, print)
-        .catch((error): Ending => ({ status: "failed", words: `failed: ${messageOf(error)}` }))
-        .then((ending) => {
-          this.#running.delete(running);
-          resolve();
-          if (signal.aborted) return;
-          this.#end(threadId, worker, ending);
-          this.#onEnd(threadId, task, ending);
-        });
+    return new Promise((resolve) => {
+      // Outside the run, or a turn that the host starts on being told would be taken for a part of it.
+      const running = currentRun().root.outside(() => this.#carryOut(threadId, worker, work, resolve));
       this.#running.add(running);
+      running.then(() => this.#running.delete(running));
     });
-    return { worker, begun };
   }
 
   /** For a task that is open. Whoever stops it knows of its end, so the host is not told. */
@@ -110,6 +102,21 @@ export class Workers {
     this.#isClosed = true;
     for (const [threadId, workers] of this.#byThread) for (const id of workers.keys()) this.#forget(threadId, id);
     await Promise.all(this.#running);
+  }
+
+  async #carryOut(threadId: string, worker: Worker, work: Work, onBegun: () => void): Promise<void> {
+    const { signal } = worker.controller;
+    const print = (line: string) => {
+      worker.print(line);
+      onBegun();
+    };
+    const ending = await work(signal, print).catch(
+      (error): Ending => ({ status: "failed", words: `failed: ${messageOf(error)}` }),
+    );
+    onBegun();
+    if (signal.aborted) return;
+    this.#end(threadId, worker, ending);
+    this.#onEnd(threadId, worker.task, ending);
   }
 
   #add(threadId: string, task: Task): Worker {
