@@ -18,11 +18,11 @@ export function within<Result>(
   if (signal?.aborted) return Promise.reject(signal.reason);
   return new Promise((resolve, reject) => {
     // A timer and a controller, because Node 20 may collect an `AbortSignal.timeout` before it fires.
-    const controller = new AbortController();
+    const controller = timeoutMs <= LONGEST_TIMER_MS || !signal ? new AbortController() : undefined;
     const stop = (reason: unknown) => {
       disarm();
       reject(reason);
-      controller.abort(reason);
+      controller?.abort(reason);
     };
     const onAbort = () => stop(signal?.reason);
     const timer = timeoutMs <= LONGEST_TIMER_MS ? setTimeout(() => stop(timeoutError?.()), timeoutMs) : undefined;
@@ -31,6 +31,18 @@ export function within<Result>(
       signal?.removeEventListener("abort", onAbort);
     };
     signal?.addEventListener("abort", onAbort);
-    (async () => work(controller.signal))().finally(disarm).then(resolve, reject);
+    const fail = (error: unknown) => {
+      disarm();
+      reject(error);
+    };
+    const succeed = (result: Result) => {
+      disarm();
+      resolve(result);
+    };
+    try {
+      Promise.resolve(work(controller?.signal ?? (signal as AbortSignal))).then(succeed, fail);
+    } catch (error) {
+      fail(error);
+    }
   });
 }

@@ -77,6 +77,7 @@ function parseJson(text: string): unknown {
 /** Gives the model the prompt that the first look wrote, and asks once more, in JSON mode if the provider has it, for an answer that misses the form. */
 export const answerMiddleware: Middleware = {
   name: NAME,
+  leavesCallsAlone: true,
   stateSchema,
   async wrapModelCall(given, handler) {
     const request = { ...given, systemPrompt: String(given.state.instructions) };

@@ -42,6 +42,7 @@ export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<D
 
   const downServers = () => [...connection.down, ...(catalogOf(tools)?.down ?? [])];
   const params: AgentParams = {
+    startToolsEarly: true,
     ...given,
     model: model ?? "none",
     permissions: { ...permissions, mode: permissions?.mode ?? "ask_destructive" },

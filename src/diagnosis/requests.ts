@@ -24,7 +24,7 @@ interface Agent {
   roles: ToolRoles;
 }
 
-const MAX_QUESTION_CHARS = 10_000;
+export const MAX_QUESTION_CHARS = 10_000;
 
 export async function diagnose(agent: Agent, request: DiagnoseRequest): Promise<Report> {
   const { threadId = randomUUID(), permissions, limits, history } = request;
@@ -96,7 +96,7 @@ function setupFor({ params, setup }: Agent, { overrides, onEvent }: Job): Setup 
     approve: overrides.approve === false ? false : approve,
     wantsTokens: setup.wantsTokens || onEvent !== undefined,
     emit(event) {
-      setup.emit(event);
+      setup.emit?.(event);
       alsoEmit(event);
     },
   };

@@ -93,6 +93,7 @@ export const loadToolsTool = withMeta(
  */
 export const toolSearchMiddleware: Middleware = {
   name: "tool_search",
+  leavesCallsAlone: true,
   stateSchema,
   tools: [loadToolsTool],
   wrapModelCall(request, handler) {

@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import { Ambient } from "../ambient.js";
 import type { Usage } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
 import type { Limits, Prices } from "./limits.js";
@@ -12,12 +12,13 @@ export interface Spend {
   cachedTokens: number;
   outputTokens: number;
   estimated: boolean;
-  durationMs?: number;
 }
+
+const BUDGETS = ["maxTokens", "maxCostUsd", "maxDurationMs"] as const;
 
 /** How much of one budget is used. */
 export interface BudgetUse {
-  budget: "maxTokens" | "maxCostUsd" | "maxDurationMs";
+  budget: (typeof BUDGETS)[number];
   used: number;
   limit: number;
 }
@@ -31,7 +32,7 @@ interface Books {
   onCharge(spend: Spend, usage: Usage): void;
 }
 
-const active = new AsyncLocalStorage<Ledger | undefined>();
+const active = new Ambient<Ledger | undefined>();
 
 /**
  * The spend of one run, kept in its journal. A ledger opened inside another's `track` is charged to that one too,
@@ -66,8 +67,8 @@ export class Ledger {
   }
 
   /** Returns the spend as the innermost ledger with prices saw it. */
-  charge(spend: Spend): Usage {
-    const { inputTokens, outputTokens, estimated, durationMs } = spend;
+  charge(spend: Spend, durationMs?: number): Usage {
+    const { inputTokens, outputTokens, estimated } = spend;
     const tokens = { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens, estimated };
     const chain = this.#chain();
     const costs = chain.map(({ prices }) => costOf(spend, prices));
@@ -82,12 +83,14 @@ export class Ledger {
 
   /** The budget of which the greatest share is used, among this ledger's and those around it. */
   get tightest(): BudgetUse | undefined {
-    const uses = this.#chain().flatMap(({ thread, limits }): BudgetUse[] => [
-      { budget: "maxTokens", used: thread.progress.run.usage.totalTokens, limit: limits.maxTokens },
-      { budget: "maxCostUsd", used: thread.progress.run.usage.costUsd ?? 0, limit: limits.maxCostUsd },
-      { budget: "maxDurationMs", used: thread.elapsedMs, limit: limits.maxDurationMs },
-    ]);
-    return uses.filter(({ limit }) => Number.isFinite(limit)).sort((a, b) => b.used / b.limit - a.used / a.limit)[0];
+    let tightest: BudgetUse | undefined;
+    for (const { thread, limits } of this.#chain()) {
+      for (const budget of BUDGETS.filter((name) => Number.isFinite(limits[name]))) {
+        const use = { budget, used: usedOf(budget, thread), limit: limits[budget] };
+        if (!tightest || use.used / use.limit > tightest.used / tightest.limit) tightest = use;
+      }
+    }
+    return tightest;
   }
 
   /** The time left in the tightest time budget; `Infinity` when there is none. */
@@ -100,7 +103,13 @@ export class Ledger {
   }
 }
 
-function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices: Prices = {}): number | undefined {
+function usedOf(budget: BudgetUse["budget"], { progress, elapsedMs }: Thread): number {
+  const { totalTokens, costUsd = 0 } = progress.run.usage;
+  return { maxTokens: totalTokens, maxCostUsd: costUsd, maxDurationMs: elapsedMs }[budget];
+}
+
+function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices?: Prices): number | undefined {
+  if (!prices) return undefined;
   const undated = models.map((model) => model.replace(/-(\d{4}-\d\d-\d\d|\d{4}|\d{8})$/, ""));
   const listed = Object.entries(prices);
   const [, price] =

@@ -3,10 +3,13 @@ import { getContextVariable, registerConfigureHook, setContextVariable } from "@
 import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import type { ChatGeneration, LLMResult } from "@langchain/core/outputs";
+import { Ambient } from "../ambient.js";
 import { Ledger, type Spend } from "./ledger.js";
 import { sizeOf } from "./tokens.js";
 
 export const METER_NAME = "oncall_harness_meter";
+
+const toolStart = new Ambient<{ pending: boolean }>();
 
 /**
  * From here on in this asynchronous context, every LangChain model call is charged to the active ledger. A configure
@@ -14,9 +17,20 @@ export const METER_NAME = "oncall_harness_meter";
  */
 export function meterModelCalls(): void {
   if (getContextVariable(METER_NAME)) return;
-  registerConfigureHook({ contextVar: METER_NAME, inheritable: true });
+  registerConfigureHook({
+    // Any handler makes LangChain open a span, so the meter stays out of those that it has no use for.
+    get contextVar() {
+      const tool = toolStart.getStore();
+      if (!tool?.pending) return Ledger.active && METER_NAME;
+      tool.pending = false;
+      return undefined;
+    },
+  });
   setContextVariable(METER_NAME, new Meter());
 }
+
+/** For a call whose first span is surely a tool's own, and so no model's. */
+export const startingTool = <Result>(call: () => Result): Result => toolStart.run({ pending: true }, call);
 
 /** What a call used by its provider's word, or else by our estimate of the request and the reply. */
 export function spendOf(model: string | undefined, reply: BaseMessage, estimateInput: () => number): Spend {

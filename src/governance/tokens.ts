@@ -15,6 +15,8 @@ export function sizeOfText(text: string): Size {
   return { chars: text.length, tokens: Math.ceil(narrow / 4) + text.length - narrow };
 }
 
+export const sumOf = (a: Size, b: Size): Size => ({ chars: a.chars + b.chars, tokens: a.tokens + b.tokens });
+
 const sizes = new WeakMap<BaseMessage, Size & { content: unknown }>();
 
 /** The text, reasoning and calls of `messages`. Each message is measured once, as this runs before every request. */
@@ -35,5 +37,7 @@ export function sizeOf(messages: readonly BaseMessage[]): Size {
 function everythingIn(message: BaseMessage): string {
   const calls = "tool_calls" in message && Array.isArray(message.tool_calls) ? message.tool_calls : [];
   const reasoning = message.additional_kwargs.reasoning_content ?? "";
-  return `${message.text}${reasoning}${calls.length > 0 ? JSON.stringify(calls) : ""}`;
+  // `text` translates the content into blocks first, which takes a hundred times as long.
+  const text = typeof message.content === "string" ? message.content : message.text;
+  return `${text}${reasoning}${calls.length > 0 ? JSON.stringify(calls) : ""}`;
 }

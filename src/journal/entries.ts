@@ -150,6 +150,8 @@ export interface RequestData {
    * summary and the wrap-up, all that was sent.
    */
   sent?: (string | BaseMessage)[];
+  /** A summary's request was the last step's, with `sent` added at its end. */
+  extendsStep?: true;
 }
 
 /** The first entry of a branch: its `parentId` is an earlier entry, and not the one written before it. */
@@ -179,6 +181,10 @@ export interface ToolResultData extends Patch {
   outcome: Outcome;
   /** The call is not known to be read-only. */
   write: boolean;
+  /** Missing for a call that could not be prepared. */
+  effect?: { readOnly: boolean; destructive: boolean; needsApproval: boolean } | undefined;
+  /** It was refused because all writes were stopped. */
+  writesStopped?: true | undefined;
   /** Why it did not succeed. */
   reason?: string;
   /** The permission rule that refused it. */

@@ -1,6 +1,7 @@
 import type {
   Approval,
   ApprovalDecision,
+  Call,
   Entry,
   EvidenceRef,
   Position,
@@ -23,7 +24,7 @@ export interface Progress {
   lastEvidence: number;
   /** Whether the model was ever shown less than a whole result. */
   hasCut: boolean;
-  compaction: { summary?: string; summarized: Set<string>; shrunk: Map<string, number> };
+  compaction: { count: number; summary?: string; summarized: Set<string>; shrunk: Map<string, number> };
   /** By a result's message id, how often its call had then been made in its run. From the third time on. */
   repeats: Map<string, number>;
   /** The name of the model that the thread was last changed to. */
@@ -105,7 +106,7 @@ export const newProgress = (): Progress => ({
   evidence: new Map(),
   lastEvidence: 0,
   hasCut: false,
-  compaction: { summarized: new Set(), shrunk: new Map() },
+  compaction: { count: 0, summarized: new Set(), shrunk: new Map() },
   repeats: new Map(),
   delegates: new Map(),
 });
@@ -176,6 +177,7 @@ export function advance(progress: Progress, entry: Entry): void {
       if (entry.restarts) run.round.started.delete(entry.restarts);
       break;
     case "compacted":
+      progress.compaction.count += 1;
       if (entry.summary !== undefined) progress.compaction.summary = entry.summary;
       for (const id of entry.summarized) progress.compaction.summarized.add(id);
       for (const [id, chars] of Object.entries(entry.shrunk)) progress.compaction.shrunk.set(id, chars);
@@ -239,7 +241,7 @@ function closeCall(progress: Progress, entry: ToolResultData): void {
   run.round.approvals = run.round.approvals.filter((approval) => approval.call.id !== call.id);
   for (const { id } of messages) run.round.positions.set(id, position);
 
-  const signature = JSON.stringify([call.name, call.args], sortKeys);
+  const signature = signatureOf(call);
   const count = (run.callCounts.get(signature) ?? 0) + 1;
   run.callCounts.set(signature, count);
   const resultId = resultOf(entry)?.id;
@@ -247,9 +249,14 @@ function closeCall(progress: Progress, entry: ToolResultData): void {
   if (resultId && evidence) progress.evidence.set(resultId, evidence);
 }
 
-function sortKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+/** The same for two calls that differ only in the order of their keys. */
+export const signatureOf = ({ name, args }: Omit<Call, "id">) => `${name} ${JSON.stringify(inKeyOrder(args))}`;
+
+function inKeyOrder(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(inKeyOrder);
+  const keys = Object.keys(value).sort();
+  return { keys, values: keys.map((key) => inKeyOrder(Reflect.get(value, key))) };
 }
 
 function addUsage(a: Usage, b: Usage): Usage {

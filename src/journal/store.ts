@@ -30,7 +30,7 @@ export interface ThreadLog {
 }
 
 /** What reaches a thread without its lock. */
-export interface Outside {
+interface Outside {
   /** Oldest first. Mail leaves the inbox in the same transaction that writes an entry with its id. */
   inbox(): Promise<Mail[]>;
   /** The first decision on a request that has been written. If there is none yet, `proposal` becomes it. */

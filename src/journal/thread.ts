@@ -76,7 +76,7 @@ export class Thread {
   }
 
   append(data: EntryData, id: string = randomUUID()): void {
-    this.#fold({ ...data, id, parentId: this.#entries.at(-1)?.id, at: Date.now() });
+    this.#fold(Object.assign({}, data, { id, parentId: this.#entries.at(-1)?.id, at: Date.now() }));
   }
 
   /** Appends the notes and model changes that were left for the thread, and returns the messages that wait. */
@@ -128,6 +128,7 @@ export class Thread {
 
   /** Resolves once all appended so far is stored. After one failure it always rejects, so no gap can be written. */
   flush(): Promise<void> {
+    if (this.#entries.length === this.#flushedCount) return this.#flushing;
     this.#flushing = this.#flushing.then(() => {
       const entries = this.#entries.slice(this.#flushedCount);
       if (entries.length === 0) return;

@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import { Ambient } from "../ambient.js";
 
 interface Patience {
   /** In milliseconds since the epoch. A model fails at once rather than wait past it. */
@@ -8,4 +8,4 @@ interface Patience {
 }
 
 /** Set round a model call, to tell the model's retries how long the run can wait. */
-export const patience = new AsyncLocalStorage<Patience>();
+export const patience = new Ambient<Patience>();

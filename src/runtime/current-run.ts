@@ -1,9 +1,9 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import { Ambient } from "../ambient.js";
 import { CodeBugError } from "../errors.js";
 import type { Run } from "./run.js";
 
 /** Lets the harness's own tools and middleware find the run that calls them. */
-export const runScope = new AsyncLocalStorage<Run>();
+export const runScope = new Ambient<Run>();
 
 export function currentRun(): Run {
   const run = runScope.getStore();

@@ -1,3 +1,4 @@
+import type { BaseMessage } from "@langchain/core/messages";
 import pLimit from "p-limit";
 import { LlmRecoverableError } from "../errors.js";
 import type { Limit } from "../journal/entries.js";
@@ -27,17 +28,22 @@ export const LIMIT_REASONS: Record<Limit, string> = {
 export async function dispatch(run: Run): Promise<void> {
   if (run.thread.progress.run.round.abandoned) return closeOpenCalls(run, "the thread was forked here");
   const calls = await Promise.all(run.thread.transcript.openCalls().map((call) => plan(run, call)));
-  const batch = { turnstile: new Turnstile(), messages: [...run.thread.messages] };
-  const pool = pLimit(run.limits.maxParallel);
+  const before = run.thread.messages.slice();
+  let lent: BaseMessage[] | undefined;
+  const batch = { turnstile: new Turnstile(), messages: () => (lent ??= run.loans.lend(before)) };
+  const { maxParallel } = run.limits;
+  const pool = calls.length > maxParallel ? pLimit(maxParallel) : undefined;
   // Middleware may still make a write of a call that could not be prepared.
   const overlaps = ({ ready }: PlannedCall) =>
     ready?.effect.concurrencySafe ?? run.setup.hooks.wrapToolCall.length === 0;
-  const start = (call: PlannedCall) => (run.limitReached() ? undefined : new ToolCall(run, call, batch).settle());
+  const start = async (call: PlannedCall) => (run.limitReached() ? undefined : new ToolCall(run, call, batch).settle());
 
   for (const group of partition(calls, overlaps)) {
     // Every call of the group ends before an error gets out, so that none is left without its result.
-    const endings = await Promise.allSettled(group.map((call) => pool(start, call)));
+    const endings = await Promise.allSettled(group.map((call) => (pool ? pool(start, call) : start(call))));
     for (const ending of endings) if (ending.status === "rejected") throw ending.reason;
+    // Early calls all stand in the first group.
+    run.earlyCalls?.cancel();
     if (run.suspended) return;
   }
   const limit = run.limitReached();
@@ -74,6 +80,7 @@ async function plan(run: Run, call: OpenCall): Promise<PlannedCall> {
 
 /** Answers every open call without running it. */
 export function closeOpenCalls(run: Run, reason: string): void {
+  run.earlyCalls?.cancel();
   for (const call of run.thread.transcript.openCalls()) {
     const started = run.thread.progress.run.round.started.has(call.id);
     const failure: Failure = started

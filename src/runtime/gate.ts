@@ -78,6 +78,10 @@ export async function authorize(run: Run, call: ReadyCall, edited = false): Prom
   }
 }
 
+/** Whether `authorize` would let the call run at once. It tells nobody. */
+export const runsUnasked = (run: Run, call: ReadyCall): boolean =>
+  run.setup.policy.decide(call).verdict === "run" && !isBreakerOpen(run, call.profile.name) && !doubtAbout(run, call);
+
 /** Why a person is asked even when the rules would let the call run. */
 function doubtAbout({ root }: Run, { profile, effect }: ReadyCall): string | undefined {
   const { uncertainTools, guarded } = root.thread.progress.run;

@@ -44,6 +44,7 @@ export interface Failure {
   /** What the model should do next, where the outcome alone does not say. */
   advice?: string;
   rule?: string | undefined;
+  writesStopped?: true;
 }
 
 const WORDING: Record<Failure["outcome"], readonly [label: string, advice: string]> = {

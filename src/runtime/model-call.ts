@@ -6,11 +6,12 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { CodeBugError, HarnessError, messageOf, TransientError } from "../errors.js";
 import { Ledger } from "../governance/ledger.js";
 import { spendOf } from "../governance/meter.js";
-import { sizeOf } from "../governance/tokens.js";
+
 import { finishProblem, isOverflow, statusOf } from "../models/failures.js";
 import { patience } from "../models/patience.js";
+import type { EarlyCalls } from "./early-calls.js";
 import type { ModelPurpose } from "./events.js";
-import { canStream, type Model, nameOf } from "./langchain/bind.js";
+import { canStream, type Model, mayStreamUnasked, nameOf } from "./langchain/bind.js";
 import { textOf } from "./messages.js";
 import { type RawReply, type Reply, readReply } from "./reply.js";
 import type { Run } from "./run.js";
@@ -24,11 +25,12 @@ export interface ModelCall {
   bound: Model;
   messages: readonly BaseMessage[];
   toolNames: ReadonlySet<unknown>;
-  /** Our estimate of the tool definitions. */
-  toolTokens: number;
+  /** Our estimate, with the tool definitions. */
+  inputTokens: number;
   config: RunnableConfig & { signal: AbortSignal };
   /** How long a model may wait between its retries. */
   patienceMs: number;
+  early?: EarlyCalls | undefined;
 }
 
 /** One request: streamed where someone listens, read strictly, and charged to the ledger. */
@@ -40,9 +42,10 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   run.emit({ type: "model_start", purpose, step });
   try {
     const raw = await requestWithFallback(run, call);
-    const estimate = inputEstimateOf(call);
+    call.early?.close();
+    const estimate = call.inputTokens;
     const spend = spendOf(nameOf(call.model), raw.reply, () => estimate);
-    const usage = run.ledger.charge({ ...spend, durationMs: Date.now() - startedAt });
+    const usage = run.ledger.charge(spend, Date.now() - startedAt);
     if (!spend.estimated && estimate > 4_000 && spend.inputTokens < estimate * 0.4 && run.isFirst("input dropped")) {
       run.warn(
         `The model counted ${spend.inputTokens} input tokens of about ${estimate} sent, so its server may be dropping input. Raise its context window, or lower limits.compactAtChars.`,
@@ -52,6 +55,7 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
     run.emit({ type: "model_end", purpose, step, durationMs: Date.now() - startedAt, usage });
     return readReply(raw, call.toolNames);
   } catch (error) {
+    call.early?.cancel();
     run.emit({
       type: "model_end",
       purpose,
@@ -63,13 +67,14 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   }
 }
 
-const inputEstimateOf = ({ messages, toolTokens }: ModelCall) => sizeOf(messages).tokens + toolTokens;
-
 /** A stream that breaks falls back to one plain call. */
 async function requestWithFallback(run: Run, call: ModelCall): Promise<RawReply> {
   const { config, purpose } = call;
   const wantsTokens = run.setup.wantsTokens && purpose !== "summary";
-  const tap = new StreamTap(wantsTokens ? (text) => run.emit({ type: "token", text }) : undefined);
+  if (!wantsTokens && !call.early && !config.callbacks && !mayStreamUnasked(call.model)) {
+    return wholeReply(await request(run, call, config));
+  }
+  const tap = new StreamTap(wantsTokens ? (text) => run.emit({ type: "token", text }) : undefined, call.early);
   const callbacks = CallbackManager.configure(config.callbacks, [tap]) ?? new CallbackManager();
   // Inheritable, because the model may be one step of a sequence.
   callbacks.inheritableHandlers.push(tap);
@@ -82,18 +87,20 @@ async function requestWithFallback(run: Run, call: ModelCall): Promise<RawReply>
     if (streamed && lostCalls) throw new TransientError("the stream had no role, so its calls were lost");
     return { reply, fragments: tap.fragments, finishReason };
   } catch (error) {
+    call.early?.cancel();
     // The provider charges for a reply that it began, whether or not it arrived.
-    if (tap.began) run.ledger.charge(spendOf(nameOf(call.model), new AIMessage(tap.text), () => inputEstimateOf(call)));
+    if (tap.began) run.ledger.charge(spendOf(nameOf(call.model), new AIMessage(tap.text), () => call.inputTokens));
     const refused = statusOf(error) !== undefined && !/stream/i.test(messageOf(error));
     if (!streamed || config.signal.aborted || isOverflow(error) || (!tap.began && (refused || isOurs(error))))
       throw error;
     run.warn(`The model's stream broke, so the request is made again without streaming: ${messageOf(error)}`);
     const plain = callbacks.copy();
     for (const handler of callbacks.handlers.filter(callbackHandlerPrefersStreaming)) plain.removeHandler(handler);
-    const reply = await request(run, call, { ...config, callbacks: plain, maxRetries: 0 });
-    return { reply, fragments: [], finishReason: finishReasonOf(reply) };
+    return wholeReply(await request(run, call, { ...config, callbacks: plain, maxRetries: 0 }));
   }
 }
+
+const wholeReply = (reply: BaseMessage): RawReply => ({ reply, fragments: [], finishReason: finishReasonOf(reply) });
 
 /** Our own models have done their retrying before they throw. */
 const isOurs = (error: unknown) => error instanceof HarnessError;

@@ -1,22 +1,35 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { within } from "../deadline.js";
-import { type Size, sizeOf, sizeOfText } from "../governance/tokens.js";
+import { type Size, sizeOf, sizeOfText, sumOf } from "../governance/tokens.js";
 import { isOverflow } from "../models/failures.js";
 import { profileOf } from "../tools/profile.js";
 import { compact } from "./compaction.js";
+import { canStartEarly, EarlyCalls } from "./early-calls.js";
 import { withAgentName } from "./langchain/agent-name.js";
-import { bindTools, nameOf } from "./langchain/bind.js";
+import { bindTools, type Model, nameOf } from "./langchain/bind.js";
 import type { NodeConfig } from "./langchain/config.js";
 import type { ModelRequest } from "./langchain/middleware.js";
 import { type Format, formatOf } from "./langchain/structured.js";
 import { type ModelOutcome, runModelNode, throughModelHooks } from "./langchain/wrap-model.js";
+import { textOf } from "./messages.js";
 import { callModel } from "./model-call.js";
 import type { Reply } from "./reply.js";
 import { recordStep } from "./requests.js";
 import { roomFor } from "./room.js";
 import type { Run } from "./run.js";
 import { type AnyTool, isClientTool } from "./toolset.js";
-import { viewOf } from "./view.js";
+import type { View } from "./view.js";
+
+/** A step's request as it went out, for a summary's request to extend. */
+export interface SentStep {
+  model: Model;
+  /** Binds the step's tools and settings. */
+  bind(model: Model): Promise<Model>;
+  messages: readonly BaseMessage[];
+  inputTokens: number;
+  /** The provider read a part of it from its cache, and the model was free to answer in words. */
+  isWorthExtending: boolean;
+}
 
 /** So that the time budget is surely spent when the timer fires. */
 const TIMER_SLACK_MS = 5;
@@ -27,7 +40,7 @@ export async function askModel(run: Run): Promise<void> {
   const timeoutError = () => (outOfTime = new Error("The run's time is up."));
   const bounds = { signal: run.signal, timeoutMs: run.ledger.remainingMs + TIMER_SLACK_MS, timeoutError };
   try {
-    await runModelNode(run, (config) => within(bounds, (signal) => decide(run, { ...config, signal })));
+    await runModelNode(run, (config) => within(bounds, (signal) => decide(run, Object.assign({}, config, { signal }))));
   } catch (error) {
     if (error !== outOfTime) throw error;
   }
@@ -54,34 +67,42 @@ async function requestStep(
   const { model, messages, systemMessage, toolChoice, modelSettings } = request;
   const tools = [...request.tools, ...(format?.tools ?? [])];
   const settings = { ...format?.settings, ...modelSettings, tool_choice: toolChoice || format?.toolChoice };
-  const bound = withAgentName(await bindTools(model, tools, settings), run.setup.includeAgentName);
-  const system = systemMessage.text === "" ? [] : [systemMessage];
-  const toolSize = sizeOfTools(tools);
-  const { chars, tokens } = sizeOf(system);
-  const fixed = { chars: chars + toolSize.chars, tokens: tokens + toolSize.tokens };
-  const view = () => viewOf(messages, run.thread.progress);
-  const send = async (shown: readonly BaseMessage[]) => {
+  const bind = async (target: Model) =>
+    withAgentName(await bindTools(target, tools, settings), run.setup.includeAgentName);
+  const bound = await bind(model);
+  const system: BaseMessage[] = textOf(systemMessage) === "" ? [] : [systemMessage];
+  const fixed = sumOf(sizeOf(system), sizeOfTools(tools));
+  const view = () => run.viewer.of(messages, run.thread.progress);
+
+  async function send(shown: View): Promise<Reply> {
     recordStep(run, { model: nameOf(model), system, tools, settings, messages });
     await run.thread.flush();
-    return callModel(run, {
+    const sent = { messages: system.concat(shown.messages), inputTokens: fixed.tokens + shown.tokens };
+    run.lastStep = undefined;
+    run.earlyCalls = !format?.tools.length && canStartEarly(run) ? new EarlyCalls(run) : undefined;
+    const reply = await callModel(run, {
       purpose: "step",
       model,
       bound,
-      messages: [...system, ...shown],
-      toolNames: new Set(tools.map(({ name }) => name)),
-      toolTokens: toolSize.tokens,
       config,
+      toolNames: new Set(tools.map(({ name }) => name)),
       patienceMs: run.ledger.remainingMs,
+      early: run.earlyCalls,
+      ...sent,
     });
-  };
+    const wasCached = Boolean(reply.message.usage_metadata?.input_token_details?.cache_read);
+    run.lastStep = { model, bind, isWorthExtending: wasCached && !format && !toolChoice, ...sent };
+    return reply;
+  }
 
-  await compact(run, { messages, model, config, roomChars: roomFor(run, model, messages, fixed) });
+  let shown = view();
+  const roomChars = roomFor(run, model, shown, fixed);
+  if (shown.chars > roomChars && (await compact(run, { messages, model, config, roomChars }))) shown = view();
   try {
-    return await send(view());
+    return await send(shown);
   } catch (error) {
     if (!isOverflow(error)) throw error;
-    const roomChars = Math.floor(sizeOf(view()).chars / 2);
-    if (!(await compact(run, { messages, model, config, roomChars }))) throw error;
+    if (!(await compact(run, { messages, model, config, roomChars: Math.floor(shown.chars / 2) }))) throw error;
     return send(view());
   }
 }

@@ -39,6 +39,8 @@ export interface GovernanceParams {
   permissions?: Permissions;
   /** Masks credentials in input and tool results before they reach a model, the journal or an event. */
   redact?: boolean;
+  /** Streams replies, and starts their leading reads as soon as each one's arguments are whole. */
+  startToolsEarly?: boolean;
   /** Keeps the threads of runs that are given a `thread_id`. */
   journal?: ThreadStore;
   /** Makes the model for a name that a thread was changed to. By default, names mean what they mean in `model`. */

@@ -13,6 +13,8 @@ interface RawCall {
   index?: number | undefined;
 }
 
+export type StreamedCall = RawCall & { args: string };
+
 export interface RawReply {
   reply: BaseMessage;
   /** The pieces of its calls, if it was streamed. */
@@ -81,17 +83,19 @@ function rawCallsOf(reply: BaseMessage, fragments: readonly ToolCallChunk[]): Ra
   return wire.map(({ id, function: { name, arguments: args } }) => ({ id, name, args }));
 }
 
-/** Providers differ on `index` and `id`, so a fragment opens a call when either is new. */
 function joinFragments(fragments: readonly ToolCallChunk[]): RawCall[] {
-  const calls: (RawCall & { args: string })[] = [];
-  for (const { id, name, args, index } of fragments) {
-    const candidates = index == null ? calls : calls.filter((call) => call.index === index);
-    const last = (id && candidates.findLast((call) => call.id === id)) || candidates.at(-1);
-    const opens = !last || (id ? Boolean(last.id) && last.id !== id : index == null && Boolean(name && last.name));
-    if (opens) calls.push({ id, name, args: args ?? "", index });
-    else Object.assign(last, { id: last.id || id, name: last.name || name, args: last.args + (args ?? "") });
-  }
+  const calls: StreamedCall[] = [];
+  for (const fragment of fragments) joinFragment(calls, fragment);
   return calls;
+}
+
+/** Providers differ on `index` and `id`, so a fragment opens a call when either is new. */
+export function joinFragment(calls: StreamedCall[], { id, name, args, index }: ToolCallChunk): void {
+  const candidates = index == null ? calls : calls.filter((call) => call.index === index);
+  const last = (id && candidates.findLast((call) => call.id === id)) || candidates.at(-1);
+  const opens = !last || (id ? Boolean(last.id) && last.id !== id : index == null && Boolean(name && last.name));
+  if (opens) calls.push({ id, name, args: args ?? "", index });
+  else Object.assign(last, { id: last.id || id, name: last.name || name, args: last.args + (args ?? "") });
 }
 
 /** The arguments, or why there are none. */

@@ -56,20 +56,19 @@ export interface RebuiltRequest extends Pick<RequestData, "purpose" | "model">, 
 export function rebuildRequests(path: readonly Entry[]): RebuiltRequest[] {
   const thread = new Thread(temporaryLog(""));
   let envelope: Envelope = { system: [], tools: [], settings: {} };
+  let lastStep: RebuiltRequest | undefined;
   return path.flatMap((entry) => {
     thread.append(entry, entry.id);
     if (entry.type !== "request") return [];
     const { id: entryId, purpose, model } = entry;
     const sent = entry.sent?.flatMap((item) => (typeof item === "string" ? (thread.transcript.get(item) ?? []) : item));
+    if (entry.extendsStep && lastStep)
+      return { ...lastStep, entryId, purpose, messages: [...lastStep.messages, ...(sent ?? [])] };
     if (purpose !== "step") return { entryId, purpose, model, tools: [], settings: {}, messages: sent ?? [] };
     envelope = entry.envelope ?? envelope;
     const { system, ...rest } = envelope;
-    return {
-      entryId,
-      purpose,
-      model,
-      ...rest,
-      messages: [...system, ...viewOf(sent ?? thread.messages, thread.progress)],
-    };
+    const messages = [...system, ...viewOf(sent ?? thread.messages, thread.progress)];
+    lastStep = { entryId, purpose, model, ...rest, messages };
+    return lastStep;
   });
 }

@@ -1,14 +1,13 @@
-import type { BaseMessage } from "@langchain/core/messages";
 import { UserFixableError } from "../errors.js";
-import { type Size, sizeOf } from "../governance/tokens.js";
+import type { Size } from "../governance/tokens.js";
 import { type Model, windowOf } from "./langchain/bind.js";
 import type { Run } from "./run.js";
 
 /** The share of a model's window that a request may fill. Our count is an estimate, and the reply needs room too. */
 const USABLE = 0.8;
 
-/** How many characters of messages like these fit into one request, beside its `fixed` prompt and tools. */
-export function roomFor(run: Run, model: Model, messages: readonly BaseMessage[], fixed: Size): number {
+/** How many characters of messages, as dense as those of this size, fit into one request, beside its `fixed` prompt and tools. */
+export function roomFor(run: Run, model: Model, { chars, tokens }: Size, fixed: Size): number {
   const { compactAtChars } = run.limits;
   const window = windowOf(model) ?? Number.POSITIVE_INFINITY;
   if (fixed.tokens >= window) {
@@ -21,7 +20,7 @@ export function roomFor(run: Run, model: Model, messages: readonly BaseMessage[]
       `limits.wrapUpTokens leaves no room for input in the model's window of ${window}. Lower it.`,
     );
   }
-  const { chars, tokens } = sizeOf(messages);
+
   const charsPerToken = chars > 1_000 ? chars / tokens : 3;
   // Compaction cannot shrink the fixed part, so however large that is, the messages keep a share.
   const byLimit = Math.max(compactAtChars - fixed.chars, compactAtChars / 4);

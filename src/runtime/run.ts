@@ -4,12 +4,15 @@ import { type BudgetUse, Ledger, type Spend } from "../governance/ledger.js";
 import { DEFAULT_LIMITS, type Limits } from "../governance/limits.js";
 import type { Limit, StopReason, Usage } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
+import type { EarlyCalls } from "./early-calls.js";
 import type { EventData, RunInfo } from "./events.js";
 import type { RunConfig } from "./langchain/config.js";
 import { Loans } from "./langchain/loans.js";
+import type { SentStep } from "./model-step.js";
 import { readEvidenceTool } from "./read-evidence.js";
 import type { Setup } from "./setup.js";
 import { type Toolset, toolsetOf } from "./toolset.js";
+import { Viewer } from "./view.js";
 
 const WARN_AT = 0.8;
 
@@ -21,6 +24,14 @@ export class Run {
   readonly ledger: Ledger;
   readonly signal: AbortSignal;
   readonly loans = new Loans();
+  readonly viewer = new Viewer();
+  readonly sink: RunConfig["sink"];
+  config: RunConfig;
+  /** A callback or a tracer listens, so each node gets a span. */
+  traced = false;
+  /** Of the last reply, with `startToolsEarly`. */
+  earlyCalls: EarlyCalls | undefined;
+  lastStep: SentStep | undefined;
   /** By interrupt id, the answers that this pass was started with. */
   readonly answers = new Map<string, unknown>();
   /** A node waits for a person, so the loop stops after it. */
@@ -34,13 +45,15 @@ export class Run {
   constructor(
     readonly setup: Setup,
     readonly thread: Thread,
-    public config: RunConfig,
+    { sink, timeout, ...config }: RunConfig,
     readonly parent?: Run,
   ) {
+    this.config = config;
+    this.sink = sink;
     this.root = parent?.root ?? this;
     const limits = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
     this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
-    this.signal = AbortSignal.any([this.#controller.signal, ...(config.signal ? [config.signal] : [])]);
+    this.signal = config.signal ? AbortSignal.any([this.#controller.signal, config.signal]) : this.#controller.signal;
     setMaxListeners(0, this.signal);
     const onCharge = (spend: Spend, usage: Usage) => this.#onCharge(spend, usage);
     this.ledger = new Ledger({ thread, delegate: this.delegate, limits: this.limits, prices: setup.prices, onCharge });
@@ -75,8 +88,9 @@ export class Run {
   }
 
   emit(event: EventData): void {
-    const { delegate, root } = this;
-    root.outside(this.setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
+    const { delegate, root, setup } = this;
+    if (!setup.emit) return;
+    root.outside(setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
   }
 
   warn(message: string): void {
@@ -92,6 +106,7 @@ export class Run {
 
   /** Stops all that the run still has going. */
   abort(reason: unknown): void {
+    this.earlyCalls?.cancel();
     this.#controller.abort(reason);
   }
 

@@ -35,7 +35,9 @@ export interface Setup {
   /** `false`: nobody is asked, not even on a thread. */
   approve: Approver | false | undefined;
   mask(text: string): string;
-  emit(event: AgentEvent): void;
+  /** Undefined when there is neither a listener nor a logger. */
+  emit: ((event: AgentEvent) => void) | undefined;
+  startToolsEarly: boolean;
   /** Someone listens for `token` events, so replies are streamed. */
   wantsTokens: boolean;
   logger: AgentLogger | undefined;
@@ -44,7 +46,7 @@ export interface Setup {
 const PARAMETERS = [
   ...["model", "tools", "systemPrompt", "middleware", "responseFormat", "stateSchema", "contextSchema", "checkpointer"],
   ...["store", "name", "description", "includeAgentName", "signal", "version", "streamTransformers"],
-  ...["limits", "prices", "permissions", "redact", "journal", "resolveModel", "onEvent", "logger"],
+  ...["limits", "prices", "permissions", "redact", "startToolsEarly", "journal", "resolveModel", "onEvent", "logger"],
 ];
 
 export function createSetup(params: AgentParams): Setup {
@@ -60,10 +62,9 @@ export function createSetup(params: AgentParams): Setup {
     throw new UserFixableError(`Invalid agent name mode: ${params.includeAgentName}. Needs to be one of: "inline"`);
   }
 
-  const emit = createEmitter(onEvent, logger);
+  const emit = (onEvent ?? logger) && createEmitter(onEvent, logger);
   // With nobody listening, a rule that does nothing would go unnoticed.
-  const warn = (message: string) =>
-    onEvent || logger ? emit({ type: "warning", message }) : process.emitWarning(message);
+  const warn = (message: string) => (emit ? emit({ type: "warning", message }) : process.emitWarning(message));
   checkParameterNames(params, warn);
   const { approve, ...rules } = params.permissions ?? {};
   const policy = createPolicy(rules);
@@ -85,6 +86,7 @@ export function createSetup(params: AgentParams): Setup {
     approve,
     mask: params.redact ? redact : (text) => text,
     emit,
+    startToolsEarly: params.startToolsEarly === true,
     wantsTokens: onEvent !== undefined,
     logger,
   };

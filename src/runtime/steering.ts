@@ -17,7 +17,7 @@ export async function holdOnWrites({ root, setup }: Run): Promise<Failure | unde
   const stop = await setup.journal?.writesStopped();
   if (stop) {
     const reason = `all writes are stopped${stop.by ? ` by ${stop.by}` : ""}${stop.reason ? `: ${stop.reason}` : ""}`;
-    return { outcome: "denied", reason: setup.mask(reason) };
+    return { outcome: "denied", reason: setup.mask(reason), writesStopped: true };
   }
   if (!(await root.thread.receive()).some(({ type }) => type === "steering")) return undefined;
   const advice = "Read that message first, and call again only if it still makes sense.";

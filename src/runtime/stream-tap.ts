@@ -1,7 +1,8 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessageChunk, type ToolCallChunk } from "@langchain/core/messages";
+import type { EarlyCalls } from "./early-calls.js";
 
-/** Collects the raw pieces of a streamed reply, and makes the model stream when there is an `onToken`. */
+/** Collects the raw pieces of a streamed reply, and makes the model stream when anyone wants them. */
 export class StreamTap extends BaseCallbackHandler {
   override name = "oncall_harness_stream_tap";
   override awaitHandlers = true;
@@ -12,12 +13,17 @@ export class StreamTap extends BaseCallbackHandler {
   text = "";
   began = false;
 
-  constructor(private readonly onToken: ((text: string) => void) | undefined) {
+  constructor(
+    private readonly onToken: ((text: string) => void) | undefined,
+    private readonly early: EarlyCalls | undefined,
+  ) {
     super();
-    this.lc_prefer_streaming = onToken !== undefined;
+    this.lc_prefer_streaming = Boolean(onToken ?? early);
   }
 
   override handleChatModelStart(): void {
+    // A second start is another model's, such as a fallback.
+    if (this.began) this.early?.cancel();
     this.fragments = [];
   }
 
@@ -29,7 +35,10 @@ export class StreamTap extends BaseCallbackHandler {
     this.text += token;
     this.finishReason = chunk?.generationInfo?.finish_reason ?? this.finishReason;
     if (chunk && "message" in chunk && AIMessageChunk.isInstance(chunk.message)) {
-      this.fragments.push(...(chunk.message.tool_call_chunks ?? []));
+      for (const fragment of chunk.message.tool_call_chunks ?? []) {
+        this.fragments.push(fragment);
+        this.early?.add(fragment);
+      }
     }
     if (token) this.onToken?.(token);
   }

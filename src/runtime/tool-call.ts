@@ -3,12 +3,20 @@ import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { within } from "../deadline.js";
 import type { Call } from "../journal/entries.js";
 import { taskOfCall } from "../journal/progress.js";
+import { copyOf } from "../tools/arguments.js";
 import { profileOf } from "../tools/profile.js";
 import type { PlannedCall } from "./dispatch.js";
+import type { EarlyCall } from "./early-calls.js";
 import { authorize, check, prepare, type ReadyCall, refuseIfHeld, refuseUnknown, type Verdict } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";
 import { isBubbleUp, isGraphInterrupt } from "./langchain/langgraph.js";
-import { MiddlewareError, runtimeOf, type ToolCallRequest, type ToolOutput } from "./langchain/middleware.js";
+import {
+  type HookState,
+  MiddlewareError,
+  runtimeOf,
+  type ToolCallRequest,
+  type ToolOutput,
+} from "./langchain/middleware.js";
 import { runNode } from "./langchain/node.js";
 import { ToolInvocationError, throughToolHooks } from "./langchain/wrap-tool.js";
 import { failureMessage } from "./messages.js";
@@ -21,8 +29,8 @@ import type { Turnstile } from "./turnstile.js";
 /** What the calls of one reply share. */
 interface Batch {
   turnstile: Turnstile;
-  /** The transcript as it stood before the first of them. */
-  messages: readonly BaseMessage[];
+  /** Copies of the transcript as it stood before the first of them. Made on demand, as few tools look at them. */
+  messages(): BaseMessage[];
 }
 
 type Clearance = Extract<Verdict, { type: "run" }>;
@@ -40,6 +48,7 @@ export class ToolCall {
   readonly #attempts: Promise<ToolOutput>[] = [];
   /** The attempt that must not be repeated. */
   #final: Promise<ToolOutput> | undefined;
+  #early: EarlyCall | undefined;
   #ended = false;
 
   constructor(run: Run, planned: PlannedCall, batch: Batch) {
@@ -52,24 +61,37 @@ export class ToolCall {
     const run = this.#run;
     const { id, name, args, position } = this.#planned;
     run.signal.throwIfAborted();
-    const node = { name: "tools", task: taskOfCall(id), position, restarts: () => (this.#final ? undefined : id) };
+    const restarts = () => (this.#final ? undefined : id);
     const input = { lg_tool_call: { name, args, id, type: "tool_call" } };
 
-    await runNode(run, { ...node, input }, async (config) => {
+    await runNode(run, { name: "tools", task: taskOfCall(id), position, input, restarts }, async (config) => {
       const startedAt = Date.now();
       const output = await this.#produce(config);
       const call = this.#cleared?.call;
       const facts: Call = call ? { id, name: call.profile.name, args: call.input } : this.#planned;
-      const profile = (call ?? this.#planned.ready)?.profile;
+      const { profile, effect } = call ?? this.#planned.ready ?? {};
       const note = this.#cleared?.edited
         ? `[A person changed this call to ${facts.name} ${JSON.stringify(facts.args)}]`
         : undefined;
-      const { update, ...result } = await presentOutput(run, this.#planned, output, profile, note);
+      const result = await presentOutput(run, this.#planned, output, profile, note);
+      const { update, messages, values, transient, evidence } = result;
       const failure = this.#failure ?? result.failure;
       // A hook that answers by itself has changed nothing, whatever the tool could do.
       const tried = this.#attempts.length > 0 || failure !== undefined;
-      const write = tried && (call ?? this.#planned.ready)?.effect.readOnly === false;
-      recordResult(run, { ...result, call: facts, position, write, failure, durationMs: Date.now() - startedAt });
+      const write = tried && effect?.readOnly === false;
+      const durationMs = (this.#early?.endedAt ?? Date.now()) - (this.#early?.startedAt ?? startedAt);
+      recordResult(run, {
+        messages,
+        values,
+        transient,
+        evidence,
+        call: facts,
+        position,
+        write,
+        effect,
+        failure,
+        durationMs,
+      });
       await run.thread.flush();
       return update;
     });
@@ -89,7 +111,7 @@ export class ToolCall {
     } finally {
       this.#ended = true;
       // A hook may have given up on the tool, and the next call must not overlap it.
-      await Promise.allSettled(this.#attempts);
+      if (run.setup.hooks.wrapToolCall.length > 0) await Promise.allSettled(this.#attempts);
     }
   }
 
@@ -108,9 +130,9 @@ export class ToolCall {
     }
     const call = this.#cleared?.call;
     const request: ToolCallRequest = {
-      toolCall: { name: call?.profile.name ?? name, args: structuredClone(call?.input ?? args), id, type: "tool_call" },
+      toolCall: { name: call?.profile.name ?? name, args: copyOf(call?.input ?? args), id, type: "tool_call" },
       tool: (call?.profile ?? run.tools.profiles.get(name))?.tool,
-      state: { ...run.thread.values, messages: run.loans.lend(this.#batch.messages) },
+      state: stateOf(run, this.#batch),
       runtime: runtimeOf(config),
     };
     return throughToolHooks(run.setup.hooks.wrapToolCall, request, (passed) => {
@@ -141,7 +163,9 @@ export class ToolCall {
       const outcome = this.#batch.turnstile
         .pass(!call.effect.concurrencySafe, async () => {
           const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
-          return held ? this.#refuse(held) : invokeTool(run, { call, approved, state: request.state, config });
+          if (held) return this.#refuse(held);
+          this.#early = run.earlyCalls?.claim(call);
+          return invokeTool(run, { call, approved, state: request.state, config }, this.#early?.output);
         })
         .catch((error) => {
           if (!(error instanceof OutcomeUnknown)) throw error;
@@ -191,4 +215,9 @@ export class ToolCall {
     this.#failure = failure;
     return failureMessage(this.#planned, failure);
   }
+}
+
+function stateOf({ thread }: Run, batch: Batch): HookState {
+  const messages = { get: batch.messages, enumerable: true };
+  return Object.defineProperty({ ...thread.values }, "messages", messages) as HookState;
 }

@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableInterface } from "@langchain/core/runnables";
+import { StructuredTool } from "@langchain/core/tools";
 import { within } from "../deadline.js";
 import { causeChain, classifyError, type ErrorKind, messageOf, NoReplyError } from "../errors.js";
+import { startingTool } from "../governance/meter.js";
+import { copyOf } from "../tools/arguments.js";
+import { withoutMeta } from "../tools/meta.js";
 import type { Effect } from "../tools/profile.js";
 import { isDelegate } from "./delegate-tools.js";
 import type { ReadyCall } from "./gate.js";
@@ -30,8 +34,12 @@ interface Invocation {
   config: NodeConfig;
 }
 
-/** Runs the tool, under a deadline that holds even when the tool ignores its signal. */
-export async function invokeTool(run: Run, invocation: Invocation): Promise<ToolOutput> {
+/** Notes the call in the journal and runs it, unless it has an `early` start to show. */
+export async function invokeTool(
+  run: Run,
+  invocation: Invocation,
+  early?: Promise<ToolOutput | undefined>,
+): Promise<ToolOutput> {
   const { id, profile, input, effect } = invocation.call;
   run.signal.throwIfAborted();
   if (!effect.readOnly) {
@@ -44,12 +52,18 @@ export async function invokeTool(run: Run, invocation: Invocation): Promise<Tool
     // A read does not wait for the disk. If this fails, so does the flush of its result.
     run.root.thread.flush().catch(() => {});
   }
+  return (early && (await early)) ?? runTool(run, invocation);
+}
+
+/** Runs the tool, under a deadline that holds even when the tool ignores its signal. */
+export async function runTool(run: Run, invocation: Invocation): Promise<ToolOutput> {
+  const { id, profile, input, effect } = invocation.call;
   run.emit({ type: "tool_start", callId: id, tool: profile.name, args: input });
 
   const timeoutMs = timeoutOf(run, invocation);
   const timeoutError = () => new NoReplyError(`${profile.name} timed out after ${timeoutMs} ms`);
   try {
-    return await within({ signal: run.signal, timeoutMs, timeoutError }, async (signal) => {
+    return await within({ signal: invocation.config.signal, timeoutMs, timeoutError }, async (signal) => {
       for (const delayMs of effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : []) {
         try {
           return await callOnce(run, invocation, signal);
@@ -84,13 +98,13 @@ async function callOnce(run: Run, { call, state, config }: Invocation, signal: A
     config.writer(progress);
     run.emit({ type: "tool_progress", callId: id, tool: profile.name, progress });
   };
-  const runtime = { ...config, config, toolCallId: id, state, signal, writer };
+  const runtime = Object.assign({}, config, { config, toolCallId: id, state, signal, writer });
   const tool = profile.tool as RunnableInterface<unknown, unknown>;
+  const start = () => tool.invoke({ name: profile.name, args: copyOf(input), id, type: "tool_call" }, runtime);
   try {
-    const output = await tool.invoke(
-      { name: profile.name, args: structuredClone(input), id, type: "tool_call" },
-      runtime,
-    );
+    const output = await (withoutMeta(profile.tool).invoke === StructuredTool.prototype.invoke
+      ? startingTool(start)
+      : start());
     if (ToolMessage.isInstance(output) || isCommand(output)) return output;
     const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
     return new ToolMessage({ name: profile.name, tool_call_id: id, content });

@@ -119,7 +119,7 @@ function failureOfText(text: string): CallFailure {
   return { outcome: errorKind === "tool_unavailable" ? "unavailable" : "failed", reason, errorKind };
 }
 
-interface Result extends Presented, Pick<ToolResultData, "call" | "position" | "write"> {
+interface Result extends Presented, Pick<ToolResultData, "call" | "position" | "write" | "effect"> {
   durationMs: number;
 }
 
@@ -132,6 +132,7 @@ export function recordResult(run: Run, { call: { id, name, args }, failure, dura
     ...(failure?.errorKind && { errorKind: failure.errorKind }),
   } as const;
   const entry: ToolResultData = { type: "tool_result", call: { id, name, args }, durationMs, ...how, ...rest };
+  if (failure?.writesStopped) entry.writesStopped = true;
   const wasOpen = isBreakerOpen(run, name);
   run.thread.append(entry);
   if (run.parent) run.root.thread.append({ ...entry, by: run.delegate });

@@ -1,6 +1,7 @@
 import { type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { digest } from "../evidence/digest.js";
 import { truncate } from "../evidence/text.js";
+import { type Size, sizeOf, sumOf } from "../governance/tokens.js";
 import type { Progress } from "../journal/progress.js";
 import { mapText, pairCalls, textOf, withText } from "./messages.js";
 
@@ -22,6 +23,40 @@ export function viewOf(messages: readonly BaseMessage[], progress: Progress): re
     }
   }
   return pairCalls(view, (orphan) => new HumanMessage(`[The result of an earlier tool call]\n${textOf(orphan)}`));
+}
+
+export interface View extends Size {
+  messages: readonly BaseMessage[];
+}
+
+/** `viewOf` with its size, for a list that mostly grows at its end: rounds that it has seen cost next to nothing. */
+export class Viewer {
+  /** The messages before the last reply, whose view no later message can change. */
+  #settled: { source: readonly BaseMessage[]; contents: unknown[]; view: View; compactions: number } | undefined;
+
+  of(messages: readonly BaseMessage[], progress: Progress): View {
+    const { count: compactions, summarized } = progress.compaction;
+    const lastReply = messages.findLastIndex(({ type }) => type === "ai");
+    const old = this.#settled;
+    const holds =
+      old?.compactions === compactions &&
+      messages[old.source.length]?.type === "ai" &&
+      old.source.every((message, index) => message === messages[index] && message.content === old.contents[index]);
+    const extend = (view: View | undefined, start: number, end?: number): View => {
+      const added = viewOf(messages.slice(start, end), progress);
+      return { messages: view?.messages.concat(added) ?? added, ...sumOf(view ?? sizeOf([]), sizeOf(added)) };
+    };
+    // The summary stands once for all that it replaces, so those messages cannot be viewed in two parts.
+    const start = holds ? old.source.length : Math.max(lastReply, 0);
+    if (messages.slice(start).some(({ id }) => summarized.has(id ?? ""))) return extend(undefined, 0);
+
+    const source = messages.slice(0, Math.max(lastReply, 0));
+    const view = holds ? extend(old.view, start, source.length) : extend(undefined, 0, source.length);
+    const contents = holds ? old.contents : [];
+    for (const { content } of source.slice(contents.length)) contents.push(content);
+    this.#settled = { source, contents, view, compactions };
+    return extend(view, source.length);
+  }
 }
 
 export const summaryMessage = (summary: string) =>

@@ -2,7 +2,7 @@ import { AIMessage, HumanMessage } from "@langchain/core/messages";
 import { within } from "../deadline.js";
 import { messageOf, TransientError } from "../errors.js";
 import { truncate } from "../evidence/text.js";
-import { sizeOf, sizeOfText } from "../governance/tokens.js";
+import { sizeOf, sizeOfText, sumOf } from "../governance/tokens.js";
 import type { Limit } from "../journal/entries.js";
 import { stripCallMarkup } from "../models/failures.js";
 import { LIMIT_REASONS } from "./dispatch.js";
@@ -65,8 +65,7 @@ async function requestConclusion(
   const system = systemMessage.text === "" ? [] : [systemMessage];
   const instruction = instructionOf(limit, format);
   const history = viewOf(request.messages, run.thread.progress);
-  const [prompt, rest] = [sizeOf(system), sizeOfText(instruction)];
-  const room = roomFor(run, model, history, { chars: prompt.chars + rest.chars, tokens: prompt.tokens + rest.tokens });
+  const room = roomFor(run, model, sizeOf(history), sumOf(sizeOf(system), sizeOfText(instruction)));
   const record = historyAsText(history, room, run.thread.progress);
   const messages = [...system, new HumanMessage(`<conversation>\n${record}\n</conversation>\n\n${instruction}`)];
 

@@ -14,6 +14,12 @@ export interface PreparedArguments {
 export const isArguments = (value: unknown): value is Arguments =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** `structuredClone`, which is slow for the flat arguments that most calls have. */
+export const copyOf = (args: Arguments): Arguments =>
+  isArguments(args) && Object.values(args).every((value) => Object(value) !== value)
+    ? { ...args }
+    : structuredClone(args);
+
 /** The tool's own rewrite, then what the schema makes unambiguous. Both come before any rule sees the call. */
 export function repairArguments({ meta, schema }: ToolProfile, raw: Arguments): Arguments {
   try {

@@ -73,6 +73,10 @@ export function withMeta<Tool extends ClientTool>(tool: Tool, meta: ToolMeta<Arg
   });
 }
 
+/** The tool that `withMeta` was given. */
+export const withoutMeta = (tool: ClientTool): ClientTool =>
+  Object.hasOwn(tool, META) ? withoutMeta(Object.getPrototypeOf(tool)) : tool;
+
 export const metaOf = (tool: ClientTool): ToolMeta | undefined => (tool as Marked)[META];
 
 export const withOrigin = <Tool extends ClientTool>(tool: Tool, origin: ToolOrigin): Tool =>

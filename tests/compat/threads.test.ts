@@ -195,9 +195,12 @@ describe("as a node of a StateGraph", () => {
       [mode, true],
     ]),
   )("streams %s to the parent, subgraphs: %s", (streamMode, subgraphs) =>
-    alike(ROUND, ({ create }) =>
-      collect(around(create({ tools: [chatty] })).stream(QUESTION, { streamMode, subgraphs })),
-    )(),
+    alike(ROUND, async ({ create }) => {
+      const chunks = await collect(around(create({ tools: [chatty] })).stream(QUESTION, { streamMode, subgraphs }));
+      // Both agents give a tool's output its id a moment after the event, so whether a reader sees it is chance.
+      for (const { output } of chunks.flat()) delete output?.id;
+      return chunks;
+    })(),
   );
 
   it.each([

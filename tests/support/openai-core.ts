@@ -20,7 +20,7 @@ interface Ending {
   /** `null` sends none. */
   finishReason?: string | null;
   /** By default a token for every four characters. `null` sends none. */
-  usage?: { input: number; output: number } | null;
+  usage?: { input: number; output: number; cached?: number } | null;
   delayMs?: number;
 }
 
@@ -135,7 +135,12 @@ async function send(response: ServerResponse, request: ChatRequest, reply: Exclu
   const { finishReason: finish_reason = called ? "tool_calls" : "stop" } = reply;
   const { usage: tokens = { input: inputTokens(request), output: countTokens(message ?? deltas) } } = reply;
   const usage = tokens
-    ? { prompt_tokens: tokens.input, completion_tokens: tokens.output, total_tokens: tokens.input + tokens.output }
+    ? {
+        prompt_tokens: tokens.input,
+        completion_tokens: tokens.output,
+        total_tokens: tokens.input + tokens.output,
+        ...(tokens.cached && { prompt_tokens_details: { cached_tokens: tokens.cached } }),
+      }
     : undefined;
   const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: 0, model: request.model };
 

@@ -23,6 +23,7 @@ const KEPT_SHARE = 0.15;
 export function runbooksMiddleware({ all, tools }: Runbooks): Middleware {
   return {
     name: "runbooks",
+    leavesCallsAlone: true,
     tools,
     wrapModelCall(request, handler) {
       const run = currentRun();

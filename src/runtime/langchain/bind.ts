@@ -16,6 +16,9 @@ interface Parts {
   /** On the model that `initChatModel` returns. */
   _getModelInstance?(): Promise<Model>;
   disableStreaming?: boolean;
+  streaming?: boolean;
+  callbacks?: unknown;
+  defaultOptions?: { callbacks?: unknown };
   profile?: { maxInputTokens?: number; structuredOutput?: boolean };
   model?: unknown;
   modelName?: unknown;
@@ -40,6 +43,16 @@ export function nameOf(model: Model): string | undefined {
 export function canStream(model: Model): boolean {
   const { _streamResponseChunks: stream, disableStreaming } = partsOf(innerOf(model));
   return stream !== undefined && stream !== BaseChatModel.prototype._streamResponseChunks && !disableStreaming;
+}
+
+/** Whether its own settings or callbacks could make it stream, or we cannot see them. */
+export function mayStreamUnasked(model: Model): boolean {
+  const { streaming, callbacks } = partsOf(model);
+  return (
+    !("_generate" in model) ||
+    "_getModelInstance" in model ||
+    Boolean(streaming || callbacks || partsOf(model).defaultOptions?.callbacks)
+  );
 }
 
 /** Whether the provider can hold a reply to a JSON schema itself. */

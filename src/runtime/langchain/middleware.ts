@@ -49,6 +49,8 @@ export interface Middleware {
   tools?: readonly AnyTool[];
   streamTransformers?: readonly unknown[];
   tracePolicy?: object;
+  /** Its hooks never change, drop or answer a call, so `startToolsEarly` can stay on. */
+  leavesCallsAlone?: boolean;
   beforeAgent?: Hook;
   beforeModel?: Hook;
   afterModel?: Hook;

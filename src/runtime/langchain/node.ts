@@ -1,10 +1,10 @@
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import type { Questions } from "../../journal/entries.js";
 import type { Run } from "../run.js";
 import type { NodeConfig } from "./config.js";
 import { interrupt, isGraphInterrupt, KEYS, newScratchpad, provenanceOf } from "./langgraph.js";
 import type { Middleware } from "./middleware.js";
 import { streamUpdate, writerOf } from "./stream.js";
-import { startSpan } from "./trace.js";
+import { startSpan, underConfig } from "./trace.js";
 
 interface Node {
   /** In streams and traces. */
@@ -30,66 +30,75 @@ export async function runNode(
   body: (config: NodeConfig) => Promise<Record<string, unknown>>,
 ): Promise<void> {
   const { thread } = run;
-  const { name, task = name, position, tracePolicy } = node;
-  const { sink, timeout, ...inherited } = run.config;
-  const state = { messages: thread.messages, ...thread.values };
-  const step = thread.progress.graphStep + 1;
-  // The same on a resume, which is how the interrupts and checkpoints of a nested graph are found again.
-  const taskId = `${thread.progress.run.id}-${step}-${position ?? 0}`;
-  const namespace = [inherited.configurable.checkpoint_ns, `${name}:${taskId}`].filter(Boolean).join("|");
-
-  const waiting = thread.progress.run.interrupts.get(task);
-  const given = (waiting?.interrupts ?? []).filter(({ id }) => run.answers.has(id));
-  const answers = [...(waiting?.answers ?? []), ...(waiting?.nested ? [] : given.map(({ id }) => run.answers.get(id)))];
-  const scratchpad = newScratchpad(answers, { ...state, ...node.input });
-  const config: NodeConfig = {
-    ...inherited,
-    signal: run.signal,
-    interrupt,
-    writer: writerOf(run),
-    metadata: {
-      ...inherited.metadata,
-      langgraph_step: step,
-      langgraph_node: name,
-      ...provenanceOf(name, position),
-      langgraph_checkpoint_ns: namespace,
-      checkpoint_ns: namespace,
-    },
-    configurable: {
-      ...inherited.configurable,
-      checkpoint_ns: namespace,
-      checkpoint_id: undefined,
-      [KEYS.taskId]: taskId,
-      [KEYS.scratchpad]: scratchpad,
-      [KEYS.read]: (keys: string | string[]) => (Array.isArray(keys) ? state : Reflect.get(state, keys)),
-      [KEYS.send]: undefined,
-      [KEYS.checkpointer]: thread.durable ? inherited.configurable[KEYS.checkpointer] : undefined,
-      [KEYS.resuming]: waiting !== undefined,
-      [KEYS.resumeMap]: Object.fromEntries(given.map(({ id }) => [id, run.answers.get(id)])),
-      ...(sink?.subgraphs && { [KEYS.stream]: sink }),
-    },
-  };
-  for (const { id } of given) run.answers.delete(id);
-
-  const input = node.input ?? { ...state, messages: [...state.messages] };
-  const span = await startSpan(config, name, input, { tags: [`graph:step:${step}`], policy: tracePolicy });
-  config.callbacks = span?.getChild() ?? config.callbacks;
+  const { name, task = name } = node;
+  const { config, scratchpad, answers } = surroundingsOf(run, node, thread.progress.run.interrupts.get(task));
+  const span = run.traced ? await openSpan(run, node, config) : undefined;
   try {
-    const update = await AsyncLocalStorageProviderSingleton.runWithConfig(config, () => body(config));
-    await span?.handleChainEnd(update);
+    const update = await underConfig(run, config, () => body(config));
+    if (span) await span.handleChainEnd(update);
     streamUpdate(run, name, update);
   } catch (error) {
     await span?.handleChainError(error);
     if (!isGraphInterrupt(error)) throw error;
+    const { interrupts } = error;
     const nested = scratchpad.interruptCounter < answers.length;
-    thread.append({
-      type: "interrupted",
-      task,
-      interrupts: error.interrupts,
-      answers,
-      nested,
-      restarts: node.restarts?.(),
-    });
+    thread.append({ type: "interrupted", task, interrupts, answers, nested, restarts: node.restarts?.() });
     run.suspended = true;
   }
+}
+
+/** Runs `work` under the config that `node` would have, but outside the loop: with no span, update or interrupt. */
+export function besideNodes<Result>(run: Run, node: Node, work: (config: NodeConfig) => Result): Result {
+  const { config } = surroundingsOf(run, node, undefined);
+  return underConfig(run, config, () => work(config));
+}
+
+async function openSpan({ thread }: Run, { name, input, tracePolicy: policy }: Node, config: NodeConfig) {
+  const tags = [`graph:step:${thread.progress.graphStep + 1}`];
+  const span = await startSpan(config, name, input ?? { messages: [...thread.messages], ...thread.values }, {
+    tags,
+    policy,
+  });
+  config.callbacks = span?.getChild() ?? config.callbacks;
+  return span;
+}
+
+/** Takes from the run the answers to the questions that the node is `waiting` on. */
+function surroundingsOf(run: Run, { name, position, input }: Node, waiting: Questions | undefined) {
+  const { thread, config: inherited } = run;
+  const state = { messages: thread.messages, ...thread.values };
+  const step = thread.progress.graphStep + 1;
+  // The same on a resume, which is how the interrupts and checkpoints of a nested graph are found again.
+  const taskId = `${thread.progress.run.id}-${step}-${position ?? 0}`;
+  const outer = inherited.configurable.checkpoint_ns;
+  const namespace = `${outer ? `${outer}|` : ""}${name}:${taskId}`;
+
+  const ids = waiting?.interrupts.map(({ id }) => id).filter((id) => run.answers.has(id)) ?? [];
+  const given = new Map(ids.map((id) => [id, run.answers.get(id)]));
+  for (const id of ids) run.answers.delete(id);
+  const answers = [...(waiting?.answers ?? []), ...(waiting?.nested ? [] : given.values())];
+  const scratchpad = newScratchpad(answers, Object.assign({}, state, input));
+
+  // Object.assign, because V8 is several times slower with a spread that more keys follow.
+  const metadata = Object.assign({}, inherited.metadata, provenanceOf(name, position), {
+    langgraph_step: step,
+    langgraph_node: name,
+    langgraph_checkpoint_ns: namespace,
+    checkpoint_ns: namespace,
+  });
+  const configurable = Object.assign({}, inherited.configurable);
+  configurable.checkpoint_ns = namespace;
+  configurable.checkpoint_id = undefined;
+  configurable[KEYS.taskId] = taskId;
+  configurable[KEYS.scratchpad] = scratchpad;
+  configurable[KEYS.read] = (keys: string | string[]) => (Array.isArray(keys) ? state : Reflect.get(state, keys));
+  configurable[KEYS.send] = undefined;
+  configurable[KEYS.resuming] = waiting !== undefined;
+  configurable[KEYS.resumeMap] = Object.fromEntries(given);
+  if (!thread.durable) configurable[KEYS.checkpointer] = undefined;
+  if (run.sink?.subgraphs) configurable[KEYS.stream] = run.sink;
+
+  const own = { signal: run.signal, interrupt, writer: writerOf(run), metadata, configurable };
+  const config: NodeConfig = Object.assign({}, inherited, own);
+  return { config, scratchpad, answers };
 }

@@ -25,9 +25,9 @@ export interface Sink {
   push(chunk: Chunk): void;
 }
 
-function send({ config }: Run, mode: StreamMode, payload: () => unknown): void {
+function send({ config, sink: own }: Run, mode: StreamMode, payload: () => unknown): void {
   const outer = config.configurable[KEYS.stream] as Sink | undefined;
-  for (const sink of [config.sink, outer]) if (sink?.modes.has(mode)) sink.push([namespaceOf(config), mode, payload()]);
+  for (const sink of [own, outer]) if (sink?.modes.has(mode)) sink.push([namespaceOf(config), mode, payload()]);
 }
 
 const namespaceOf = ({ configurable }: RunConfig) =>
@@ -47,10 +47,10 @@ export function streamInterrupts(run: Run, interrupts: readonly Interrupt[]): vo
 }
 
 /** `runtime.writer`. A graph around us has handed down its own. */
-export function writerOf({ config }: Run): (chunk: unknown) => void {
+export function writerOf({ config, sink }: Run): (chunk: unknown) => void {
   return (chunk) => {
     config.writer?.(chunk);
-    if (config.sink?.modes.has("custom")) config.sink.push([namespaceOf(config), "custom", chunk]);
+    if (sink?.modes.has("custom")) sink.push([namespaceOf(config), "custom", chunk]);
   };
 }
 

@@ -1,9 +1,11 @@
 import type { CallbackManagerForChainRun } from "@langchain/core/callbacks/manager";
 import { getCallbackManagerForConfig, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { Ambient } from "../../ambient.js";
 import { METER_NAME } from "../../governance/meter.js";
 import { isArguments } from "../../tools/arguments.js";
 import type { Run } from "../run.js";
+import type { NodeConfig, RunConfig } from "./config.js";
 
 const SERIALIZED = { lc: 1, type: "not_implemented" as const, id: ["oncall-harness", "Agent"] };
 
@@ -43,13 +45,37 @@ export async function traceRun<Result extends Record<string, unknown>>(
 ): Promise<Result> {
   const { runId, runName, ...config } = run.config;
   const span = await startSpan(run.config, runName ?? run.setup.name ?? "LangGraph", input);
+  run.traced = span !== undefined;
   run.config = { ...config, callbacks: span?.getChild() ?? config.callbacks };
   try {
-    const result = await AsyncLocalStorageProviderSingleton.runWithConfig(run.config, work);
+    const ambient = span ? run.config : followingNodes(run);
+    const result = await nodeConfig.run(undefined, () =>
+      AsyncLocalStorageProviderSingleton.runWithConfig(ambient, work),
+    );
     await span?.handleChainEnd(result);
     return result;
   } catch (error) {
     await span?.handleChainError(error);
     throw error;
   }
+}
+
+const nodeConfig = new Ambient<NodeConfig | undefined>();
+
+/** Makes `config` the one that LangChain finds for all that `work` calls. */
+export function underConfig<Result>({ traced }: Run, config: NodeConfig, work: () => Result): Result {
+  return traced ? AsyncLocalStorageProviderSingleton.runWithConfig(config, work) : nodeConfig.run(config, work);
+}
+
+/**
+ * Handing LangChain a config makes it build a run tree, which costs as much as all else in a node. So a run that
+ * nobody traces hands it one config, which shows that of the node that reads it.
+ */
+function followingNodes({ config }: Run): RunConfig {
+  const follower = { ...config };
+  for (const key of ["metadata", "configurable", "signal", "writer", "interrupt"] as const) {
+    const get = () => Reflect.get(nodeConfig.getStore() ?? config, key);
+    Object.defineProperty(follower, key, { get, enumerable: true });
+  }
+  return follower;
 }

@@ -2,7 +2,7 @@ import { AIMessage, type BaseMessage, SystemMessage } from "@langchain/core/mess
 import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { WrapUp } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
-import { identified, withFields } from "../messages.js";
+import { identified, textOf, withFields } from "../messages.js";
 import { withCallIds } from "../reply.js";
 import type { Run } from "../run.js";
 import { type AnyTool, isClientTool } from "../toolset.js";
@@ -112,7 +112,7 @@ export async function throughModelHooks(
     model,
     messages,
     systemMessage,
-    systemPrompt: systemMessage.text,
+    systemPrompt: textOf(systemMessage),
     tools: [...tools],
     responseFormat,
     state,
