@@ -12,7 +12,7 @@ export const ANSWER_FORM = `End with one JSON object and nothing else:
 {"summary": "…", "suspects": [{"name": "…", "why": "…", "evidence": ["…"]}], "ruledOut": [{"name": "…", "why": "…", "evidence": ["…"]}], "nextSteps": ["…"]}
 - summary: the answer in two or three sentences, with what changed.
 - suspects: likeliest first, and [] if nothing stands out. name is the service or host, not a pod or a file.
-- evidence: lines copied exactly from the sources. Code checks each one, and marks a suspect without a true quote as unsupported.
+- evidence: the text of one to three lines, copied word for word from the sources. A line number is no quote. Code checks each one, and marks a suspect without a true quote as unsupported.
 Write summary, why and nextSteps in the language of the question. Never translate a quote.`;
 
 const REMINDER = `Code could not read that answer. ${ANSWER_FORM}`;
@@ -50,7 +50,14 @@ export function answerOf(entries: readonly Entry[]): Answer | string | undefined
   });
   const answers = texts.flatMap((text) => parseAnswer(text) ?? []);
   // A second reply that still misses the form is often only an apology, or JSON that is cut off.
-  return answers.at(-1) ?? texts.find((text) => !/^[`{[]/.test(text)) ?? texts[0];
+  return answers.at(-1) ?? texts.find((text) => !/^[`{[]/.test(text)) ?? summaryOfBroken(texts[0]);
+}
+
+/** A small model may repeat itself until its JSON is cut off. The summary comes first, and so is often whole. */
+function summaryOfBroken(text: string | undefined): string | undefined {
+  const [, literal] = /"summary"\s*:\s*("(?:[^"\\\n]|\\.){1,4000}")/.exec(text ?? "") ?? [];
+  const { summary } = Object(parseJson(`{"summary":${literal}}`));
+  return answerSchema.shape.summary.safeParse(summary).data ?? text;
 }
 
 /** Finds the object also inside a code fence or between sentences. */

@@ -77,6 +77,12 @@ describe("there is a report when the model", () => {
     expect(spotsOf(report)).toContain("did not keep the report's form");
   });
 
+  it("repeats itself until its JSON is cut off", async () => {
+    const report = await reportOn(() => blaming("orders", ...Array(50).fill("82")).slice(0, -20));
+    expect(report).toMatchObject({ status: "findings", summary: "orders is at fault." });
+    expect(spotsOf(report)).toContain("did not keep the report's form");
+  });
+
   it("gives an all-clear and passes over what the checks found", async () => {
     const report = await reportOn([ALL_CLEAR]);
     expect(report.status).toBe("findings");
