@@ -12,6 +12,7 @@ import { explainCommand } from "./explain.js";
 import { initCommand } from "./init.js";
 import { mcpCommand } from "./mcp.js";
 import { printProblem } from "./output.js";
+import { serveCommand } from "./serve.js";
 import { threadsCommand } from "./threads.js";
 import { writesCommand } from "./writes.js";
 
@@ -25,6 +26,7 @@ const program = new Command("oncall")
   .version(version)
   .addCommand(diagnoseCommand())
   .addCommand(chatCommand())
+  .addCommand(serveCommand())
   .addCommand(demoCommand())
   .addCommand(digestCommand())
   .addCommand(initCommand())

@@ -57,7 +57,7 @@ const checkConfig = ({ file }: Settings): Result => [
   file ?? "None, so the defaults apply. `oncall init` writes one.",
 ];
 
-async function checkSources({ sources }: Settings): Promise<Result[]> {
+export async function checkSources({ sources }: Settings): Promise<Result[]> {
   if (sources.length === 0) return [];
   const { files, skipped } = await filesServer({ paths: sources }).inventory();
   return [

@@ -1,0 +1,72 @@
+import { createRequire } from "node:module";
+import { pino } from "pino";
+import { Tinypool } from "tinypool";
+import { optionsOf } from "../../diagnosis/configured.js";
+import { maskText } from "../../diagnosis/mask.js";
+import { messageOf } from "../../errors.js";
+import { offloadTo } from "../../runtime/offload.js";
+import { type Service, startService } from "../../service/service.js";
+import { loadSettings, type Settings } from "../../settings/load.js";
+import { serviceSchema } from "../../settings/service.js";
+import { withStore } from "../store.js";
+import { trySources } from "./sources.js";
+
+export interface ServeFlags {
+  port?: number;
+  host?: string;
+  model?: string;
+  config?: string;
+}
+
+const WORKER_IDLE_MS = 60_000;
+
+export function runServe({ config, model, ...address }: ServeFlags): Promise<void> {
+  const loaded = loadSettings({ file: config });
+  const service = serviceSchema.parse({ ...loaded.service, ...address });
+  return serveUntilStopped({ ...loaded, service, model: model ?? loaded.model }, ({ url, madeToken }) => {
+    const made = madeToken
+      ? `Token: ${madeToken}\nIt holds until this process ends. Set ONCALL_TOKEN to keep one.\n`
+      : "";
+    process.stdout.write(`Listening on ${url}\n${made}`);
+  });
+}
+
+/** Runs the service until SIGTERM or SIGINT, and drains it. A second signal ends the process at once, which loses nothing. */
+export async function serveUntilStopped(settings: Settings, onListening: (service: Service) => unknown): Promise<void> {
+  const logger = pino({ level: settings.service?.logLevel ?? "info" }, process.stderr);
+  const diagnoser = optionsOf(settings);
+  const filename = createRequire(import.meta.url).resolve("#offload-worker");
+  const pool = new Tinypool({ filename, minThreads: 0, maxThreads: 2, idleTimeout: WORKER_IDLE_MS });
+  offloadTo((task) => pool.run(task));
+  // pg-boss does not await its own bookkeeping, which fails while the database restarts.
+  process.on("unhandledRejection", (error) => logger.error({}, maskText(messageOf(error))));
+
+  await withStore(settings, async (journal) => {
+    const { env } = process;
+    const service = await startService({
+      settings,
+      journal,
+      diagnoser,
+      env,
+      logger,
+      trySources: () => trySources(settings),
+    });
+    try {
+      const signal = nextSignal();
+      await onListening(service);
+      logger.info({ signal: await signal }, "Draining.");
+    } finally {
+      await service.close();
+    }
+  }).finally(() => pool.destroy());
+}
+
+function nextSignal(): Promise<string> {
+  return new Promise((resolve) => {
+    const stop = (signal: string) => {
+      process.off("SIGTERM", stop).off("SIGINT", stop);
+      resolve(signal);
+    };
+    process.on("SIGTERM", stop).on("SIGINT", stop);
+  });
+}

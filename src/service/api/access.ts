@@ -1,0 +1,80 @@
+import { randomBytes } from "node:crypto";
+import { isIP } from "node:net";
+import type { MiddlewareHandler } from "hono";
+import { HTTPException } from "hono/http-exception";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { UserFixableError } from "../../errors.js";
+import { truncate } from "../../evidence/text.js";
+import { readSecret } from "../../models/secrets.js";
+import type { ServiceSettings } from "../../settings/service.js";
+import { isSameSecret } from "../signatures.js";
+import type { Caller } from "./schemas.js";
+
+export interface Env {
+  Variables: { caller: Caller };
+}
+
+export type Token = Caller & { secret: string };
+
+export const problem = (status: ContentfulStatusCode, message: string) => new HTTPException(status, { message });
+
+/** The config's tokens, else `ONCALL_TOKEN`, else one that is made now and returned as `made`. */
+export function tokensOf(settings: ServiceSettings, env: NodeJS.ProcessEnv): { tokens: Token[]; made?: string } {
+  const named = Object.entries(settings.tokens).map(([name, { role, env: variable }]) => ({
+    name,
+    role,
+    secret: readSecret(variable, env, `service.tokens.${name}`),
+  }));
+  const twin = named.find(({ secret }, index) => named.findIndex((other) => other.secret === secret) < index);
+  if (twin)
+    throw new UserFixableError(`service.tokens.${twin.name} has the value of another token. Give each its own.`);
+  if (named.length > 0) return { tokens: named };
+  const given = env.ONCALL_TOKEN?.trim();
+  const secret = given || randomBytes(24).toString("base64url");
+  return { tokens: [{ name: "operator", role: "approver", secret }], ...(!given && { made: secret }) };
+}
+
+/** Whose token the request bears, or what is wrong with it. */
+export function identify(tokens: readonly Token[], headers: Headers): Caller | string {
+  const [, given] = /^bearer +(.+)$/i.exec(headers.get("authorization") ?? "") ?? [];
+  if (!given) return "Send a token in the header Authorization: Bearer TOKEN.";
+  const [token] = tokens.filter(({ secret }) => isSameSecret(given, secret));
+  return token ? { name: token.name, role: token.role } : "The token is wrong. See service.tokens or ONCALL_TOKEN.";
+}
+
+export const onlyReads = ({ name }: Caller) =>
+  `The token of ${name} is a viewer's, which only reads. Use an approver's.`;
+
+export function requireToken(tokens: readonly Token[]): MiddlewareHandler<Env> {
+  return (c, next) => {
+    const caller = identify(tokens, c.req.raw.headers);
+    if (typeof caller === "string") {
+      c.header("WWW-Authenticate", "Bearer");
+      throw problem(401, caller);
+    }
+    if (caller.role === "viewer" && !["GET", "HEAD"].includes(c.req.method)) throw problem(403, onlyReads(caller));
+    c.set("caller", caller);
+    return next();
+  };
+}
+
+/** Keeps out the pages of other sites, also one that has pointed its own name at this address. */
+export function checkAddress({ publicUrl, allowedHosts, host }: ServiceSettings): MiddlewareHandler {
+  const own = publicUrl === undefined ? undefined : new URL(publicUrl);
+  const names = new Set(["localhost", host.toLowerCase(), own?.hostname, ...allowedHosts]);
+  return (c, next) => {
+    const asked = new URL(c.req.url);
+    if (!names.has(asked.hostname) && !isIP(asked.hostname.replace(/^\[|\]$/g, ""))) {
+      const name = truncate(asked.hostname, 100);
+      throw problem(
+        403,
+        `The Host ${name} is not one of this service's. If it should be, add it to service.allowedHosts.`,
+      );
+    }
+    const origin = c.req.header("origin");
+    if (origin !== undefined && origin !== own?.origin && URL.parse(origin)?.host !== asked.host) {
+      throw problem(403, "Pages of another Origin may not call this service. Behind a proxy, set service.publicUrl.");
+    }
+    return next();
+  };
+}

@@ -1,0 +1,106 @@
+import { createRequire } from "node:module";
+import { OpenAPIHono } from "@hono/zod-openapi";
+import type { MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { HTTPException } from "hono/http-exception";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { maskText } from "../../diagnosis/mask.js";
+import { classifyError, messageOf } from "../../errors.js";
+import { truncate } from "../../evidence/text.js";
+import type { ServiceSettings } from "../../settings/service.js";
+import { checkAddress, type Env, problem, requireToken } from "./access.js";
+import { addActing } from "./acting.js";
+import type { App, Context } from "./context.js";
+import { addMessages } from "./messages.js";
+import { addOverview } from "./overview.js";
+import { addReading } from "./reading.js";
+import { addWebhooks, type Senders } from "./webhooks.js";
+
+const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+
+const MB = 1_000_000;
+
+interface Surroundings extends Senders {
+  settings: ServiceSettings;
+  /** Throws when the service should be sent nothing. */
+  checkReady(): Promise<void>;
+}
+
+/** All routes. Middleware applies to those added after it, so the order here is the order of the checks. */
+export function createApp(context: Context, surroundings: Surroundings): App {
+  const { settings, tokens, metrics, checkReady } = surroundings;
+  const app = new OpenAPIHono<Env>({
+    defaultHook(result) {
+      const [issue] = result.success ? [] : result.error.issues;
+      if (issue) throw problem(400, `${issue.path.join(".") || "The request"}: ${issue.message}.`);
+    },
+  });
+
+  app.get("/healthz", (c) => c.json({ status: "ok" }));
+  app.get("/readyz", (c) =>
+    checkReady().then(
+      () => c.json({ status: "ok" }),
+      () => c.json({ error: "The service is stopping, or its database does not answer." }, 503),
+    ),
+  );
+
+  app.use(checkAddress(settings));
+  // The console's page is mounted here: behind the check of the address, and before that of the token.
+
+  app.use("/webhooks/*", limitBody(4 * MB));
+  app.use("/chat/*", limitBody(MB));
+  addWebhooks(app, context, surroundings);
+
+  app.use("/metrics", requireToken(tokens));
+  app.get("/metrics", async (c) => c.text(await metrics.read(), 200, { "Content-Type": metrics.contentType }));
+
+  app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(MB), requireJson);
+  addReading(app, context);
+  addActing(app, context);
+  addOverview(app, context);
+  addMessages(app, context);
+  app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });
+  app.doc31("/api/openapi.json", { openapi: "3.1.0", info: { title: "oncall", version }, security: [{ token: [] }] });
+
+  app.notFound((c) => c.json({ error: "There is no such route. GET /api/openapi.json lists them." }, 404));
+  app.onError((error, c) => {
+    const status = statusOf(error);
+    const facts = { method: c.req.method, path: truncate(c.req.path, 200), status };
+    const message = truncate(maskText(messageOf(error)), 500);
+    if (status === 500) context.logger.error({ ...facts, stack: maskText(error.stack ?? "") }, message);
+    else context.logger.warn(facts, message);
+    if (status === 503) c.header("Retry-After", "5");
+    return c.json({ error: status === 500 ? "The service has failed at this request. See its log." : message }, status);
+  });
+  return app;
+}
+
+function statusOf(error: Error): ContentfulStatusCode {
+  if (error instanceof HTTPException) return error.status;
+  const kind = classifyError(error);
+  if (kind === "transient" || kind === "tool_unavailable") return 503;
+  // With a cause it is the system's trouble, such as a full disk, and not the request's.
+  return kind === "user_fixable" ? (error.cause ? 503 : 400) : 500;
+}
+
+const limitBody = (maxSize: number) =>
+  bodyLimit({
+    maxSize,
+    onError() {
+      throw problem(413, `The body is over ${maxSize / MB} MB. Send less at a time.`);
+    },
+  });
+
+/** Evidence is text from logs, and no browser may take it for a page. */
+const keepPrivate: MiddlewareHandler = (c, next) => {
+  c.header("Cache-Control", "no-store");
+  c.header("X-Content-Type-Options", "nosniff");
+  return next();
+};
+
+/** Else the body would be read as an empty one, and the error would name a field that was sent. */
+const requireJson: MiddlewareHandler = (c, next) => {
+  const hasBody = Number(c.req.header("content-length") ?? 0) > 0 || c.req.header("transfer-encoding");
+  if (!hasBody || /^application\/json\b/i.test(c.req.header("content-type") ?? "")) return next();
+  throw problem(415, "Send JSON, with the header Content-Type: application/json.");
+};

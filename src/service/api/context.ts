@@ -1,0 +1,50 @@
+import type { OpenAPIHono } from "@hono/zod-openapi";
+import { z } from "zod";
+import type { DiagnoserOptions } from "../../diagnosis/options.js";
+import type { Journal } from "../../journal/journal.js";
+import type { AgentLogger } from "../../runtime/events.js";
+import type { Schedules } from "../schedules/schedules.js";
+import type { Ask } from "../store/case.js";
+import type { Desk } from "../store/desk.js";
+import { type Env, problem } from "./access.js";
+import { problemSchema, type SourceItem, type ThreadItem } from "./schemas.js";
+import { threadItem } from "./view.js";
+
+export type App = OpenAPIHono<Env>;
+
+/** What the routes work with. */
+export interface Context {
+  journal: Journal;
+  desk: Desk;
+  schedules: Schedules;
+  logger: AgentLogger;
+  /** Aborts once no run of this process goes on, so that the requests which wait for one end. */
+  stopped: AbortSignal;
+  resolveModel: DiagnoserOptions["resolveModel"];
+  /** Throws for a request that could never run. */
+  check(ask: Ask): void;
+  sources(): Promise<SourceItem[]>;
+}
+
+export const byId = z.object({ id: z.string() });
+
+export const body = <Schema extends z.ZodType>(schema: Schema) => ({
+  required: true,
+  content: { "application/json": { schema } },
+});
+
+export const json = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
+  description,
+  content: { "application/json": { schema } },
+});
+
+export const PROBLEMS = {
+  "4XX": json("Refused, and nothing was stored.", problemSchema),
+  503: json("Overloaded or stopping, or the database is down. Try again.", problemSchema),
+};
+
+export async function findThread({ journal, desk }: Context, id: string): Promise<ThreadItem> {
+  const summary = await journal.thread(id);
+  if (!summary) throw problem(404, "There is no such thread. GET /api/threads lists those that exist.");
+  return threadItem(summary, (await desk.queuedOn([id])).get(id));
+}

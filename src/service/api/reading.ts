@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { streamSSE } from "hono/streaming";
+import { z } from "zod";
+import { maskText } from "../../diagnosis/mask.js";
+import { messageOf } from "../../errors.js";
+import { THREAD_STATES } from "../../journal/summary.js";
+import { Thread } from "../../journal/thread.js";
+import { requestsOf } from "../store/case.js";
+import { problem } from "./access.js";
+import { type App, byId, type Context, findThread, json, PROBLEMS } from "./context.js";
+import { entrySchema, threadSchema, threadViewSchema, type WaitingItem } from "./schemas.js";
+import { plainEntry, threadItem, threadView } from "./view.js";
+
+const POLL_MS = 250;
+/** Proxies close a connection that is silent for a minute. */
+const KEEP_ALIVE_MS = 15_000;
+
+const seq = z.coerce.number<string>().int().min(0);
+const pageSize = (usual: number, most: number) => z.coerce.number<string>().int().min(1).max(most).default(usual);
+const text = (description: string, type: string) => ({ description, content: { [type]: { schema: z.string() } } });
+
+export function addReading(app: App, context: Context): void {
+  const { journal, desk } = context;
+
+  app.openapi(
+    {
+      method: "get",
+      path: "/api/threads",
+      summary: "List threads, the newest first",
+      request: {
+        query: z.object({
+          search: z.string().max(500).optional(),
+          state: z.enum(THREAD_STATES).optional(),
+          source: z.string().max(100).optional(),
+          cursor: z.string().optional(),
+          limit: pageSize(50, 1_000),
+        }),
+      },
+      responses: {
+        200: json(
+          "`next` is the cursor of the next page, or null.",
+          z.object({ threads: z.array(threadSchema), next: z.string().nullable() }),
+        ),
+        ...PROBLEMS,
+      },
+    },
+    async (c) => {
+      const { source, ...query } = c.req.valid("query");
+      const { threads, next = null } = await journal.threads({ ...query, labels: source ? { source } : {} });
+      const queued = await desk.queuedOn(threads.map(({ id }) => id));
+      return c.json({ threads: threads.map((thread) => threadItem(thread, queued.get(thread.id))), next }, 200);
+    },
+  );
+
+  app.openapi(
+    {
+      method: "get",
+      path: "/api/threads/{id}",
+      summary: "Read a thread and its report",
+      request: {
+        params: byId,
+        query: z.object({ at: z.string().optional().describe("An entry's id: the branch as it was up to there.") }),
+      },
+      responses: { 200: json("The thread.", threadViewSchema), ...PROBLEMS },
+    },
+    async (c) => {
+      const item = await findThread(context, c.req.valid("param").id);
+      const { at } = c.req.valid("query");
+      const log = await journal.peek(item.id);
+      if (at !== undefined && !log.entries.some(({ id }) => id === at))
+        throw problem(404, "The thread has no such entry.");
+      const mail = (await log.outside?.inbox()) ?? [];
+      const requests = (await requestsOf(desk.db, item.id)).filter(({ takenAfter }) => takenAfter === null);
+      const waiting: WaitingItem[] = [
+        ...mail.flatMap((one) =>
+          one.type === "steering" || one.type === "follow_up"
+            ? { id: one.id, type: one.type, text: maskText(one.text), by: one.by }
+            : [],
+        ),
+        ...requests.flatMap(({ id, ask: { question: text, by } }) =>
+          text ? { id, type: "follow_up" as const, text, by } : [],
+        ),
+      ];
+      const approvals = await journal.approvals({ threadId: item.id });
+      return c.json(await threadView(item, new Thread(log, at), { approvals, waiting }), 200);
+    },
+  );
+
+  app.openapi(
+    {
+      method: "get",
+      path: "/api/threads/{id}/entries",
+      summary: "Read the entries of all branches, in the order that they were written",
+      request: { params: byId, query: z.object({ after: seq.default(0), limit: pageSize(1_000, 10_000) }) },
+      responses: {
+        200: json(
+          "`next` is the `after` of the next page, or null.",
+          z.object({ entries: z.array(entrySchema), next: z.number().nullable() }),
+        ),
+        ...PROBLEMS,
+      },
+    },
+    async (c) => {
+      const { id } = await findThread(context, c.req.valid("param").id);
+      const { after, limit } = c.req.valid("query");
+      const entries = await journal.read(id, { after });
+      const page: z.infer<typeof entrySchema>[] = entries.slice(0, limit).map(plainEntry);
+      return c.json({ entries: page, next: entries.length > limit ? after + limit : null }, 200);
+    },
+  );
+
+  app.openapi(
+    {
+      method: "get",
+      path: "/api/threads/{id}/events",
+      summary: "Follow a thread",
+      request: {
+        params: byId,
+        query: z.object({ after: seq.default(0) }),
+        headers: z.object({ "last-event-id": seq.optional() }),
+      },
+      responses: {
+        200: text("`entry` events, whose id is their `seq`, and a `thread` event at each change.", "text/event-stream"),
+        ...PROBLEMS,
+      },
+    },
+    async (c) => {
+      const { id } = await findThread(context, c.req.valid("param").id);
+      let after = c.req.valid("header")["last-event-id"] ?? c.req.valid("query").after;
+      c.header("X-Accel-Buffering", "no");
+      return streamSSE(c, async (stream) => {
+        const told = { thread: "", at: 0 };
+        try {
+          // The database is asked, not the run, so that any replica can serve any thread.
+          while (!stream.aborted && !context.stopped.aborted) {
+            const thread = await findThread(context, id);
+            for (const entry of thread.entries > after ? await journal.read(id, { after }) : []) {
+              await stream.writeSSE({ event: "entry", id: String(entry.seq), data: JSON.stringify(plainEntry(entry)) });
+              after = entry.seq;
+            }
+            const data = JSON.stringify(thread);
+            if (data !== told.thread || Date.now() - told.at > KEEP_ALIVE_MS) {
+              await (data === told.thread ? stream.write(":\n\n") : stream.writeSSE({ event: "thread", data }));
+              Object.assign(told, { thread: data, at: Date.now() });
+            }
+            await sleep(POLL_MS);
+          }
+        } catch (error) {
+          context.logger.warn({ threadId: id }, `An event stream has ended: ${messageOf(error)}`);
+        }
+      });
+    },
+  );
+
+  app.openapi(
+    {
+      method: "get",
+      path: "/api/threads/{id}/evidence/{evidenceId}",
+      summary: "Read a tool's whole output",
+      request: { params: byId.extend({ evidenceId: z.string() }) },
+      responses: { 200: text("The output.", "text/plain"), ...PROBLEMS },
+    },
+    async (c) => {
+      const { id, evidenceId } = c.req.valid("param");
+      const output = await journal.readEvidence(id, evidenceId);
+      if (output === undefined) throw problem(404, "There is no such thread, or it has no evidence with this id.");
+      return c.text(output, 200);
+    },
+  );
+}

@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { messageOf } from "../../errors.js";
+import type { WebhookSettings } from "../../settings/webhooks.js";
+import { takeGroup } from "../alerts/groups.js";
+import { createReaders } from "../alerts/readers.js";
+import type { Chat } from "../chat/chat.js";
+import type { Outbox } from "../chat/outbox.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { identify, onlyReads, problem, type Token } from "./access.js";
+import { type App, type Context, json, PROBLEMS } from "./context.js";
+
+export interface Senders {
+  webhooks: WebhookSettings;
+  env: NodeJS.ProcessEnv;
+  tokens: readonly Token[];
+  chats: readonly Chat[];
+  outbox: Outbox;
+  metrics: Metrics;
+}
+
+const takenSchema = z.object({
+  outcome: z.enum(["started", "joined", "resolved", "repeated", "ignored"]),
+  threadId: z.string().optional(),
+  reason: z.string().optional(),
+});
+
+/** The routes that other systems call. Each proves its sender in its own way, over the bytes as they came. */
+export function addWebhooks(
+  app: App,
+  { desk }: Context,
+  { webhooks, env, tokens, chats, outbox, metrics }: Senders,
+): void {
+  const readers = createReaders(webhooks, env, ({ headers }) => {
+    const caller = identify(tokens, headers);
+    return typeof caller === "string" ? caller : caller.role === "viewer" ? onlyReads(caller) : undefined;
+  });
+
+  for (const [sender, read] of Object.entries(readers)) {
+    const path = `/webhooks/${sender}`;
+    app.openAPIRegistry.registerPath({
+      method: "post",
+      path,
+      summary: `Take a delivery from ${sender}, in its own format and with its own credentials`,
+      responses: { 200: json("What was new in it is stored.", takenSchema), ...PROBLEMS },
+    });
+    app.post(path, async (c) => {
+      let outcome = "failed";
+      try {
+        const reading = read({ headers: c.req.raw.headers, body: new Uint8Array(await c.req.arrayBuffer()) });
+        if (reading.type === "refused") {
+          outcome = "refused";
+          throw problem(reading.status, reading.reason);
+        }
+        const taken: z.infer<typeof takenSchema> =
+          reading.type === "ignored"
+            ? { outcome: "ignored", reason: reading.reason }
+            : await takeGroup(desk, outbox, reading.group).catch(askAgain);
+        outcome = taken.outcome;
+        return c.json(taken);
+      } finally {
+        metrics.deliveries.inc({ sender, outcome });
+      }
+    });
+  }
+
+  for (const { name, receive } of chats) if (receive) app.post(`/chat/${name}`, (c) => receive(c.req.raw));
+}
+
+/** Senders drop a delivery that gets a 4xx, and whatever went wrong here was not their fault. */
+function askAgain(error: unknown): never {
+  throw problem(503, messageOf(error));
+}

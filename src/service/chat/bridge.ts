@@ -1,0 +1,52 @@
+import { MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
+import { countOf } from "../../evidence/text.js";
+import type { Journal } from "../../journal/journal.js";
+import { fingerprint } from "../signatures.js";
+import { decideApproval } from "../store/decisions.js";
+import { type Desk, OverloadedError } from "../store/desk.js";
+import type { Chat, ChatEvent, ChatHandler } from "./chat.js";
+import { addPlace } from "./outbox.js";
+
+/** Turns what people do in one chat into work on threads. */
+export function bridge(chat: Chat, desk: Desk, journal: Journal): ChatHandler {
+  const mayApprove = ({ user }: ChatEvent) => chat.approvers.includes(user);
+
+  async function click(event: Extract<ChatEvent, { type: "click" }>) {
+    if (!mayApprove(event))
+      return `Only the people in chat.${chat.name}.approvers may decide. Your id is ${event.user}.`;
+    const decision = { type: event.decision };
+    return (await decideApproval({ desk, journal }, event.approvalId, decision, event.user)).problem;
+  }
+
+  async function say(event: Extract<ChatEvent, { text: string }>) {
+    const { channel, thread: chatThread } = event.place;
+    const known = await desk.db
+      .selectFrom("oncall_places")
+      .select("thread_id")
+      .where("chat", "=", chat.name)
+      .where("channel", "=", channel)
+      .where("chat_thread", "=", chatThread)
+      .executeTakeFirst();
+    const text = event.text.trim() || (known ? "" : "What is wrong?");
+    if (!text || (!known && event.type === "reply")) return undefined;
+    if (text.length > MAX_QUESTION_CHARS)
+      return `That is over ${countOf(MAX_QUESTION_CHARS, "character")}. Say it in fewer.`;
+
+    // Made from the place, so that two deliveries of a first mention meet on one thread.
+    const threadId = known?.thread_id ?? fingerprint(chat.name, channel, chatThread);
+    await desk.change(threadId, async (thread) => {
+      if (!(await thread.isNew(event.key))) return;
+      if (!thread.isUnfinished) await desk.checkRoom(thread.trx);
+      await thread.open(chat.name);
+      if (!thread.labels.source) await thread.label({ source: "chat", title: text });
+      await addPlace(thread.trx, chat, event.place, threadId);
+      await thread.steer(text, { by: event.user, guest: !mayApprove(event) });
+    });
+    return undefined;
+  }
+
+  return (event) =>
+    event.type === "click"
+      ? click(event)
+      : say(event).catch((error) => (error instanceof OverloadedError ? error.message : Promise.reject(error)));
+}

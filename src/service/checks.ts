@@ -1,0 +1,39 @@
+import { incidentOf } from "../diagnosis/requests.js";
+import { findByName } from "../diagnosis/runbooks/find.js";
+import { loadRunbooks } from "../diagnosis/runbooks/load.js";
+import { messageOf, UserFixableError } from "../errors.js";
+import { truncate } from "../evidence/text.js";
+import { checkLimits } from "../governance/limits.js";
+import type { Settings } from "../settings/load.js";
+import { askOf } from "./schedules/schedules.js";
+import type { Ask } from "./store/case.js";
+
+/** Throws now for what would else fail at night. Returns the same check for the requests that come later. */
+export async function checkSettings({
+  service,
+  schedules = {},
+  prices,
+  runbooks,
+}: Settings): Promise<(ask: Ask) => void> {
+  if (service?.maxCostUsdPerDay !== undefined && Object.keys(prices).length === 0) {
+    throw new UserFixableError(
+      "service.maxCostUsdPerDay needs prices. Add those of the model, or use maxTokensPerDay.",
+    );
+  }
+  const { all } = await loadRunbooks(runbooks);
+  function check(ask: Ask): void {
+    incidentOf(ask);
+    checkLimits(ask.limits, prices);
+    if (!ask.runbook || findByName(all, ask.runbook)) return;
+    const names = truncate(all.map(({ name }) => name).join(", "), 300);
+    throw new UserFixableError(`There is no runbook "${truncate(ask.runbook, 80)}". There are: ${names}.`);
+  }
+  for (const [name, schedule] of Object.entries(schedules)) {
+    try {
+      check(askOf(schedule));
+    } catch (error) {
+      throw new UserFixableError(`schedules.${name}: ${messageOf(error)}`);
+    }
+  }
+  return check;
+}

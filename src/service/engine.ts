@@ -1,0 +1,132 @@
+import { createBackground } from "../diagnosis/background/background.js";
+import { createDiagnoser } from "../diagnosis/diagnoser.js";
+import type { DiagnoserOptions } from "../diagnosis/options.js";
+import { CodeBugError, messageOf } from "../errors.js";
+import type { Journal } from "../journal/journal.js";
+import type { Database } from "../journal/sql/database.js";
+import type { ThreadStore } from "../journal/store.js";
+import type { AgentLogger } from "../runtime/events.js";
+import type { ScheduleSettings } from "../settings/schedules.js";
+import type { ServiceSettings } from "../settings/service.js";
+import { bridge } from "./chat/bridge.js";
+import type { Chat } from "./chat/chat.js";
+import { Outbox } from "./chat/outbox.js";
+import type { Queue } from "./queue/queue.js";
+import { repeat } from "./repeat.js";
+import type { HeldThread } from "./runs/held.js";
+import { Runner } from "./runs/runner.js";
+import { Slots } from "./runs/slots.js";
+import { Schedules } from "./schedules/schedules.js";
+import { Desk } from "./store/desk.js";
+import type { Tables } from "./store/tables.js";
+
+interface Parts {
+  journal: Journal;
+  database: Database<Tables>;
+  queue: Queue;
+  chats: readonly Chat[];
+  diagnoser: DiagnoserOptions;
+  schedules: Record<string, ScheduleSettings>;
+  settings: ServiceSettings;
+  logger: AgentLogger;
+}
+
+export type Engine = Awaited<ReturnType<typeof createEngine>>;
+
+const THREADS = "threads";
+/** Beside the runs that may call the model, so that first looks, notes and cancels never wait for one. */
+const SPARE_LANES = 2;
+const CHAT_LANES = 2;
+const SWEEP_MS = 2_000;
+const ATTEND_MS = 250;
+
+/** All of the service but HTTP. It does nothing until it is started. */
+export async function createEngine(parts: Parts) {
+  const { journal, database, queue, chats, settings, logger } = parts;
+  let isStarted = false;
+  // The work is stored, so if the queue misses it, the sweep does not.
+  const push = (name: string, key: string) =>
+    void (isStarted && queue.push(name, [key]).catch((error) => logger.warn({ threadId: key }, messageOf(error))));
+
+  const outbox = new Outbox({
+    database,
+    chats,
+    logger,
+    publicUrl: settings.publicUrl,
+    push: ({ name }, id) => push(name, id),
+  });
+  const desk = new Desk(database.db, {
+    maxQueued: settings.maxQueued,
+    announce(threadId) {
+      push(THREADS, threadId);
+      outbox.announce(threadId);
+    },
+  });
+  const slots = new Slots(parts.diagnoser.model ? settings.maxRuns : Infinity, (threadId) => push(THREADS, threadId));
+  const schedules = new Schedules(parts.schedules, desk, logger);
+  const background = createBackground(async ({ threadId, text }) => {
+    await desk
+      .change(threadId, async (thread) => {
+        await thread.open();
+        await outbox.notify(thread, text);
+      })
+      .finally(() => runner.wake(threadId));
+  });
+  const held = new Map<string, HeldThread>();
+  const diagnoser = await createDiagnoser({
+    ...parts.diagnoser,
+    middleware: [...(parts.diagnoser.middleware ?? []), background.middleware],
+    journal: lender(journal, held),
+    logger,
+  });
+  const runner = new Runner({ journal, desk, outbox, diagnoser, background, slots, settings, logger, held });
+
+  /** Finds what a crash, a lost job or the passing of time has left to do. */
+  async function sweep(hasFailedBefore: boolean) {
+    if (hasFailedBefore) await schedules.catchUp();
+    const due: string[] = [];
+    for (const { id, state } of await desk.due()) {
+      if (held.has(id) || (state !== "waiting" && slots.keepsOut(id))) continue;
+      if (state !== "running" || !(await database.isLocked(id))) due.push(id);
+    }
+    await queue.push(THREADS, due);
+    for (const chat of chats) await queue.push(chat.name, await outbox.unsent(chat));
+  }
+
+  const loops: { stop(): Promise<void> }[] = [];
+  return {
+    ...{ desk, outbox, slots, schedules, diagnoser },
+    modelOf: (threadId: string) =>
+      held.get(threadId)?.entries.findLast((entry) => entry.type === "model_changed")?.model,
+
+    async start() {
+      await queue.work(THREADS, settings.maxRuns + SPARE_LANES, (threadId) => runner.work(threadId));
+      for (const chat of chats) await queue.work(chat.name, CHAT_LANES, (threadId) => outbox.deliver(chat, threadId));
+      isStarted = true;
+      await schedules.catchUp();
+      await queue.schedule(schedules.timetables, (name) => schedules.fire(name));
+      for (const chat of chats) chat.start(bridge(chat, desk, journal));
+      loops.push(
+        repeat(SWEEP_MS, sweep, logger),
+        repeat(ATTEND_MS, () => runner.attend(), logger),
+      );
+    },
+
+    async drain() {
+      await runner.drain(settings.drainMs);
+      await Promise.all([queue.pause(), ...loops.map((loop) => loop.stop())]);
+      await Promise.allSettled([background.close(), ...chats.map((chat) => chat.stop())]);
+      await Promise.allSettled([outbox.finish(), diagnoser.close()]);
+    },
+  };
+}
+
+/** The journal as the diagnoser sees it: the worker has taken each thread's lock already. */
+function lender(journal: Journal, held: ReadonlyMap<string, HeldThread>): ThreadStore {
+  async function lend(threadId: string) {
+    const thread = held.get(threadId);
+    if (!thread) throw new CodeBugError(`No worker holds thread ${threadId}.`);
+    return thread.lend();
+  }
+  return { hold: lend, peek: lend, writesStopped: () => journal.writesStopped() };
+}

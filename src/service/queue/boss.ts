@@ -1,0 +1,87 @@
+import type PgBoss from "pg-boss";
+import { causeChain, UserFixableError } from "../../errors.js";
+import type { Handler, Queue } from "./queue.js";
+
+const SCHEDULE = "schedule-";
+
+/** A job only names a thread, so one that outlives its worker or runs out of retries is no loss: the sweep sends another. */
+const JOBS = { retryLimit: 5, retryDelay: 2, retryBackoff: true, expireInSeconds: 3_600 };
+
+/** The queue of any number of processes on one PostgreSQL. */
+export async function bossQueue(url: string, onError: (error: unknown) => void): Promise<Queue> {
+  const Boss = await load();
+  const boss = new Boss({
+    connectionString: url,
+    schema: "oncall_queue",
+    application_name: "oncall queue",
+    max: 4,
+    cronMonitorIntervalSeconds: 5,
+    cronWorkerIntervalSeconds: 1,
+    archiveCompletedAfterSeconds: 600,
+    deleteAfterHours: 1,
+    ...{ connectionTimeoutMillis: 10_000, query_timeout: 60_000 },
+  }).on("error", onError);
+  await boss.start();
+  const workers = new Map<string, string[]>();
+
+  function wake(name: string) {
+    for (const id of workers.get(name) ?? []) boss.notifyWorker(id);
+  }
+
+  function send(name: string, keys: readonly string[], afterMs = 0) {
+    const later = afterMs > 0 && { startAfter: new Date(Date.now() + afterMs) };
+    return boss.insert(keys.map((key) => ({ name, data: { key }, singletonKey: key, ...later })));
+  }
+
+  async function work(name: string, lanes: number, handle: Handler) {
+    await boss.createQueue(name, { name, policy: "short", ...JOBS });
+    const lane = () =>
+      boss.work<{ key: string }>(name, { pollingIntervalSeconds: 1 }, async (jobs) => {
+        try {
+          for (const { data } of jobs) {
+            const afterMs = await handle(data.key);
+            if (afterMs !== undefined) await send(name, [data.key], afterMs);
+          }
+        } catch (error) {
+          onError(error);
+          throw error;
+        }
+        // Else a lane takes one job a second.
+        wake(name);
+      });
+    workers.set(name, await Promise.all(Array.from({ length: lanes }, lane)));
+  }
+
+  return {
+    work,
+    async push(name, keys) {
+      if (keys.length === 0) return;
+      await send(name, keys);
+      wake(name);
+    },
+    async schedule(timetables, fire) {
+      // pg-boss keeps one schedule for a queue.
+      const wanted = new Map(timetables.map((timetable) => [SCHEDULE + timetable.name, timetable]));
+      for (const { name } of await boss.getSchedules()) if (!wanted.has(name)) await boss.unschedule(name);
+      for (const [queue, { name, cron, timezone }] of wanted) {
+        await work(queue, 1, async () => void (await fire(name)));
+        await boss.schedule(queue, cron, { key: name }, { tz: timezone });
+      }
+    },
+    async pause() {
+      for (const name of workers.keys()) await boss.offWork(name);
+    },
+    close: () => boss.stop({ graceful: false }),
+  };
+}
+
+async function load(): Promise<typeof PgBoss> {
+  try {
+    return (await import("pg-boss")).default;
+  } catch (cause) {
+    if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
+    throw new UserFixableError(
+      "The service on PostgreSQL needs the package pg-boss. Install it: npm install pg-boss@10",
+    );
+  }
+}

@@ -1,0 +1,59 @@
+import { Cron } from "croner";
+import pLimit from "p-limit";
+import type { Handler, Queue } from "./queue.js";
+
+const RETRY_MS = 5_000;
+
+/** The queue of a single process. What it forgets when that ends, the next one's sweep finds in the database. */
+export function localQueue(onError: (error: unknown) => void): Queue {
+  const lines = new Map<string, (key: string) => void>();
+  const timers = new Set<NodeJS.Timeout>();
+  const crons: Cron[] = [];
+  let paused = false;
+
+  function lineOf(lanes: number, handle: Handler) {
+    const lane = pLimit(lanes);
+    const waiting = new Set<string>();
+
+    async function run(key: string) {
+      // SQLite answers at once, so without this a long line would keep requests from being read.
+      await new Promise(setImmediate);
+      waiting.delete(key);
+      if (paused) return;
+      const afterMs = await handle(key).catch((error) => {
+        onError(error);
+        return RETRY_MS;
+      });
+      if (afterMs !== undefined) push(key, afterMs);
+    }
+
+    function push(key: string, afterMs = 0) {
+      if (paused || waiting.has(key)) return;
+      waiting.add(key);
+      if (afterMs === 0) return void lane(run, key);
+      const timer = setTimeout(() => timers.delete(timer) && lane(run, key), afterMs);
+      timers.add(timer);
+    }
+    return push;
+  }
+
+  async function pause() {
+    paused = true;
+    for (const timer of timers) clearTimeout(timer);
+    for (const cron of crons) cron.stop();
+  }
+
+  return {
+    work: async (name, lanes, handle) => void lines.set(name, lineOf(lanes, handle)),
+    async push(name, keys) {
+      for (const key of keys) lines.get(name)?.(key);
+    },
+    async schedule(timetables, fire) {
+      for (const { name, cron, timezone } of timetables) {
+        crons.push(new Cron(cron, { timezone, catch: onError }, async () => void (await fire(name))));
+      }
+    },
+    pause,
+    close: pause,
+  };
+}

@@ -1,0 +1,110 @@
+import { TransientError } from "../../errors.js";
+import type { Entry } from "../../journal/entries.js";
+import type { Journal } from "../../journal/journal.js";
+import type { Batch, ThreadLog } from "../../journal/store.js";
+import { Thread } from "../../journal/thread.js";
+
+/** Long enough for a holder that is just leaving. One that stays looks at the thread again before it goes. */
+const PATIENCE_MS = 300;
+
+/** A thread whose lock a worker has, and lends to one run after another. */
+export class HeldThread {
+  readonly id: string;
+  /** Who asked for the turn that is about to begin. */
+  asker: string | undefined;
+  onWrite: ((entries: readonly Entry[]) => void) | undefined;
+  /** Why nothing more is written. The journal then shows a run that was cut off, and the next holder resumes it. */
+  severed: Error | undefined;
+  readonly #log: ThreadLog;
+  readonly #entries: Entry[];
+  #run = new AbortController();
+  #leaving = false;
+
+  private constructor(log: ThreadLog) {
+    this.id = log.threadId;
+    this.#log = log;
+    this.#entries = [...log.entries];
+  }
+
+  /** Undefined when another has the thread. */
+  static async take(journal: Journal, threadId: string): Promise<HeldThread | undefined> {
+    const patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+    try {
+      return new HeldThread(await journal.hold(threadId, patience.signal));
+    } catch (error) {
+      if (error === patience.signal.reason) return undefined;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Those that are stored, of all branches. */
+  get entries(): readonly Entry[] {
+    return this.#entries;
+  }
+
+  thread(leafId?: string): Thread {
+    return new Thread(this.lend(), leafId);
+  }
+
+  /** For one run, or one reader. Releasing it keeps the lock. */
+  lend(): ThreadLog {
+    const { threadId, durable, outside, readEvidence } = this.#log;
+    const inbox = async () => {
+      const mail = (await outside?.inbox()) ?? [];
+      // Left to itself a run goes on to the next message, past the bounds that the worker puts on each turn.
+      const last = this.#entries.findLast(({ type }) => type !== "note" && type !== "model_changed");
+      return last?.type === "run_ended" ? mail.filter(({ type }) => type === "note" || type === "model") : mail;
+    };
+    return {
+      threadId,
+      durable,
+      waited: false,
+      entries: [...this.#entries],
+      outside: outside && { ...outside, inbox },
+      readEvidence,
+      write: (batch) => this.#write(batch),
+      release: async () => {},
+    };
+  }
+
+  /** A fresh signal, for the next run. */
+  nextSignal(): AbortSignal {
+    this.#run = new AbortController();
+    return this.#run.signal;
+  }
+
+  /** Ends the run, and the journal says so. */
+  cancel(why: string): void {
+    this.#run.abort(new Error(why));
+  }
+
+  /** The process is about to end, so a write that began now might be cut in two. The run stops before one. */
+  leave(): void {
+    this.#leaving = true;
+  }
+
+  sever(why: Error = new TransientError("The service is stopping.")): void {
+    this.severed ??= why;
+    this.#run.abort(why);
+  }
+
+  release(): Promise<void> {
+    return this.#log.release();
+  }
+
+  async #write(batch: Batch): Promise<void> {
+    if (this.#leaving && batch.entries.some(({ type }) => type === "tool_started")) this.sever();
+    if (this.severed) throw this.severed;
+    const { asker: from } = this;
+    const entries = batch.entries.map((entry) => (entry.type === "run_started" && from ? { ...entry, from } : entry));
+    await this.#log.write({ ...batch, entries }).catch((error) => {
+      this.sever(error);
+      throw error;
+    });
+    for (const entry of entries) this.#entries.push(entry);
+    this.onWrite?.(entries);
+  }
+}

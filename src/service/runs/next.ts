@@ -1,0 +1,87 @@
+import type { Entry } from "../../journal/entries.js";
+import { Case, requestsOf, type StoredRequest } from "../store/case.js";
+import type { Db } from "../store/tables.js";
+import type { HeldThread } from "./held.js";
+
+export type Step =
+  /** `urgent`: a person has decided, and the approval would expire while it waited for its turn. */
+  | { type: "resume"; urgent: boolean }
+  | { type: "begin"; request: StoredRequest }
+  | { type: "end"; why: string }
+  | { type: "rest" };
+
+/** A run that takes its process down would otherwise do so for ever. */
+const MAX_CUT_OFFS = 5;
+
+/** What the holder of a thread does next. The stored state alone decides, so a restart is no special case. */
+export function nextStep(db: Db, held: HeldThread): Promise<Step> {
+  const path = held.thread().entries;
+  return db.transaction().execute(async (trx): Promise<Step> => {
+    const thread = await Case.lock(trx, held.id);
+    const served = trx.selectFrom("oncall_served").selectAll().where("thread_id", "=", held.id);
+    const { cancelled_by: canceller, resolved_at: resolvedAt } = await served.executeTakeFirstOrThrow();
+    await dropBegun(thread, held.entries);
+    if (canceller && thread.isUnfinished) return { type: "end", why: `${canceller} cancelled it` };
+    if (canceller) await thread.mark({ cancelled_by: null });
+
+    for (const { text, ...sender } of await thread.takeMail({ steering: !thread.isUnfinished })) {
+      await thread.followUp(text, sender);
+    }
+    const run = path.slice(
+      Math.max(
+        path.findLastIndex(({ type }) => type === "run_started"),
+        0,
+      ),
+    );
+    if (thread.isWaiting) return afterWaiting(thread, resolvedAt !== null && resolvedAt >= (run[0]?.at ?? 0));
+    if (thread.isUnfinished) {
+      const isHopeless = cutOffsOf(run) >= MAX_CUT_OFFS;
+      return isHopeless
+        ? { type: "end", why: `it was cut off ${MAX_CUT_OFFS} times` }
+        : { type: "resume", urgent: false };
+    }
+
+    const [request] = await requestsOf(trx, held.id);
+    if (request) return { type: "begin", request };
+    const hasNotes = await trx.selectFrom("oncall_inbox").select("id").where("thread_id", "=", held.id).execute();
+    if (hasNotes.length === 0) await thread.mark({ open: 0 });
+    return { type: "rest" };
+  });
+}
+
+/** Records that the request is being begun. False if it was replaced or cancelled meanwhile. */
+export async function take(db: Db, held: HeldThread, { id }: StoredRequest): Promise<boolean> {
+  const taking = db.updateTable("oncall_requests").set({ taken_after: held.entries.length }).where("id", "=", id);
+  return (await taking.executeTakeFirstOrThrow()).numUpdatedRows > 0;
+}
+
+export async function drop(db: Db, { id }: StoredRequest): Promise<void> {
+  await db.deleteFrom("oncall_requests").where("id", "=", id).execute();
+}
+
+async function dropBegun({ trx, id }: Case, entries: readonly Entry[]): Promise<void> {
+  for (const request of await requestsOf(trx, id)) {
+    const since = entries.slice(request.takenAfter ?? entries.length);
+    if (since.some(({ type }) => type === "run_started" || type === "run_resumed")) await drop(trx, request);
+  }
+}
+
+async function afterWaiting(thread: Case, isResolved: boolean): Promise<Step> {
+  const { trx, id } = thread;
+  if (isResolved) await thread.endApprovals("the alert has resolved");
+  else if (await thread.hasSteering()) await thread.endApprovals("a new message arrived first");
+  const open = await trx
+    .selectFrom("oncall_approvals")
+    .select(["decided", "expires_at"])
+    .where("thread_id", "=", id)
+    .where("open", "=", 1)
+    .execute();
+  if (open.some(({ decided }) => decided)) return { type: "resume", urgent: true };
+  return open.some(({ expires_at }) => expires_at < Date.now()) ? { type: "resume", urgent: false } : { type: "rest" };
+}
+
+/** How often the run has been resumed without having ended or been suspended in between. */
+function cutOffsOf(run: readonly Entry[]): number {
+  const marks = run.filter(({ type }) => type === "run_resumed" || type === "run_ended");
+  return marks.length - marks.findLastIndex(({ type }) => type === "run_ended") - 1;
+}

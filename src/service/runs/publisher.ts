@@ -1,0 +1,138 @@
+import { reportOf } from "../../diagnosis/report/build.js";
+import type { Report } from "../../diagnosis/report/report.js";
+import { lastRunOf } from "../../diagnosis/state.js";
+import type { Approval, Entry } from "../../journal/entries.js";
+import type { Thread } from "../../journal/thread.js";
+import type { ApprovalMessage } from "../chat/chat.js";
+import type { Outbox } from "../chat/outbox.js";
+import { judgeScheduled } from "../schedules/changes.js";
+import { Case } from "../store/case.js";
+import { charge } from "../store/spend.js";
+import type { Db } from "../store/tables.js";
+import type { HeldThread } from "./held.js";
+
+/**
+ * Carries what is new in one held thread to the outbox, the labels and the day's spend. It reads the journal and moves
+ * a mark in the same transaction, so after a crash nothing is missing and nothing counts twice.
+ */
+export class Publisher {
+  readonly #db: Db;
+  readonly #outbox: Outbox;
+  readonly #held: HeldThread;
+  #published: number;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(db: Db, outbox: Outbox, held: HeldThread, published: number) {
+    this.#db = db;
+    this.#outbox = outbox;
+    this.#held = held;
+    this.#published = published;
+  }
+
+  /** `known` is the report of the run that has just ended, which saves building it again. */
+  catchUp(known?: Report): Promise<void> {
+    const { length } = this.#held.entries;
+    return this.#inTurn(() => this.#publish(length, known));
+  }
+
+  firstLook(report: Report): Promise<void> {
+    const thread = this.#held.thread();
+    return this.#inTurn(() => this.#change((file) => this.#show(file, thread, report)));
+  }
+
+  /** Resolves once all that was asked of it so far is over. */
+  async idle(): Promise<void> {
+    await this.#last;
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#last.then(work);
+    this.#last = done.catch(() => {});
+    return done;
+  }
+
+  async #change(work: (file: Case) => Promise<void>): Promise<void> {
+    await this.#db.transaction().execute(async (trx) => work(await Case.lock(trx, this.#held.id)));
+    this.#outbox.announce(this.#held.id);
+  }
+
+  async #publish(upTo: number, known: Report | undefined): Promise<void> {
+    if (upTo <= this.#published) return;
+    const entries = this.#held.entries.slice(0, upTo);
+    const news = entries.slice(this.#published);
+    const ends = news.filter(({ type }) => type === "run_ended");
+    const reports = await Promise.all(
+      ends.map(async (end) => {
+        const thread = this.#held.thread(end.id);
+        return { thread, report: (end === ends.at(-1) && known) || (await reportOf(thread)) };
+      }),
+    );
+
+    await this.#change(async (file) => {
+      // A holder that has lost its lock must not undo what its successor has published.
+      const mark = file.trx.selectFrom("oncall_served").select("published_seq").where("thread_id", "=", file.id);
+      const { published_seq: published } = await mark.executeTakeFirstOrThrow();
+      if (published >= upTo) return;
+      for (const { thread, report } of reports) await this.#show(file, thread, report);
+      for (const message of approvalsOf(file.id, entries, published)) {
+        await this.#outbox.put(file, `approval:${message.approvalId}`, message);
+      }
+      await charge(file.trx, entries.slice(published));
+      await file.mark({ published_seq: upTo });
+    });
+    this.#published = upTo;
+  }
+
+  /** One message a run: its first look, which becomes its report. */
+  async #show(file: Case, thread: Thread, report: Report): Promise<void> {
+    await file.label({ status: report.status, suspect: report.suspects[0]?.name });
+    const run = lastRunOf(thread);
+    const isFirst = thread.entries.filter(({ type }) => type === "run_started").length === 1;
+    const { quiet, note } = isFirst ? await judgeScheduled(file, run, report) : {};
+    if (quiet) return;
+    await this.#outbox.put(file, `report:${thread.progress.run.id}`, {
+      type: "report",
+      title: ((isFirst || !run.entries.some(isAsked)) && file.labels.title) || run.incident.question,
+      report,
+      preliminary: report.stopReason === "running" || report.stopReason === "awaiting_approval",
+      note: run.modelSkipped ? `The model was not called: ${run.modelSkipped}.` : note,
+    });
+  }
+}
+
+const isAsked = (entry: Entry) => entry.type === "run_started" && entry.from !== undefined;
+
+/** The requests for approval that were made or settled from entry number `from` on. */
+function approvalsOf(threadId: string, entries: readonly Entry[], from: number): ApprovalMessage[] {
+  const open = new Map<string, Approval>();
+  const changed = new Map<string, ApprovalMessage>();
+  for (const [index, entry] of entries.entries()) {
+    const tell = ({ id: approvalId, call, reason, expiresAt }: Approval, settled?: ApprovalMessage["settled"]) => {
+      if (settled) open.delete(approvalId);
+      const facts = { threadId, approvalId, tool: call.name, args: call.args, reason, expiresAt };
+      if (index >= from) changed.set(approvalId, { type: "approval", ...facts, settled });
+    };
+    for (const approval of open.values()) {
+      const settled = settlementOf(approval, entry);
+      if (settled) tell(approval, settled);
+    }
+    if (entry.type !== "approval_requested") continue;
+    open.set(entry.approval.id, entry.approval);
+    tell(entry.approval);
+  }
+  return [...changed.values()];
+}
+
+function settlementOf({ id, call, expiresAt }: Approval, entry: Entry): ApprovalMessage["settled"] {
+  if (entry.type === "approval_decided" && entry.approvalId === id) {
+    const { decision, by } = entry;
+    if (decision.type === "approve" || decision.type === "edit") return { outcome: "approved", by };
+    return by ? { outcome: "rejected", by } : { outcome: entry.at > expiresAt ? "expired" : "withdrawn" };
+  }
+  const isOver =
+    entry.type === "forked" ||
+    entry.type === "run_started" ||
+    (entry.type === "tool_result" && !entry.by && entry.call.id === call.id) ||
+    (entry.type === "approval_requested" && entry.approval.call.id === call.id);
+  return isOver ? { outcome: "withdrawn" } : undefined;
+}

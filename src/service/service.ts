@@ -1,0 +1,121 @@
+import { sql } from "kysely";
+import { within } from "../deadline.js";
+import type { DiagnoserOptions } from "../diagnosis/options.js";
+import { messageOf, TransientError } from "../errors.js";
+import { Journal } from "../journal/journal.js";
+import { migrate } from "../journal/sql/migrate.js";
+import type { AgentEvent, AgentLogger } from "../runtime/events.js";
+import type { Settings } from "../settings/load.js";
+import { serviceSchema } from "../settings/service.js";
+import { tokensOf } from "./api/access.js";
+import { createApp } from "./api/app.js";
+import { createChats } from "./chat/create.js";
+import { checkSettings } from "./checks.js";
+import { createEngine } from "./engine.js";
+import { Health, type Trial } from "./health.js";
+import { listen } from "./listen.js";
+import { bossQueue } from "./queue/boss.js";
+import { localQueue } from "./queue/local.js";
+import { MIGRATIONS, type Tables } from "./store/tables.js";
+import { createMetrics } from "./telemetry/metrics.js";
+import { spanListener } from "./telemetry/spans.js";
+
+export interface ServiceOptions {
+  settings: Settings;
+  /** The caller closes it, after the service. */
+  journal: Journal;
+  diagnoser: DiagnoserOptions;
+  env: NodeJS.ProcessEnv;
+  logger: AgentLogger;
+  trySources(): Promise<Trial[]>;
+}
+
+export interface Service {
+  url: string;
+  /** Set when no token was given, so that one had to be made. */
+  madeToken: string | undefined;
+  /** Drains. What it leaves unfinished, the next process on this journal resumes. */
+  close(): Promise<void>;
+}
+
+const READY_TIMEOUT_MS = 2_000;
+
+/** Resolves once it listens. Throws a UserFixableError for settings that cannot work, and then leaves nothing running. */
+export async function startService(options: ServiceOptions): Promise<Service> {
+  const { journal, env, logger, trySources } = options;
+  const { service: settings = serviceSchema.parse({}), webhooks = {}, chat = {}, schedules = {} } = options.settings;
+  const { tokens, made: madeToken } = tokensOf(settings, env);
+  const check = await checkSettings(options.settings);
+  const chats = await createChats(chat, { env, logger });
+  const database = Journal.databaseOf<Tables>(journal);
+  await migrate(database, "service", MIGRATIONS);
+
+  /** Undone last first. */
+  const undo: (() => unknown)[] = [];
+  let closing: Promise<void> | undefined;
+  const close = () => {
+    closing ??= (async () => {
+      for (const step of undo.reverse()) await (async () => step())().catch(onError);
+    })();
+    return closing;
+  };
+  const onError = (error: unknown) => logger.error({}, messageOf(error));
+
+  try {
+    const queue = database.dialect === "postgres" ? await bossQueue(database.location, onError) : localQueue(onError);
+    undo.push(queue.close);
+    const stopped = new AbortController();
+    let server: Awaited<ReturnType<typeof listen>> | undefined;
+    // While runs drain, alerts and decisions are still stored, for the next process.
+    undo.push(
+      () => server?.close(),
+      () => stopped.abort(),
+    );
+
+    const listeners: ((event: AgentEvent) => unknown)[] = [];
+    const onEvent = (event: AgentEvent) => listeners.map((listener) => listener(event));
+    const diagnoser = { ...options.diagnoser, onEvent };
+    const engine = await createEngine({ journal, database, queue, chats, diagnoser, schedules, settings, logger });
+    undo.push(engine.drain);
+
+    const { desk, outbox } = engine;
+    const model = typeof diagnoser.model === "object" ? "custom:model" : diagnoser.model;
+    const health = new Health({
+      trySources,
+      model,
+      chats,
+      outbox,
+      mcpServers: Object.keys(diagnoser.mcpServers ?? {}),
+    });
+    const metrics = createMetrics({
+      running: () => engine.slots.taken,
+      queued: () => desk.queued(),
+      approvals: async () => (await journal.approvals()).length,
+      unsent: async () => (await Promise.all(chats.map((one) => outbox.unsent(one)))).flat().length,
+    });
+    listeners.push(
+      metrics.observe,
+      (event) => health.observe(event),
+      spanListener((id) => engine.modelOf(id) ?? model),
+    );
+
+    async function checkReady() {
+      if (closing) throw new TransientError("The service is stopping.");
+      await within({ timeoutMs: READY_TIMEOUT_MS }, () => database.db.selectNoFrom(sql`1`.as("one")).execute());
+    }
+    const app = createApp(
+      {
+        ...{ journal, desk, logger, check, schedules: engine.schedules, resolveModel: diagnoser.resolveModel },
+        stopped: stopped.signal,
+        sources: () => health.read(engine.diagnoser),
+      },
+      { settings, webhooks, env, tokens, chats, outbox, metrics, checkReady },
+    );
+    server = await listen(app, settings);
+    await engine.start();
+    return { url: server.url, madeToken, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,42 @@
+import type { ApprovalDecision } from "../../journal/entries.js";
+import type { Journal } from "../../journal/journal.js";
+import { type DecisionResult, decide } from "../../journal/sql/approvals.js";
+import { isId } from "../../journal/sql/threads.js";
+import type { Desk } from "./desk.js";
+import { asJournal } from "./tables.js";
+
+/** Other agents keep threads in a journal too, and only their own programs have their tools. */
+export async function isForeign(journal: Journal, threadId: string): Promise<boolean> {
+  const start = (await journal.read(threadId)).find((entry) => entry.type === "run_started");
+  return start !== undefined && !start.values?.incident;
+}
+
+/** Records a person's decision and has the run go on. `problem` says why it does not hold, unless the same one does. */
+export async function decideApproval(
+  { desk, journal }: { desk: Desk; journal: Journal },
+  id: string,
+  decision: ApprovalDecision,
+  by: string,
+): Promise<{ threadId?: string; problem?: string | undefined }> {
+  const request = desk.db.selectFrom("oncall_approvals").select("thread_id").where("id", "=", id);
+  const threadId = isId(id) ? (await request.executeTakeFirst())?.thread_id : undefined;
+  if (threadId === undefined) return { problem: problemOf({ status: "unknown" }, decision) };
+  const isOurs = !(await isForeign(journal, threadId));
+  return desk.change(threadId, async (thread) => {
+    const result = await decide(asJournal(thread.trx), id, decision, by);
+    if (result.status === "decided" && isOurs) await thread.open();
+    return { threadId, problem: problemOf(result, decision) };
+  });
+}
+
+function problemOf(result: DecisionResult, wanted: ApprovalDecision): string | undefined {
+  if (result.status === "unknown") return "There is no such request for approval.";
+  if (result.status === "expired") return "This request has expired, so its call will not run.";
+  if (!("decision" in result)) return "This request no longer stands: its thread has moved on.";
+  const { decision, by } = result;
+  if (decision.type === "reject" && !by)
+    return `This request no longer stands: ${decision.message ?? "it was rejected"}.`;
+  if (decision.type === wanted.type) return undefined;
+  const done = { approve: "approved", edit: "edited", reject: "rejected", respond: "answered" }[decision.type];
+  return `This request was already ${done}${by ? ` by ${by}` : ""}. The first decision holds.`;
+}

@@ -1,0 +1,106 @@
+import { TransientError } from "../../errors.js";
+import { Case } from "./case.js";
+import type { Db } from "./tables.js";
+
+/** More is asked than the service can take on now. Nothing was stored. */
+export class OverloadedError extends TransientError {
+  override name = "OverloadedError";
+}
+
+/** Where work comes in. It is on disk when a method resolves; the queue only says where to look. */
+export class Desk {
+  readonly #maxQueued: number;
+  readonly #announce: (threadId: string) => void;
+
+  constructor(
+    readonly db: Db,
+    { maxQueued, announce }: { maxQueued: number; announce(threadId: string): void },
+  ) {
+    this.#maxQueued = maxQueued;
+    this.#announce = announce;
+  }
+
+  /** One transaction. Once it is committed, a worker is sent to each thread that `work` has locked. */
+  async transact<Result>(work: (trx: Db, lock: (threadId: string) => Promise<Case>) => Promise<Result>) {
+    const touched = new Set<string>();
+    const result = await this.db.transaction().execute((trx) =>
+      work(trx, (threadId) => {
+        touched.add(threadId);
+        return Case.lock(trx, threadId);
+      }),
+    );
+    for (const threadId of touched) this.#announce(threadId);
+    return result;
+  }
+
+  change<Result>(threadId: string, work: (thread: Case) => Promise<Result>): Promise<Result> {
+    return this.transact(async (_trx, lock) => work(await lock(threadId)));
+  }
+
+  /** Throws when no further turn may wait. */
+  async checkRoom(trx: Db): Promise<void> {
+    if ((await this.queued(trx)) < this.#maxQueued) return;
+    throw new OverloadedError(`${this.#maxQueued} diagnoses wait to start (service.maxQueued). Try again shortly.`);
+  }
+
+  async queued(db = this.db): Promise<number> {
+    const query = db.selectFrom("oncall_requests").where("taken_after", "is", null);
+    return Number((await query.select(({ fn }) => fn.countAll().as("count")).executeTakeFirstOrThrow()).count);
+  }
+
+  /** By thread, the turns that wait to begin. */
+  async queuedOn(threadIds: readonly string[]): Promise<Map<string, number>> {
+    if (threadIds.length === 0) return new Map();
+    const rows = await this.db
+      .selectFrom("oncall_requests")
+      .innerJoin("oncall_threads", "oncall_threads.id", "thread_id")
+      .select(({ fn }) => ["thread_id", fn.countAll().as("count")])
+      .where("thread_id", "in", threadIds)
+      .where(({ eb, or, ref }) => or([eb("taken_after", "is", null), eb("taken_after", ">=", ref("last_seq"))]))
+      .groupBy("thread_id")
+      .execute();
+    return new Map(rows.map(({ thread_id, count }) => [thread_id, Number(count)]));
+  }
+
+  async isOpen(threadId: string, db = this.db): Promise<boolean> {
+    const row = await db.selectFrom("oncall_served").select("open").where("thread_id", "=", threadId).execute();
+    return row[0]?.open === 1;
+  }
+
+  /** The open threads but those that only wait for a person. Those `running` may be in a worker's hands. */
+  due(): Promise<{ id: string; state: string }[]> {
+    return this.db
+      .selectFrom("oncall_served as served")
+      .innerJoin("oncall_threads as thread", "thread.id", "served.thread_id")
+      .select(["thread.id", "thread.state"])
+      .where("served.open", "=", 1)
+      .where(({ eb, or, exists, ref, selectFrom }) =>
+        or([
+          eb("thread.state", "<>", "waiting"),
+          eb("served.cancelled_by", "is not", null),
+          eb("served.published_seq", "<", ref("thread.last_seq")),
+          exists(selectFrom("oncall_inbox").select("id").whereRef("thread_id", "=", "thread.id")),
+          exists(
+            selectFrom("oncall_approvals as approval")
+              .select("id")
+              .whereRef("approval.thread_id", "=", "thread.id")
+              .where("approval.open", "=", 1)
+              .where((has) => has.or([has("decided", "is not", null), has("expires_at", "<", Date.now())])),
+          ),
+        ]),
+      )
+      .orderBy("thread.updated_at")
+      .execute();
+  }
+
+  /** Those of these threads that someone has cancelled. */
+  async cancelled(threadIds: readonly string[]): Promise<{ thread_id: string; cancelled_by: string | null }[]> {
+    if (threadIds.length === 0) return [];
+    return this.db
+      .selectFrom("oncall_served")
+      .select(["thread_id", "cancelled_by"])
+      .where("thread_id", "in", threadIds)
+      .where("cancelled_by", "is not", null)
+      .execute();
+  }
+}
