@@ -97,6 +97,21 @@ it("reports what a changed rule would have decided, and what the report loses by
   ]);
 });
 
+it("asks about the writes that were asked about, by their recorded metadata", async () => {
+  const mild = withMeta(
+    write("mild", () => "ok"),
+    { destructive: false },
+  );
+  const grave = withMeta(
+    write("grave", () => "ok"),
+    { destructive: false, needsApproval: true },
+  );
+  const options = { tools: [mild, grave], permissions: { approve: () => true } };
+  const [run] = await runsOf(await record([calling("mild", "grave"), ANSWER], options));
+  expect(run.divergences).toEqual([]);
+  expect(run.replayed.entries.flatMap(({ approval }) => approval?.call.name ?? [])).toEqual(["grave"]);
+});
+
 it("notices when the first look no longer finds what it found", async () => {
   const journal = await newJournal();
   await (await diagnoserOn(INCIDENT, { journal })).diagnose({ threadId: "t" });

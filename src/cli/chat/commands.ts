@@ -4,7 +4,7 @@ import { truncate } from "../../evidence/text.js";
 import { oneLine } from "../output.js";
 import type { Conversation } from "./conversation.js";
 
-export const HELP = `Type a question. While a run works, what you type steers it, and Ctrl-C stops it.
+const HELP = `Type a question. While a run works, what you type steers it, and Ctrl-C stops it.
   /next TEXT                  ask this once the run has answered
   /model PROVIDER:NAME        go on with another model
   /note TEXT                  keep a note for people, which no model sees

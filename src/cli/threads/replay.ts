@@ -92,6 +92,7 @@ function printBesideRecorded(run: Outcome, index: number): void {
     typeof result === "string"
       ? short(result)
       : short(result.suspects.map(({ name }) => name).join(", ") || "no suspect");
+  if (index > 0) print([""]);
   print([headingOf(run, index), `  recorded: ${gist(run.recorded)}`, `  replayed: ${gist(run.replayed)}`, ""]);
   if (typeof run.replayed !== "string") printReport(run.replayed, {});
 }

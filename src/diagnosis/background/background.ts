@@ -85,6 +85,7 @@ export function createBackground(onEnd: OnEnd): Background {
   return {
     middleware: {
       name: BACKGROUND,
+      leavesCallsAlone: true,
       stateSchema: z.object({ [BACKGROUND]: z.custom<Task[]>().optional() }),
       tools: backgroundTools(workers),
       beforeAgent() {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { signatureOf } from "../../journal/progress.js";
 import type { Thread } from "../../journal/thread.js";
 import { isFinished } from "../../runtime/admit.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
@@ -7,7 +8,7 @@ import { reportOf } from "../report/build.js";
 import type { Claim } from "../report/report.js";
 import { spellCall } from "../report/wording.js";
 import { lastRunOf } from "../state.js";
-import { ofType, signatureOf, wasPrevented, withSteps } from "./recording.js";
+import { ofType, wasPrevented, withSteps } from "./recording.js";
 
 export interface Divergence {
   /** `call`: it was made on one side only. `decision`: it was asked about, let through or refused in another way. */

@@ -2,6 +2,7 @@ import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { Entry } from "../../journal/entries.js";
+import { signatureOf } from "../../journal/progress.js";
 import { currentRun } from "../../runtime/current-run.js";
 import type { AgentEvent, ModelPurpose } from "../../runtime/events.js";
 import type { Middleware } from "../../runtime/langchain/middleware.js";
@@ -9,7 +10,7 @@ import { callsOf, failureMessage, withFields } from "../../runtime/messages.js";
 import type { Approver } from "../../runtime/params.js";
 import { BACKGROUND } from "../background/tasks.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
-import { ofType, type Stepped, signatureOf, wasPrevented } from "./recording.js";
+import { ofType, type Stepped, wasPrevented } from "./recording.js";
 
 const NAME = "replay";
 
@@ -97,9 +98,10 @@ export function outsideEvents(run: readonly Stepped[], hasRecordedTurns: boolean
     const messages = thread.transcript.openCalls().flatMap(({ position, ...call }) => {
       const result = results.find((one) => one.position === position);
       if (result && !wasPrevented(result)) return [];
-      const outcome = result?.outcome === "denied" ? "denied" : "not_executed";
+      const { write = false, writesStopped } = result ?? {};
+      const outcome = writesStopped ? "denied" : "not_executed";
       const failure = { outcome, reason: result?.reason ?? "the recording ends here" } as const;
-      thread.append({ type: "tool_result", call, position, write: result?.write ?? false, ...failure });
+      thread.append({ type: "tool_result", call, position, write, writesStopped, ...failure });
       return failureMessage(call, failure);
     });
     if (messages.length === 0) return;

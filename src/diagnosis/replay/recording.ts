@@ -1,6 +1,5 @@
-import { inspect } from "node:util";
 import { UserFixableError } from "../../errors.js";
-import type { Call, Entry, ToolResultData } from "../../journal/entries.js";
+import type { Entry, ToolResultData } from "../../journal/entries.js";
 import { logOf, readExport } from "../../journal/export.js";
 import { forkOf } from "../../journal/fork.js";
 import { type ThreadLog, type ThreadStore, temporaryLog } from "../../journal/store.js";
@@ -63,10 +62,6 @@ export function withSteps(run: readonly Entry[]): Stepped[] {
 export const ofType = <Type extends Entry["type"]>(entries: readonly Stepped[], type: Type) =>
   entries.filter((entry): entry is Stepped & Stepped<Type> => entry.type === type);
 
-/** The same for two calls that differ only in the order of their arguments. */
-export const signatureOf = ({ name, args }: Omit<Call, "id">): string =>
-  inspect([name, args], { sorted: true, depth: null, maxArrayLength: null, maxStringLength: null });
-
 /** A person, a clock or a crash kept the call from running. No rule decided it, so a replay takes it as given. */
-export const wasPrevented = ({ outcome, reason = "" }: ToolResultData): boolean =>
-  outcome === "not_executed" || (outcome === "denied" && reason.startsWith("all writes are stopped"));
+export const wasPrevented = ({ outcome, writesStopped }: ToolResultData): boolean =>
+  outcome === "not_executed" || writesStopped === true;

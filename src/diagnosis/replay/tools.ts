@@ -6,12 +6,12 @@ import { errorOfKind, NoReplyError, ToolUnavailableError } from "../../errors.js
 import { groupBy } from "../../evidence/tables/collections.js";
 import { truncate } from "../../evidence/text.js";
 import type { Call, Entry } from "../../journal/entries.js";
+import { signatureOf } from "../../journal/progress.js";
 import type { Thread } from "../../journal/thread.js";
 import { currentRun } from "../../runtime/current-run.js";
 import { callsOf } from "../../runtime/messages.js";
 import { type Arguments, type ToolMeta, withMeta, withOrigin } from "../../tools/meta.js";
 import { resultsOf } from "../exhibits.js";
-import { signatureOf } from "./recording.js";
 
 type Result = Extract<Entry, { type: "tool_result" }>;
 
@@ -30,9 +30,6 @@ const MAX_CALLS_LISTED = 5;
 export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: MetaOf): ClientTool[] {
   const results = resultsOf(thread.entries) as Result[];
   const byTool = groupBy(results, ({ call }) => call.name);
-  const asked = thread.entries.flatMap((entry) =>
-    entry.type === "approval_requested" ? entry.approval.call.name : [],
-  );
   const answer = createAnswerer(thread, results.filter(cameFromTool), new Set(run.map(({ id }) => id)));
   const prepared = preparedArguments(thread.entries);
   const catalog = { current: [] as ClientTool[], down: [] };
@@ -51,7 +48,7 @@ export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: Me
       withOrigin(tool, { server, name: bare, inputSchema: parameters, hints: {}, trusted: false, catalog });
     const configured = server && bare ? metaOf?.(server, bare) : undefined;
     return withMeta(tool, {
-      readOnly: readOnlyBy(byTool.get(name) ?? [], asked.includes(name)),
+      ...effectsOf(byTool.get(name) ?? []),
       prepareArguments: (args) => prepared.get(signatureOf({ name, args })) ?? args,
       ...configured,
     });
@@ -103,13 +100,20 @@ function preparedArguments(entries: readonly Entry[]): Map<string, Arguments> {
   return prepared;
 }
 
-/** A call is what it was in the recording. One that is new is a write if any call of its tool was. */
-function readOnlyBy(results: readonly Result[], wasAsked: boolean): (args: Arguments) => boolean {
-  const writes = results.some(({ write }) => write) || (wasAsked && results.length === 0);
-  const reads = results.filter((result) => !result.write && result.outcome === "done").map(({ call }) => call.args);
-  const isPartOf = (args: Arguments) => (read: Arguments) => isDeepStrictEqual({ ...args, ...read }, args);
-  // A part, because `args` has the schema's defaults and a recorded call has not.
-  return (args) => !writes || reads.some(isPartOf(args));
+/** A call has the effect that it had in the recording. A new one has the worst that any call of its tool had. */
+function effectsOf(results: readonly Result[]): ToolMeta {
+  const known = results.flatMap(({ call, effect }) => (effect ? { args: call.args, ...effect } : []));
+  function like(args: Arguments) {
+    // A part, because `args` has the schema's defaults and a recorded call has not.
+    const parts = known.filter((one) => isDeepStrictEqual({ ...args, ...one.args }, args));
+    const most = parts.reduce((count, one) => Math.max(count, Object.keys(one.args).length), 0);
+    return parts.length > 0 ? parts.filter((one) => Object.keys(one.args).length === most) : known;
+  }
+  return {
+    readOnly: (args) => like(args).every(({ readOnly }) => readOnly),
+    destructive: (args) => like(args).some(({ destructive }) => destructive),
+    needsApproval: (args) => like(args).some(({ needsApproval }) => needsApproval),
+  };
 }
 
 const cameFromTool = ({ outcome, errorKind }: Result) =>
