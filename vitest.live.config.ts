@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["tests/live/**/*.test.ts"],
+    globalSetup: "tests/support/build.ts",
     // Each file starts servers of its own.
     fileParallelism: false,
     testTimeout: 120_000,

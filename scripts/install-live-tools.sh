@@ -5,6 +5,7 @@ set -euo pipefail
 debian_packages=(
   bubblewrap
   busybox-static
+  chromium
   nginx
   openssl
   podman

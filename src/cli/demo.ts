@@ -8,5 +8,6 @@ export function demoCommand(): Command {
     .addOption(modelOption())
     .addOption(configOption())
     .option("--json", "print the report as JSON")
+    .option("--serve", "then serve the console on this incident, until Ctrl-C")
     .action(async (flags: DemoFlags) => (await import("./demo/run.js")).runDemo(flags));
 }

@@ -47,6 +47,7 @@ export function threadsCommand(): Command {
     .command("export")
     .description("print a thread with all its branches and evidence as JSON")
     .argument("<thread>")
+    .option("--html", "print the console's page of it instead, as one file that needs no server")
     .addOption(configOption())
     .action(async (id, flags) => (await import("./threads/manage.js")).exportThread(id, flags));
 

@@ -16,6 +16,7 @@ export interface DemoFlags {
   model?: string;
   config?: string;
   json?: boolean;
+  serve?: boolean;
 }
 
 const ORDERS = { before: 80, after: 40 };
@@ -27,9 +28,10 @@ const tell = (line: string) => process.stderr.write(`${line}\n`);
 /** Of the config it takes only the model and what bounds it, so that the demo reaches none of the user's systems. */
 export async function runDemo(flags: DemoFlags): Promise<void> {
   const settings = loadSettings({ file: flags.config });
-  const options = modelOptionsOf({ ...settings, model: flags.model ?? settings.model });
+  const chosen = { ...settings, model: flags.model ?? settings.model };
+  const options = modelOptionsOf(chosen);
 
-  await withInterrupts(async (signal) => {
+  const incident = await withInterrupts(async (signal) => {
     const folder = await mkdtemp(join(tmpdir(), "oncall-demo-"));
     // On exit, so that a second Ctrl-C leaves nothing either.
     process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
@@ -37,13 +39,14 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     const alert = await causeIncident(shop, signal).finally(shop.stop);
     await showDigest(shop.logs);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
-    const report = await journalled(
-      { journal: defaultJournal(), source: "demo" },
-      { ...options, sources: [shop.logs] },
-      (kept) => diagnoseOnce(kept, request),
+    const journal = flags.serve ? join(folder, "demo.db") : defaultJournal();
+    const report = await journalled({ journal, source: "demo" }, { ...options, sources: [shop.logs] }, (kept) =>
+      diagnoseOnce(kept, request),
     );
     printReport(report, flags);
+    return signal.aborted ? undefined : { threadId: report.threadId, journal, logs: shop.logs };
   });
+  if (flags.serve && incident) await (await import("./serve.js")).serveDemo(chosen, incident);
 }
 
 /** The first look makes such a digest of each log for a model. */

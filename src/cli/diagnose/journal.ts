@@ -19,7 +19,9 @@ export async function journalled(
   try {
     const report = await diagnose({ ...options, journal });
     // If the store has failed meanwhile, the report says so.
-    await journal.label(report.threadId, { source }).catch(() => {});
+    await journal
+      .label(report.threadId, { source, status: report.status, suspect: report.suspects[0]?.name })
+      .catch(() => {});
     return report;
   } finally {
     await journal.close();

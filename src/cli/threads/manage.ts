@@ -28,8 +28,10 @@ export async function forkThread(id: string, { config, at, summary, model }: For
   print([`Forked at entry ${plain(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
 }
 
-export const exportThread = (id: string, { config }: StoreFlags) =>
-  withStore(loadSettings({ file: config }), async (journal) => printJson(await journal.export(id)));
+export const exportThread = (id: string, { config, html }: StoreFlags & { html?: boolean }) =>
+  withStore(loadSettings({ file: config }), async (journal) =>
+    html ? print([await (await import("./html.js")).renderHtml(journal, id)]) : printJson(await journal.export(id)),
+  );
 
 interface PruneFlags extends StoreFlags {
   olderThan: string;

@@ -53,15 +53,17 @@ export class LogMiner {
   readonly #open = new Map<string | undefined, LogEvent & { time?: number }>();
   readonly #window: TimeWindow | undefined;
   readonly #reference: number | undefined;
+  readonly #keepsTimes: boolean;
   #patterns = new Map<string, LogPattern>();
   #sampleChars = 0;
   #time: number | undefined;
   #last: LogEvent | undefined;
 
-  /** `reference` gives its year to times that have none. */
-  constructor(window?: TimeWindow, reference = window?.until ?? window?.since) {
+  /** `reference` gives its year to times that have none. With `keepsTimes`, memory grows by a number for each event. */
+  constructor(window?: TimeWindow, reference = window?.until ?? window?.since, { keepsTimes = false } = {}) {
     this.#window = window;
     this.#reference = reference;
+    this.#keepsTimes = keepsTimes;
   }
 
   add(raw: string): void {
@@ -115,6 +117,7 @@ export class LogMiner {
     for (const { index, range } of feeds) widenRange(range, skeleton.number(body, index), line);
     if (time === undefined) return;
     widenTimes(pattern, time);
+    pattern.times?.push(time);
     if (pattern.window) {
       const { since = -Infinity, until = Infinity } = this.#window ?? {};
       pattern.window[time < since ? "before" : time > until ? "after" : "inside"]++;
@@ -171,6 +174,7 @@ export class LogMiner {
         prefix: prefix && detach(prefix),
         component: component && detach(component),
         window: this.#window && { before: 0, inside: 0, after: 0 },
+        times: this.#keepsTimes ? [] : undefined,
       };
       this.#patterns.set(detach(key), pattern);
       this.#sampleChars += charsOf(pattern);

@@ -49,6 +49,8 @@ export interface LogPattern {
   component?: string;
   /** Only when a window was given, whose ends are inside it. Events of unknown time count nowhere. */
   window?: { before: number; inside: number; after: number };
+  /** Only from a miner that keeps times: that of each event, in no order. */
+  times?: number[];
 }
 
 const MAX_VARIANTS = 12;
@@ -65,6 +67,7 @@ export function absorb(pattern: LogPattern, other: LogPattern): void {
     const range = pattern.ranges.find((own) => own.name === name && own.unit === unit);
     if (range) for (const value of [min, max]) widenRange(range, value, maxLine);
   }
+  for (const time of other.times ?? []) pattern.times?.push(time);
   if (pattern.window && other.window) {
     for (const part of ["before", "inside", "after"] as const) pattern.window[part] += other.window[part];
   }

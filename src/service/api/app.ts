@@ -8,6 +8,7 @@ import { maskText } from "../../diagnosis/mask.js";
 import { classifyError, messageOf } from "../../errors.js";
 import { truncate } from "../../evidence/text.js";
 import type { ServiceSettings } from "../../settings/service.js";
+import { consoleRoutes } from "../console.js";
 import { checkAddress, type Env, problem, requireToken } from "./access.js";
 import { addActing } from "./acting.js";
 import type { App, Context } from "./context.js";
@@ -45,7 +46,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   );
 
   app.use(checkAddress(settings));
-  // The console's page is mounted here: behind the check of the address, and before that of the token.
+  app.route("/", consoleRoutes());
 
   app.use("/webhooks/*", limitBody(4 * MB));
   app.use("/chat/*", limitBody(MB));

@@ -1,0 +1,9 @@
+import type { Report } from "../../src/diagnosis/report/report.js";
+
+/** What a thread's page needs besides its entries. The service has it, and so has an export. */
+export interface Reader {
+  /** The report as of this entry. */
+  report(entryId: string, signal: AbortSignal): Promise<Report | undefined>;
+  /** A whole output. */
+  evidence(evidenceId: string, signal: AbortSignal): Promise<string>;
+}

@@ -1,0 +1,99 @@
+import { isLog } from "../../src/evidence/logs/analyze.js";
+import { LogMiner } from "../../src/evidence/logs/miner.js";
+import { rankPatterns } from "../../src/evidence/logs/rank.js";
+import { parseCsv } from "../../src/evidence/series/csv.js";
+import { parsePrometheus } from "../../src/evidence/series/prometheus.js";
+import type { Point, Series } from "../../src/evidence/series/series.js";
+import { findGaps, findShift } from "../../src/evidence/series/shift.js";
+import type { Severity } from "../../src/evidence/severity.js";
+import { splitLines, truncate } from "../../src/evidence/text.js";
+
+export interface SeriesChart {
+  name: string;
+  times: number[];
+  /** `null` breaks the line where data is missing. */
+  values: (number | null)[];
+  shift: { at: number; before: number; after: number; backAt: number | undefined } | undefined;
+}
+
+export interface PatternChart {
+  template: string;
+  severity: Severity;
+  count: number;
+  firstLine: number;
+  firstTime: number | undefined;
+  /** Events in each of the equal parts of the log's time. Empty when it has no times. */
+  counts: number[];
+}
+
+/** The most telling items first. `total` counts those that were left out too. */
+export type Chart = { total: number; from: number; to: number } & (
+  | { kind: "series"; items: SeriesChart[] }
+  | { kind: "log"; items: PatternChart[] }
+);
+
+const MAX_ITEMS = 24;
+const MAX_POINTS = 1_200;
+const MAX_NAME_CHARS = 400;
+const BUCKETS = 48;
+
+/** What there is to draw of an output. Times with no year take that of `readAt`. */
+export function chartOf(text: string, readAt: number): Chart | undefined {
+  const series = parsePrometheus(text)?.series ?? parseCsv(text)?.series;
+  if (series) return chartSeries(series.filter(({ points }) => points.length > 1));
+  return isLog(text) ? chartLog(text, readAt) : undefined;
+}
+
+function chartSeries(series: readonly Series[]): Chart | undefined {
+  if (series.length === 0) return undefined;
+  const span = {
+    from: series.reduce((first, { points }) => Math.min(first, points[0]?.time ?? first), Infinity),
+    to: series.reduce((last, { points }) => Math.max(last, points.at(-1)?.time ?? last), -Infinity),
+  };
+  const ranked = series
+    .map((one) => ({ ...one, shift: findShift(one.points) }))
+    .sort((a, b) => (b.shift?.factor ?? 0) - (a.shift?.factor ?? 0));
+  const items = ranked.slice(0, MAX_ITEMS).map(({ name, points, shift }): SeriesChart => {
+    const breaks = findGaps(points, span).map(({ from, to }) => ({ time: (from + to) / 2, value: null }));
+    const drawn = [...thin(points), ...breaks.slice(0, MAX_POINTS)].sort((a, b) => a.time - b.time);
+    return {
+      name: truncate(name, MAX_NAME_CHARS),
+      times: drawn.map(({ time }) => time),
+      values: drawn.map(({ value }) => value),
+      shift: shift && { at: shift.start.time, before: shift.before, after: shift.after, backAt: shift.end?.time },
+    };
+  });
+  return { kind: "series", total: series.length, ...span, items };
+}
+
+/** Keeps the lowest and the highest of each stretch, so that no spike is lost. */
+function thin(points: readonly Point[]): readonly Point[] {
+  if (points.length <= MAX_POINTS) return points;
+  const width = Math.ceil(points.length / (MAX_POINTS / 2));
+  const kept = new Set<Point>();
+  for (let at = 0; at < points.length; at += width) {
+    const stretch = points.slice(at, at + width);
+    kept.add(stretch.reduce((low, point) => (point.value < low.value ? point : low)));
+    kept.add(stretch.reduce((high, point) => (point.value > high.value ? point : high)));
+  }
+  return [...kept];
+}
+
+function chartLog(text: string, readAt: number): Chart {
+  const miner = new LogMiner(undefined, readAt, { keepsTimes: true });
+  for (const line of splitLines(text)) miner.add(line);
+  const log = miner.finish();
+  const { firstTime: from = 0, lastTime: to = 0 } = log;
+
+  const items: PatternChart[] = [];
+  for (const { template, severity, count, firstLine, firstTime, times = [] } of rankPatterns(log)) {
+    const counts = new Array<number>(to > from ? BUCKETS : 0).fill(0);
+    for (const time of to > from ? times : []) {
+      const bucket = Math.min(Math.floor(((time - from) / (to - from)) * BUCKETS), BUCKETS - 1);
+      counts[bucket] = (counts[bucket] ?? 0) + 1;
+    }
+    items.push({ template: truncate(template, MAX_NAME_CHARS), severity, count, firstLine, firstTime, counts });
+    if (items.length === MAX_ITEMS) break;
+  }
+  return { kind: "log", total: log.patterns.length, from, to, items };
+}

@@ -1,0 +1,35 @@
+import type { Tasks } from "./worker.js";
+import served from "./worker.js?worker&url";
+
+interface TrustedTypes {
+  createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(input: string): string };
+}
+
+/** An export holds the worker's code. */
+const code = document.getElementById("worker")?.textContent;
+const address = code ? URL.createObjectURL(new Blob([JSON.parse(code)], { type: "text/javascript" })) : served;
+
+/** The page's only trusted type, and it can name this one script alone. */
+const policy = (globalThis as { trustedTypes?: TrustedTypes }).trustedTypes?.createPolicy("worker", {
+  createScriptURL: () => address,
+});
+
+/** Runs a task off the page's thread. Each has a worker of its own, so that a search never waits for a chart. */
+export function offload<Name extends keyof Tasks>(
+  signal: AbortSignal,
+  name: Name,
+  ...args: Parameters<Tasks[Name]>
+): Promise<ReturnType<Tasks[Name]>> {
+  signal.throwIfAborted();
+  const worker = new Worker(policy?.createScriptURL("") ?? address);
+  const listening = new AbortController();
+  return new Promise<ReturnType<Tasks[Name]>>((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(signal.reason), listening);
+    worker.onmessage = ({ data }) => resolve(data);
+    worker.onerror = ({ message }) => reject(new Error(message || "The page's worker did not start. Reload the page."));
+    worker.postMessage({ name, args });
+  }).finally(() => {
+    listening.abort();
+    worker.terminate();
+  });
+}

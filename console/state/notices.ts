@@ -1,0 +1,50 @@
+import { countOf } from "../../src/evidence/text.js";
+import type { StopReason } from "../../src/journal/entries.js";
+import { type Entry, textOf } from "./entry.js";
+
+export type Tone = "plain" | "good" | "busy" | "warn" | "bad";
+
+export const STOPS: Record<StopReason, { label: string; tone: Tone }> = {
+  answered: { label: "Finished", tone: "plain" },
+  max_steps: { label: "Out of steps", tone: "warn" },
+  budget: { label: "Out of budget", tone: "warn" },
+  awaiting_approval: { label: "Paused for approval", tone: "warn" },
+  model_error: { label: "Model failed", tone: "bad" },
+  aborted: { label: "Stopped", tone: "warn" },
+};
+
+/** What the timeline says of an entry that is a moment, and no piece of work. */
+export function noticeOf(entry: Entry): { label: string; text?: string | undefined; tone: Tone } | undefined {
+  const sender = "from" in entry && entry.from ? ` by ${entry.from}` : "";
+  const plain = (label: string, text?: string) => ({ label: label + sender, text, tone: "plain" as const });
+  switch (entry.type) {
+    case "run_started":
+      return plain("Asked", textOf(entry.messages?.at(-1)));
+    case "run_resumed":
+      return plain("Resumed");
+    case "run_ended":
+      return { ...STOPS[entry.stopReason], text: entry.error };
+    case "steered":
+      return plain("Steered", textOf(entry.messages?.at(-1)));
+    case "note":
+      return plain("Note", entry.text);
+    case "model_changed":
+      return plain("Model changed", entry.model);
+    case "narrowed":
+      return plain("Tools narrowed", entry.tools.join(", "));
+    case "guarded":
+      return plain("Guarded", "From here on, every write needs approval.");
+    case "compacted": {
+      const summarized = `${countOf(entry.summarized.length, "message")} summarized`;
+      const shrunk = `${countOf(Object.keys(entry.shrunk).length, "result")} shortened`;
+      return plain("Compacted", `${summarized}, ${shrunk}.\n\n${entry.summary ?? ""}`.trim());
+    }
+    case "forked": {
+      if (entry.writes.length === 0) return plain("Forked", textOf(entry.messages?.at(-1)));
+      const writes = entry.writes.map(({ call }) => call.name).join(", ");
+      return { ...plain("Forked", `Writes on other branches were not undone: ${writes}.`), tone: "warn" };
+    }
+    default:
+      return undefined;
+  }
+}

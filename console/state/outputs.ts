@@ -1,0 +1,83 @@
+import type { Report } from "../../src/diagnosis/report/report.js";
+import type { State } from "../../src/diagnosis/state.js";
+import type { Call, EvidenceRef } from "../../src/journal/entries.js";
+import { type Entry, type EntryOf, resultTextOf, textOf } from "./entry.js";
+import { spellArguments } from "./format.js";
+
+export const FIRST_LOOK = "first_look";
+
+/** A tool's stored output. */
+export interface Output extends EvidenceRef {
+  call: Call;
+  label: string;
+  at: number;
+  /** The sub-agent that read it. */
+  by: string | undefined;
+  /** Its result's text: the whole output, or a digest. */
+  result: string;
+}
+
+/** A deploy, restart or reload that the first look found. */
+export interface Change {
+  at: number;
+  what: string;
+}
+
+export function outputsOf(entries: readonly Entry[]): Map<string, Output> {
+  const outputs = new Map<string, Output>();
+  for (const entry of entries) {
+    if (entry.type !== "tool_result" || !entry.evidence) continue;
+    const { call, evidence, at, by } = entry;
+    outputs.set(evidence.id, { ...evidence, call, at, by, label: labelOf(call), result: resultTextOf(entry) });
+  }
+  return outputs;
+}
+
+const labelOf = ({ name, args }: Call) =>
+  name === "read_file" && typeof args.path === "string" && !args.from && !args.to
+    ? args.path
+    : `${name}(${spellArguments(args)})`;
+
+const firstLookOf = (entry: Entry) => (entry.type === "update" ? (entry.values as State)?.firstLook : undefined);
+
+/** The text that a model got for this output, or nothing if none did. */
+export function seenByModel(entries: readonly Entry[], { id, by, result }: Output): string | undefined {
+  if (by !== FIRST_LOOK) return result;
+  const briefing = entries.find((entry): entry is EntryOf<"update"> => firstLookOf(entry)?.shown?.[id] !== undefined);
+  const shown = briefing && firstLookOf(briefing)?.shown;
+  if (!shown) return undefined;
+
+  const text = textOf(briefing.messages?.at(-1));
+  const heading = text.indexOf(`\n\n## ${id} `);
+  if (heading < 0) return undefined;
+  const start = text.indexOf("\n", heading + 2) + 1;
+  // Colour codes were removed after the digest was measured, so it may end sooner.
+  const ids = Object.keys(shown);
+  const next = ids[ids.indexOf(id) + 1];
+  const marks = next ? [`\n\n## ${next} `] : ["\n\nRead but not shown;", "\n\n</first_look>"];
+  const ends = marks.map((mark) => text.indexOf(mark, start)).filter((end) => end >= 0);
+  return text.slice(start, Math.min(start + (shown[id] ?? 0), ...ends));
+}
+
+export function changesOf(path: readonly Entry[]): Change[] {
+  const changes = path.map(firstLookOf).findLast(Boolean)?.findings.changes ?? [];
+  return changes.flatMap(({ at = "", what }) => (/^\d{4}-/.test(at) ? { at: Date.parse(at), what } : []));
+}
+
+/** A Prometheus reply or its digest, or the digest of a CSV. */
+const SERIES = /"resultType":\s*"matrix"|\d series from \d{4}-/;
+
+/** The outputs worth a chart beside the report: those that it quotes, in its order, then other metrics. */
+export function chartedOutputs(report: Report, outputs: ReadonlyMap<string, Output>): Output[] {
+  const quoted = report.suspects.flatMap(({ evidence }) =>
+    evidence.flatMap((own) => outputs.get(own.evidenceId) ?? []),
+  );
+  const metrics = [...outputs.values()].filter(({ label, result }) => /\.[ct]sv$/i.test(label) || SERIES.test(result));
+  return [...new Set([...quoted, ...metrics.reverse()])];
+}
+
+/** What a search or a range puts before line `line` of `source`. Other outputs have the source's own numbering. */
+export function prefixOfLine({ name, args }: Call, source: string, line: number): string | undefined {
+  if (name === "search_files") return `${source}:${line}: `;
+  return name === "read_file" && (args.from || args.to) ? `${line}: ` : undefined;
+}

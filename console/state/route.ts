@@ -1,0 +1,53 @@
+/** A place in a stored output. `line` counts in `source`, as a quote's does; with no source, in the output itself. */
+export interface Place {
+  evidenceId: string;
+  line?: number | undefined;
+  source?: string | undefined;
+}
+
+/** With no `threadId` it is the list of threads, and with no `branch` or `turn` the latest. */
+export interface Route {
+  threadId?: string | undefined;
+  branch?: number | undefined;
+  turn?: number | undefined;
+  place?: Place | undefined;
+}
+
+export function hashOf({ threadId, branch, turn, place }: Route): string {
+  if (threadId === undefined) return "#/";
+  const fields = Object.entries({
+    branch,
+    turn,
+    evidence: place?.evidenceId,
+    line: place?.line,
+    source: place?.source,
+  });
+  const query = new URLSearchParams(fields.flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
+  return `#/threads/${encodeURIComponent(threadId)}${query.size > 0 ? `?${query}` : ""}`;
+}
+
+/** Anything that names no thread leads to the list. */
+export function routeOf(hash: string): Route {
+  const [, id, search] = /^#\/threads\/([^?]+)(?:\?(.*))?$/s.exec(hash) ?? [];
+  if (!id) return {};
+  const query = new URLSearchParams(search);
+  const count = (key: string) => (/^[1-9]\d*$/.test(query.get(key) ?? "") ? Number(query.get(key)) : undefined);
+  const evidenceId = query.get("evidence");
+  const place = evidenceId ? { evidenceId, line: count("line"), source: query.get("source") ?? undefined } : undefined;
+  return { threadId: decode(id), branch: count("branch"), turn: count("turn"), place };
+}
+
+function decode(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Splits `#token=…` or `#/threads/ID?token=…` into the token and the fragment without it. */
+export function splitToken(hash: string): { token: string | undefined; hash: string } {
+  const [, written] = /[#?&]token=([^&]*)/.exec(hash) ?? [];
+  if (written === undefined) return { token: undefined, hash };
+  return { token: decode(written), hash: hashOf(routeOf(hash.replace(/(?<=[#?&])token=[^&]*/g, ""))) };
+}

@@ -1,0 +1,97 @@
+import { useState } from "preact/hooks";
+import { countOf } from "../../src/evidence/text.js";
+import type { Reader } from "../client/reader.js";
+import { offload } from "../evidence/offload.js";
+import { spellTime } from "../state/format.js";
+import { type Change, type Output, prefixOfLine } from "../state/outputs.js";
+import { hashOf, type Place, type Route } from "../state/route.js";
+import { ChartView } from "./chart.js";
+import { useLoaded } from "./hooks.js";
+import { Dialog, Problem } from "./parts.js";
+import { TextView } from "./text.js";
+
+interface Props {
+  reader: Reader;
+  route: Route;
+  place: Place;
+  output: Output;
+  /** What a model got of it. */
+  seen: string | undefined;
+  /** The words that the report quotes from this place. */
+  quote: string | undefined;
+  changes: readonly Change[];
+}
+
+const VIEWS = { whole: "Whole output", seen: "What the model saw", chart: "Over time" };
+
+export function EvidenceDialog({ reader, route, place, output, seen, quote, changes }: Props) {
+  const [view, setView] = useState<keyof typeof VIEWS>("whole");
+  const [query, setQuery] = useState("");
+  const { value: text, error } = useLoaded((signal) => reader.evidence(output.id, signal), [output.id]);
+  const { line, source } = place;
+  const prefix = line && source ? prefixOfLine(output.call, source, line) : undefined;
+  const close = () => location.replace(hashOf({ ...route, place: undefined }));
+  const linkTo = (line: number) => hashOf({ ...route, place: { evidenceId: output.id, line } });
+  const searching = { query, onQuery: setQuery, quote };
+
+  return (
+    <Dialog class="evidence" title={output.label} onClose={close}>
+      <p class="muted facts">
+        <span>{output.id}</span>
+        <span>read {spellTime(output.at)}</span>
+        <span>{countOf(output.chars, "character")}</span>
+        <span>{shareOf(seen, output)}</span>
+      </p>
+      <div class="switch">
+        {(["whole", "seen", "chart"] as const).map((name) => (
+          <button key={name} type="button" aria-pressed={view === name} onClick={() => setView(name)}>
+            {VIEWS[name]}
+          </button>
+        ))}
+      </div>
+      <Problem text={error} />
+      {view === "seen" ? (
+        seen === undefined ? (
+          <p class="empty">No model was shown this output. The checks read it whole.</p>
+        ) : (
+          <TextView key="seen" text={seen} {...searching} />
+        )
+      ) : text === undefined ? (
+        !error && <p class="empty">Loading…</p>
+      ) : view === "whole" ? (
+        <TextView key="whole" text={text} line={prefix ?? line} {...searching} />
+      ) : (
+        <WholeChart text={text} readAt={output.at} changes={changes} linkTo={linkTo} />
+      )}
+    </Dialog>
+  );
+}
+
+function shareOf(seen: string | undefined, { chars }: Output): string {
+  if (seen === undefined) return "no model saw it";
+  return `the model saw ${seen.length >= chars ? "all" : `a digest of ${seen.length.toLocaleString("en-US")}`}`;
+}
+
+interface ChartProps extends Pick<Props, "changes"> {
+  text: string;
+  readAt: number;
+  linkTo(line: number): string;
+}
+
+function WholeChart({ text, readAt, ...rest }: ChartProps) {
+  const { value: chart, error, isDone } = useLoaded((signal) => offload(signal, "chartOf", text, readAt), [text]);
+  if (error) return <Problem text={error} />;
+  if (!chart) return <p class="empty">{isDone ? "This is neither a log nor a metric over time." : "Reading…"}</p>;
+  const shown = chart.items.length;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
+    <section class="whole-chart" aria-label="Charts" tabIndex={0}>
+      <ChartView chart={chart} limit={shown} {...rest} />
+      {chart.total > shown && (
+        <p class="muted">
+          These are the most telling {shown} of {chart.total.toLocaleString("en-US")}.
+        </p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,91 @@
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Reader } from "../client/reader.js";
+import type { Entry } from "../state/entry.js";
+import { spellTime } from "../state/format.js";
+import { glanceAt } from "../state/glance.js";
+import { changesOf, chartedOutputs, outputsOf, seenByModel } from "../state/outputs.js";
+import type { Route } from "../state/route.js";
+import { EvidenceDialog } from "./evidence.js";
+import { Glance } from "./glance.js";
+import { useLoaded } from "./hooks.js";
+import { Problem } from "./parts.js";
+import { Actions, BlindSpots, NextSteps, RuledOut, Suspects } from "./report.js";
+import { Signals } from "./signals.js";
+
+interface Props {
+  reader: Reader;
+  route: Route;
+  path: readonly Entry[];
+  /** The entry as of which the report stands. Missing until there is something to report. */
+  reportedId: string | undefined;
+  /** What to say until then. */
+  placeholder: string;
+  /** The tools of the calls that wait for approval. */
+  waiting: readonly string[];
+  /** A new value makes it ask again, after a failure. */
+  attempt: unknown;
+  /** The requests for approval, which are shown even when the report cannot be had. */
+  children: ComponentChildren;
+}
+
+/** The report, with the evidence behind it. */
+export function Findings({ reader, route, path, reportedId, placeholder, waiting, attempt, children }: Props) {
+  const { value: report, error } = useLoaded(
+    (signal) => (reportedId ? reader.report(reportedId, signal) : undefined),
+    [reportedId, attempt],
+  );
+  const outputs = useMemo(() => outputsOf(path), [path]);
+  const changes = useMemo(() => changesOf(path), [path]);
+  const charted = useMemo(() => (report ? chartedOutputs(report, outputs) : []), [report]);
+
+  const { place } = route;
+  const output = place && outputs.get(place.evidenceId);
+  const quote = [...(report?.suspects ?? []), ...(report?.ruledOut ?? [])]
+    .flatMap(({ evidence }) => evidence)
+    .find(
+      ({ evidenceId, line, source }) => evidenceId === output?.id && line === place?.line && source === place.source,
+    );
+  const parts = report && { report, route };
+
+  return (
+    <>
+      <Problem text={error && `The report could not be loaded: ${error}`} />
+      <Problem text={place && !output ? `This branch has no output ${place.evidenceId}.` : undefined} />
+      {report ? <Glance answers={glanceAt(report, waiting)} /> : !error && <p class="card empty">{placeholder}</p>}
+      {report && (
+        <div>
+          <p class="summary">{report.summary}</p>
+          {report.window && (
+            <p class="muted">
+              Looked at {spellTime(Date.parse(report.window.since))} to {spellTime(Date.parse(report.window.until))}
+            </p>
+          )}
+        </div>
+      )}
+      {children}
+      {parts && (
+        <div class="columns">
+          <div>
+            <Suspects {...parts} />
+            <Signals reader={reader} outputs={charted} changes={changes} route={route} attempt={attempt} />
+            <RuledOut {...parts} />
+          </div>
+          <div>
+            <BlindSpots {...parts} />
+            <Actions {...parts} />
+            <NextSteps {...parts} />
+          </div>
+        </div>
+      )}
+      {output && (
+        <EvidenceDialog
+          key={`${output.id}/${place.line}`}
+          {...{ reader, route, place, output, changes }}
+          seen={seenByModel(path, output)}
+          quote={quote?.text}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,81 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type Api, threadPath } from "../client/api.js";
+import { type Followed, follow, NOTHING_YET } from "../client/follow.js";
+import type { Route } from "../state/route.js";
+import { Offline } from "./frame.js";
+import { useIsSeen, useLoaded, usePulse } from "./hooks.js";
+import { Problem } from "./parts.js";
+import { type Controls, ThreadPage } from "./thread.js";
+
+interface Props {
+  api: Api;
+  mayAct: boolean;
+  threadId: string;
+  route: Route;
+}
+
+/** A request can expire, or be decided in a chat, before any entry says so. */
+const APPROVALS_EVERY_MS = 5_000;
+
+export function LiveThread({ api, mayAct, threadId, route }: Props) {
+  const { thread, entries, connections, isLost, refusal } = useFollowed(api, threadId);
+  const reader = useMemo(() => api.readerOf(threadId), [api, threadId]);
+  const [pulse, refresh] = usePulse(thread?.state === "waiting" ? APPROVALS_EVERY_MS : undefined);
+  const lastRequest = entries.findLast(({ type }) => type.startsWith("approval_"));
+  const { value: approvals = [], error } = useLoaded(
+    (signal) => lastRequest && api.approvals(signal),
+    [lastRequest, thread?.state, connections, pulse],
+  );
+
+  const post = (action: string, body?: object) => api.post(`${threadPath(threadId)}/${action}`, body);
+  const controls: Controls = {
+    decide: (id, decision) => api.decide(id, decision).finally(refresh),
+    steer: (text, id) => post("steer", { text, id }),
+    ask: (text, id) => post("follow-up", { text, id }),
+    cancel: () => post("cancel"),
+    resume: () => post("resume"),
+    async fork(at, text) {
+      await post("fork", { at });
+      await (text ? post("follow-up", { text }) : post("resume"));
+    },
+  };
+
+  return (
+    <>
+      <Offline isLost={isLost} />
+      {thread && !refusal ? (
+        <ThreadPage
+          {...{ thread, entries, route, reader, connections }}
+          approvals={approvals.filter((approval) => approval.threadId === threadId)}
+          problem={error && !isLost ? `The requests for approval could not be loaded: ${error}` : undefined}
+          controls={mayAct ? controls : undefined}
+        />
+      ) : (
+        <main>
+          {refusal ? <Problem text={refusal} /> : <p class="empty">Loading…</p>}
+          {refusal && <a href="#/">All threads</a>}
+        </main>
+      )}
+    </>
+  );
+}
+
+/** A hidden tab lets go of its connection, since a browser allows only six to one server. */
+function useFollowed(api: Api, threadId: string): Followed {
+  const [shown, setShown] = useState(NOTHING_YET);
+  const isSeen = useIsSeen();
+  useEffect(() => {
+    if (!isSeen) return;
+    const controller = new AbortController();
+    let frame = 0;
+    void follow(api, threadId, shown, controller.signal, (state) => {
+      cancelAnimationFrame(frame);
+      frame = requestAnimationFrame(() => setShown(state));
+    });
+    return () => {
+      controller.abort();
+      cancelAnimationFrame(frame);
+    };
+  }, [isSeen]);
+  return shown;
+}

@@ -1,0 +1,88 @@
+import type { ComponentChildren } from "preact";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { spellAge, spellTime } from "../state/format.js";
+import type { Tone } from "../state/notices.js";
+import { useNow } from "./hooks.js";
+
+const ICONS = {
+  check: "M3 8.5l3.2 3.2L13 4.8",
+  close: "M4 4l8 8M12 4l-8 8",
+  warning: "M8 2.2l6.3 11.3H1.7zM8 6.5v3.2M8 11.6v.1",
+  blind: "M1.5 8S4 3.5 8 3.5 14.5 8 14.5 8 12 12.5 8 12.5 1.5 8 1.5 8zM2.5 13.5l11-11",
+  right: "M6 3.5L10.5 8 6 12.5",
+  up: "M3.5 10L8 5.5l4.5 4.5",
+  down: "M3.5 6L8 10.5 12.5 6",
+  pulse: "M1.5 9h3l2-5.5 3 9 1.8-3.5h3.2",
+};
+
+export const Icon = ({ name }: { name: keyof typeof ICONS }) => (
+  <svg class="icon" viewBox="0 0 16 16" aria-hidden="true">
+    <path d={ICONS[name]} />
+  </svg>
+);
+
+export const Badge = ({ tone, children }: { tone: Tone; children: ComponentChildren }) => (
+  <span class={`badge ${tone}`}>{children}</span>
+);
+
+export const Problem = ({ text }: { text: string | undefined }) =>
+  text ? (
+    <p class="problem" role="alert">
+      {text}
+    </p>
+  ) : null;
+
+export function Age({ at }: { at: number }) {
+  const now = useNow(30_000);
+  return (
+    <time dateTime={new Date(at).toISOString()} title={spellTime(at)}>
+      {spellAge(at, now)}
+    </time>
+  );
+}
+
+interface SectionProps {
+  title: ComponentChildren;
+  id?: string;
+  class?: string;
+  children: ComponentChildren;
+}
+
+export function Section({ title, children, ...rest }: SectionProps) {
+  const heading = useId();
+  return (
+    <section {...rest} aria-labelledby={heading} tabIndex={-1}>
+      <h2 id={heading}>{title}</h2>
+      {children}
+    </section>
+  );
+}
+
+interface DialogProps {
+  title: string;
+  class: string;
+  onClose(): void;
+  children: ComponentChildren;
+}
+
+/** Open while it is rendered. The browser keeps the focus inside, and gives it back afterwards. */
+export function Dialog({ title, onClose, children, ...rest }: DialogProps) {
+  const ref = useRef<HTMLDialogElement>(null);
+  const heading = useId();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog {...rest} ref={ref} aria-labelledby={heading} closedby="any" onClose={onClose}>
+      <div class="dialog-head">
+        <h2 id={heading}>{title}</h2>
+        <button type="button" class="quiet square" aria-label="Close" onClick={onClose}>
+          <Icon name="close" />
+        </button>
+      </div>
+      {children}
+    </dialog>
+  );
+}

@@ -1,0 +1,89 @@
+import { createHash } from "node:crypto";
+import { reportOf } from "../../diagnosis/report/build.js";
+import type { Report } from "../../diagnosis/report/report.js";
+import { logOf, readExport } from "../../journal/export.js";
+import { type Journal, noSuchThread } from "../../journal/journal.js";
+import { Thread } from "../../journal/thread.js";
+import type { ThreadItem } from "../../service/api/schemas.js";
+import { type PlainEntry, plainEntry, threadItem } from "../../service/api/view.js";
+import { policyOf, readConsoleFile } from "../../service/console.js";
+
+/** All that the exported page knows, except the outputs: each of those is parsed only when it is opened. */
+export interface Snapshot {
+  thread: ThreadItem;
+  entries: PlainEntry[];
+  /** By the id of the entry that ends a turn or a branch. */
+  reports: Record<string, Report>;
+  exportedAt: number;
+}
+
+/** The console's page of one thread, as a file that loads nothing and can send nothing. */
+export async function renderHtml(journal: Journal, threadId: string): Promise<string> {
+  const [script, style, worker, icon] = await Promise.all([
+    readConsoleFile("console.js"),
+    readConsoleFile("console.css"),
+    readConsoleFile("worker.js"),
+    readConsoleFile("console.svg"),
+  ]);
+  const { snapshot, outputs } = await collect(journal, threadId);
+  const policy = policyOf({
+    "script-src": hashOf(script),
+    "style-src": hashOf(style),
+    "img-src": "data:",
+    "worker-src": "blob:",
+  });
+  return [
+    "<!doctype html>",
+    '<html lang="en">',
+    '<meta charset="utf-8">',
+    `<meta http-equiv="Content-Security-Policy" content="${policy}">`,
+    '<meta name="viewport" content="width=device-width, initial-scale=1">',
+    "<title>oncall</title>",
+    `<link rel="icon" href="data:image/svg+xml,${encodeURIComponent(icon)}">`,
+    `<style>${style}</style>`,
+    "<body>",
+    "<noscript>This page needs JavaScript.</noscript>",
+    dataBlock("snapshot", snapshot),
+    ...[...outputs].map(([id, text]) => dataBlock(`evidence-${encodeURIComponent(id)}`, text)),
+    dataBlock("worker", worker),
+    `<script type="module">${script}</script>`,
+  ].join("\n");
+}
+
+const hashOf = (source: string) => `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
+
+/** With no "<", nothing in it can end the element. Nor does it hold what a terminal would obey, should it be printed. */
+function dataBlock(id: string, value: unknown): string {
+  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const json = JSON.stringify(value).replace(/[<\x7f-\x9f\p{Bidi_Control}]/gu, escaped);
+  return `<script type="application/json" id="${id}">${json}</script>`;
+}
+
+async function collect(journal: Journal, threadId: string) {
+  const summary = await journal.thread(threadId);
+  if (!summary) throw noSuchThread(threadId);
+  const { entries, evidence } = readExport(await journal.export(threadId));
+  const log = { ...logOf(threadId, entries), readEvidence: async (id: string) => evidence.get(id) };
+  const leaves = [...entries.flatMap((entry) => (entry.type === "forked" ? entry.left : [])), entries.at(-1)?.id];
+  const turnEnds = entries.flatMap((entry) => (entry.type === "run_started" && entry.parentId) || []);
+
+  const reports = new Map<string | undefined, Report>();
+  for (const id of new Set([...turnEnds, ...leaves])) reports.set(id, await reportOf(new Thread(log, id)));
+
+  const outputs = new Map<string, string>();
+  // From the end of a branch, because middleware may have redacted a result after it was written.
+  for (const branch of leaves.toReversed().map((leaf) => new Thread(log, leaf))) {
+    for (const entry of branch.entries) {
+      const id = entry.type === "tool_result" && entry.evidence?.id;
+      if (id && !outputs.has(id)) outputs.set(id, (await branch.readEvidence(id)) ?? "");
+    }
+  }
+
+  const snapshot: Snapshot = {
+    thread: threadItem(summary),
+    entries: entries.map((entry, index) => plainEntry({ ...entry, seq: index + 1 })),
+    reports: Object.fromEntries(reports),
+    exportedAt: Date.now(),
+  };
+  return { snapshot, outputs };
+}
