@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { formatTable } from "../../../src/tools/servers/shared/format.js";
-import { log, look, namesOf } from "./shop.js";
+import { log, look, namesOf, START } from "./shop.js";
 
 const suspectsIn = (sources) => namesOf(look(sources).suspects);
 const failingSince = (line) => log((at) => (at >= 60 ? line : undefined));
@@ -122,4 +122,12 @@ it("puts a cancelled statement down to the database, not to its client", () => {
   const line = "ERROR canceling statement due to statement timeout";
   const database = `LOG database system is ready to accept connections\n${failingSince(line)}`;
   expect(suspectsIn({ "billing.log": failingSince(line), "ledger.log": database })).toEqual(["ledger"]);
+});
+
+it.each([
+  [5, ["edge"]],
+  [60, []],
+])("takes an error log that begins %i s before the window for the suspects %j", (seconds, names) => {
+  const { suspects } = look({ "edge.log": log(() => "ERROR bad rounding", 200) }, { since: START + seconds * 1000 });
+  expect(namesOf(suspects)).toEqual(names);
 });

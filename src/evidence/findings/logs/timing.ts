@@ -12,6 +12,8 @@ export type Timing = "outside" | "constant" | "startUp" | "stopped" | "throughou
 const START_UP_MILLIS = 180_000;
 /** A log must go on for this many lines to show that something has ended. */
 const SEQUEL_LINES = 15;
+/** How much of a log must lie before the window to show what is usual. Between these, a tenth of what lies in it. */
+const BASELINE_MILLIS = { least: 2_000, enough: 300_000 };
 
 export function timePattern(pattern: LogPattern, log: Log, { since, until = Infinity }: Window): Timing {
   const { before = 0, inside = 0, after = 0 } = pattern.window ?? {};
@@ -36,6 +38,9 @@ export function timePattern(pattern: LogPattern, log: Log, { since, until = Infi
   if (hasEnded && recurs) return "stopped";
   if (!isEarly) return "new";
   if (since === undefined || before < 3) return "throughout";
-  const speedUp = inside / (Math.min(until, to) - since) / (before / (since - from));
+  const [earlier, later] = [since - from, Math.min(until, to) - since];
+  // An error log begins with the incident, and nobody knows that moment to the second.
+  if (earlier < Math.max(BASELINE_MILLIS.least, Math.min(BASELINE_MILLIS.enough, later / 10))) return "throughout";
+  const speedUp = inside / later / (before / earlier);
   return speedUp > 3 ? "new" : "constant";
 }
