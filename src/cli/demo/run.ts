@@ -7,6 +7,7 @@ import type { Alert } from "../../diagnosis/alert.js";
 import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { maskText } from "../../diagnosis/mask.js";
 import { digest } from "../../evidence/digest.js";
+import { splitLines, truncate } from "../../evidence/text.js";
 import { defaultJournal, loadSettings } from "../../settings/load.js";
 import { journalled } from "../diagnose/journal.js";
 import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
@@ -22,6 +23,7 @@ export interface DemoFlags {
 const ORDERS = { before: 80, after: 40 };
 const PAUSE_MS = 8;
 const DIGEST_CHARS = 700;
+const COLUMNS = 100;
 
 const tell = (line: string) => process.stderr.write(`${line}\n`);
 
@@ -53,7 +55,8 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
 async function showDigest(folder: string): Promise<void> {
   const text = await readFile(join(folder, "payments.log"), "utf8");
   tell("A model gets each log as a digest, with credentials masked. That of payments.log:");
-  tell(`${digest(maskText(text), { maxChars: DIGEST_CHARS }).replace(/^/gm, "  ")}\n`);
+  const lines = splitLines(digest(maskText(text), { maxChars: DIGEST_CHARS }));
+  tell(lines.map((line) => `${truncate(`  ${line}`, COLUMNS)}\n`).join(""));
 }
 
 async function causeIncident(shop: Shop, signal: AbortSignal): Promise<Alert> {
