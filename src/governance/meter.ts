@@ -55,7 +55,10 @@ class Meter extends BaseCallbackHandler {
   override name = METER_NAME;
   // The budget gate must see a call as soon as it returns.
   override awaitHandlers = true;
-  readonly #calls = new Map<string, { ledger: Ledger; model: string | undefined; input: readonly BaseMessage[] }>();
+  readonly #calls = new Map<
+    string,
+    { ledger: Ledger; model: string | undefined; input: readonly BaseMessage[]; text?: string }
+  >();
 
   override handleChatModelStart(
     _model: Serialized,
@@ -80,7 +83,16 @@ class Meter extends BaseCallbackHandler {
     call.ledger.charge(spendOf(call.model, reply, () => sizeOf(call.input).tokens));
   }
 
+  override handleLLMNewToken(token: string, _index: unknown, runId: string): void {
+    const call = this.#calls.get(runId);
+    if (call) call.text = (call.text ?? "") + token;
+  }
+
+  /** The provider charges for a reply that it began, whether or not it arrived. */
   override handleLLMError(_error: unknown, runId: string): void {
+    const call = this.#calls.get(runId);
     this.#calls.delete(runId);
+    if (call?.text !== undefined)
+      call.ledger.charge(spendOf(call.model, new AIMessage(call.text), () => sizeOf(call.input).tokens));
   }
 }

@@ -110,6 +110,11 @@ export class Thread {
     return `e${this.#lastEvidence}`;
   }
 
+  /** Keeps new ids clear of those that a history from elsewhere names. */
+  skipEvidenceTo(number: number): void {
+    this.#lastEvidence = Math.max(this.#lastEvidence, number);
+  }
+
   /** Keeps a whole output that the transcript holds only in part. */
   storeEvidence(id: string, text: string): void {
     this.#unflushedEvidence.set(id, text);

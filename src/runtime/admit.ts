@@ -1,4 +1,4 @@
-import { RemoveMessage } from "@langchain/core/messages";
+import { RemoveMessage, ToolMessage } from "@langchain/core/messages";
 import { UserFixableError } from "../errors.js";
 import type { Mail, StopReason } from "../journal/entries.js";
 import { REMOVE_ALL, Transcript } from "../journal/transcript.js";
@@ -8,12 +8,14 @@ import { closeOpenCalls } from "./dispatch.js";
 import { checkContext } from "./langchain/config.js";
 import { isCommand, isResumeMap, namedError, updateOf } from "./langchain/langgraph.js";
 import { patchOf } from "./langchain/patch.js";
-import { identified, mapText, pairCalls } from "./messages.js";
+import { identified, mapText, pairCalls, textOf } from "./messages.js";
 import type { Run } from "./run.js";
 
 type Admission = "started" | "resumed" | "nothing_to_do";
 
 const FINISHED: readonly (StopReason | undefined)[] = ["answered", "max_steps", "budget"];
+
+const EVIDENCE_NOTICE = /read_evidence, id e(\d{1,9})\b/;
 
 export const isFinished = (stopReason: StopReason | undefined) => FINISHED.includes(stopReason);
 
@@ -67,7 +69,10 @@ async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<Admissi
   }
   const { messages: given = [], values, transient } = await patchOf(run, await setup.state.accept(input));
   const initial = await setup.state.initial({ ...thread.values, ...values, ...transient });
-  if (thread.progress.run.id) closeOpenCalls(run, "a new message arrived first");
+  const results = given.filter((message) => ToolMessage.isInstance(message));
+  const answered = new Set(results.map((result) => result.tool_call_id));
+  if (thread.progress.run.id) closeOpenCalls(run, "a new message arrived first", answered);
+  for (const result of results) thread.skipEvidenceTo(Number(EVIDENCE_NOTICE.exec(textOf(result))?.[1] ?? 0));
 
   // Open calls in a history that was handed to us are closed, never run.
   const patch = given.map((message) => mapText(message, setup.mask));

@@ -6,6 +6,7 @@ import { within } from "../deadline.js";
 import { messageOf, UserFixableError } from "../errors.js";
 import { decisionSchema } from "../journal/decision.js";
 import type { Approval, ApprovalDecision, Decided, Interrupt } from "../journal/entries.js";
+import { copyOf } from "../tools/arguments.js";
 import type { ReadyCall } from "./gate.js";
 import { GraphInterrupt } from "./langchain/langgraph.js";
 import type { Approver } from "./params.js";
@@ -49,7 +50,7 @@ function request(run: Run, { id, profile, args, input }: ReadyCall, reason: stri
     // The form of LangGraph's interrupt ids, which is how a resume by id is told from a plain value.
     id: randomBytes(16).toString("hex"),
     call: { id, name: profile.name, args: JSON.parse(JSON.stringify(args)) },
-    input: structuredClone(input),
+    input: copyOf(input),
     reason,
     expiresAt: Math.min(Date.now() + run.limits.approvalTimeoutMs, Number.MAX_SAFE_INTEGER),
   };
@@ -65,8 +66,7 @@ async function askInProcess(run: Run, approve: Approver, { id, call, reason, exp
   try {
     return await within(bounds, (outer) => {
       const signal = AbortSignal.any([outer, done.signal]);
-      const here = async () =>
-        decidedOf(await approve({ tool: call.name, args: structuredClone(call.args), reason, signal }));
+      const here = async () => decidedOf(await approve({ tool: call.name, args: copyOf(call.args), reason, signal }));
       return run.thread.shared ? Promise.race([here(), decisionElsewhere(run, id, signal)]) : here();
     });
   } catch (error) {

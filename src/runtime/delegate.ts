@@ -11,9 +11,10 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import { LlmRecoverableError } from "../errors.js";
 import { checkLimits, type Limits } from "../governance/limits.js";
+import type { Policy } from "../governance/policy.js";
 import { temporaryLog } from "../journal/store.js";
 import { currentRun } from "./current-run.js";
-import { childToolsOf, markDelegate } from "./delegate-tools.js";
+import { childToolsOf, isDelegate, markDelegate } from "./delegate-tools.js";
 import { LIMIT_REASONS } from "./dispatch.js";
 import { execute, type RunResult } from "./execute.js";
 import type { Model } from "./langchain/bind.js";
@@ -133,12 +134,31 @@ export function childSetup(parent: Run, own: Partial<Setup>): Setup {
     ...parent.setup,
     hooks: hooksOf([]),
     state: new StateFields(undefined, []),
+    policy: asksByMiddleware(parent.setup) ? askingForWrites(parent.setup.policy) : parent.setup.policy,
     contextSchema: undefined,
     responseFormat: undefined,
     ...own,
     limits: { ...inherited, ...own.limits },
     approve: false,
     wantsTokens: false,
+  };
+}
+
+const asksByMiddleware = ({ hooks }: Setup) =>
+  [...hooks.wrapToolCall, ...hooks.after_model.map(({ middleware }) => middleware)].some(
+    ({ name }) => name === "HumanInTheLoopMiddleware",
+  );
+
+/** LangChain's middleware does not tell which calls it would stop, so a sub-agent is no way round it for any write. */
+function askingForWrites(policy: Policy): Policy {
+  const reason = "The parent agent has a human in the loop, so a sub-agent may only read.";
+  return {
+    ...policy,
+    decide(call) {
+      const decision = policy.decide(call);
+      const writes = !call.effect.readOnly && !isDelegate(call.profile.tool);
+      return writes && decision.verdict === "run" ? { verdict: "ask", reason } : decision;
+    },
   };
 }
 

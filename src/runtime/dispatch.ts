@@ -1,5 +1,6 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import pLimit from "p-limit";
+import { within } from "../deadline.js";
 import { LlmRecoverableError } from "../errors.js";
 import type { Limit } from "../journal/entries.js";
 import type { OpenCall } from "../journal/transcript.js";
@@ -27,7 +28,8 @@ export const LIMIT_REASONS: Record<Limit, string> = {
 /** Settles the open calls, group by group, until all have a result or one waits for a person. */
 export async function dispatch(run: Run): Promise<void> {
   if (run.thread.progress.run.round.abandoned) return closeOpenCalls(run, "the thread was forked here");
-  const calls = await Promise.all(run.thread.transcript.openCalls().map((call) => plan(run, call)));
+  const open = run.thread.transcript.openCalls();
+  const calls = await within({ signal: run.signal }, () => Promise.all(open.map((call) => plan(run, call))));
   const before = run.thread.messages.slice();
   let lent: BaseMessage[] | undefined;
   const batch = { turnstile: new Turnstile(), messages: () => (lent ??= run.loans.lend(before)) };
@@ -78,10 +80,11 @@ async function plan(run: Run, call: OpenCall): Promise<PlannedCall> {
   );
 }
 
-/** Answers every open call without running it. */
-export function closeOpenCalls(run: Run, reason: string): void {
+/** Answers every open call without running it, but for those whose result the caller `has`. */
+export function closeOpenCalls(run: Run, reason: string, has?: ReadonlySet<string>): void {
   run.earlyCalls?.cancel();
   for (const call of run.thread.transcript.openCalls()) {
+    if (has?.has(call.id)) continue;
     const started = run.thread.progress.run.round.started.has(call.id);
     const failure: Failure = started
       ? { outcome: "unknown", reason: `the call had started when ${reason}` }

@@ -7,6 +7,7 @@ import { prepare, type ReadyCall, runsUnasked } from "./gate.js";
 import { isBubbleUp } from "./langchain/langgraph.js";
 import type { ToolOutput } from "./langchain/middleware.js";
 import { besideNodes } from "./langchain/node.js";
+import { lazyState } from "./langchain/state.js";
 import { joinFragment, type StreamedCall } from "./reply.js";
 import type { Run } from "./run.js";
 import { runTool } from "./tool-invoke.js";
@@ -18,7 +19,7 @@ export interface EarlyCall {
   call: ReadyCall;
   controller: AbortController;
   startedAt: number;
-  /** Nothing if the tool asked a person, which it can do only from its place in the loop. */
+  /** Nothing if the tool must run again in its turn: it asked a person, or read a transcript that lacked its call. */
   output: Promise<ToolOutput | undefined>;
   endedAt?: number;
 }
@@ -112,10 +113,17 @@ export class EarlyCalls {
     const run = this.#run;
     const controller = new AbortController();
     const signal = AbortSignal.any([run.signal, controller.signal]);
-    const state = { ...run.thread.values, messages: run.loans.lend(run.thread.messages) };
+    let sawTranscript = false;
+    const state = lazyState(run.thread.values, () => {
+      sawTranscript = true;
+      return run.loans.lend(run.thread.messages);
+    });
     const output = besideNodes(run, { name: "tools", position }, (config) =>
       runTool(run, { call, approved: false, state, config: { ...config, signal } }),
-    ).catch((error) => (isBubbleUp(error) ? undefined : Promise.reject(error)));
+    ).then(
+      (result) => (sawTranscript ? undefined : result),
+      (error) => (sawTranscript || isBubbleUp(error) ? undefined : Promise.reject(error)),
+    );
     const early: EarlyCall = { call, controller, startedAt: Date.now(), output };
     Promise.allSettled([output]).then(() => (early.endedAt = Date.now()));
     this.#started.set(call.id, early);

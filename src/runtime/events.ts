@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { type ErrorKind, messageOf } from "../errors.js";
 import type { BudgetUse } from "../governance/ledger.js";
 import type { ApprovalDecision, Outcome, StopReason, Usage } from "../journal/entries.js";
+import { copyOf } from "../tools/arguments.js";
 import type { Arguments } from "../tools/meta.js";
 
 /** How a run went. It is `run` on the result, on the `run_end` event, and on the error of a run that rejects. */
@@ -84,7 +85,7 @@ export function createEmitter(listener: Listener | undefined, logger: AgentLogge
     if (!listener) return;
     try {
       // A copy of the arguments, so that a listener cannot change a call after it was checked.
-      const result = listener("args" in event ? { ...event, args: structuredClone(event.args) } : event);
+      const result = listener("args" in event ? { ...event, args: copyOf(event.args) } : event);
       if (result instanceof Promise) result.catch(logFailure);
     } catch (error) {
       logFailure(error);

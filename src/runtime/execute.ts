@@ -67,11 +67,17 @@ async function runTurn(run: Run, resumed: boolean): Promise<RunInfo> {
   }
 }
 
+const claimed = new WeakSet<Error>();
+
 /** Leaves the thread whole, and returns the error to reject with. */
 async function fail(run: Run, thrown: unknown): Promise<Error> {
   const stopReason = run.signal.aborted ? "aborted" : "model_error";
   const cause = run.signal.aborted ? run.signal.reason : thrown;
-  const error = cause instanceof Error ? cause : new Error(messageOf(cause), { cause });
+  const own = cause instanceof Error ? cause : new Error(messageOf(cause), { cause });
+  // One signal can end many runs, and none may be shown another's transcript.
+  const isTaken = stopReason === "aborted" && claimed.has(own);
+  const error = isTaken ? Object.assign(new Error(own.message, { cause }), { name: own.name }) : own;
+  if (!run.parent) claimed.add(error);
   run.abort(error);
   // A question that got an unusable answer is still open, and so are the calls behind it.
   if (run.thread.interrupts.length === 0)
@@ -79,7 +85,7 @@ async function fail(run: Run, thrown: unknown): Promise<Error> {
   run.thread.append({ type: "run_ended", stopReason, error: run.setup.mask(messageOf(error)) });
   // If the store is what failed, `error` says so already.
   await run.thread.flush().catch(() => {});
-  Reflect.defineProperty(error, "run", { value: announceEnd(run, stopReason), configurable: true });
+  if (!run.parent) Reflect.defineProperty(error, "run", { value: announceEnd(run, stopReason), configurable: true });
   return error;
 }
 

@@ -3,10 +3,10 @@ import { closeOpenCalls, dispatch } from "./dispatch.js";
 import { runNodeHook } from "./langchain/node-hooks.js";
 import { streamValues } from "./langchain/stream.js";
 import { askModel } from "./model-step.js";
-import { leadsToModel, nextStep } from "./route.js";
+import { callsAreForCaller, leadsToModel, nextStep } from "./route.js";
 import type { Run } from "./run.js";
 import { takeSteering } from "./steering.js";
-import { wrapUp } from "./wrap-up.js";
+import { endAfterHook, wrapUp } from "./wrap-up.js";
 
 /** The ReAct loop. Each step appends to the journal, and the journal alone says which step is next. */
 export async function loop(run: Run): Promise<StopReason> {
@@ -27,10 +27,10 @@ export async function loop(run: Run): Promise<StopReason> {
       const limit = run.limitReached();
       await (limit ? wrapUp(run, limit) : askModel(run));
     } else if (step === "end") {
-      closeOpenCalls(run, "middleware ended the run");
+      if (!callsAreForCaller(thread, setup)) closeOpenCalls(run, "middleware ended the run");
       return thread.progress.run.wrapUp?.limit ?? "answered";
     } else {
-      await runNodeHook(run, step);
+      await runNodeHook(run, step).catch((error) => endAfterHook(run, error));
     }
   }
 }

@@ -70,7 +70,8 @@ export const isFailureMessage = (output: object) => failureMessages.has(output);
 
 /**
  * Puts each call's result directly after it, as providers demand, and answers the calls that have none. A result
- * without a call is passed to `adopt`. Returns the same list when it is in order.
+ * without a call is passed to `adopt`. A second result replaces an error, as when a program has run the call itself.
+ * Returns the same list when it is in order.
  */
 export function pairCalls(
   messages: readonly BaseMessage[],
@@ -94,7 +95,9 @@ export function pairCalls(
     }
     const result = message.type === "tool" ? (message as ToolMessage) : undefined;
     const index = result ? open.findIndex(({ id }) => id === result.tool_call_id) : -1;
-    if (index < 0) deferred.push(result ? adopt(result) : message);
+    const superseded = result && index < 0 ? findError(paired, result.tool_call_id) : -1;
+    if (superseded >= 0) paired[superseded] = message;
+    else if (index < 0) deferred.push(result ? adopt(result) : message);
     else {
       open.splice(index, 1);
       paired.push(message);
@@ -102,6 +105,13 @@ export function pairCalls(
   }
   closeRound();
   return paired.length === messages.length && paired.every((message, i) => message === messages[i]) ? messages : paired;
+}
+
+/** Where the last round has an error result for this call. */
+function findError(paired: readonly BaseMessage[], callId: string): number {
+  const index = paired.findLastIndex((message) => !ToolMessage.isInstance(message) || message.tool_call_id === callId);
+  const found = paired[index];
+  return ToolMessage.isInstance(found) && found.status === "error" ? index : -1;
 }
 
 export const callsOf = (message: BaseMessage) => (AIMessage.isInstance(message) && message.tool_calls) || [];

@@ -26,7 +26,7 @@ export function nextStep(thread: Thread, setup: Setup, position: Position = thre
     case "before_model":
       return endsWithDirectResult(thread, setup) ? from("after_agent") : "model";
     case "after_model":
-      if (thread.progress.run.wrapUp) return from("after_agent");
+      if (thread.progress.run.wrapUp || callsAreForCaller(thread, setup)) return from("after_agent");
       if (thread.transcript.openCalls().length > 0) return "tools";
       // Middleware answered every call itself. LangChain ends there too, unless a structured response is owed.
       return setup.responseFormat && thread.messages.at(-1)?.type === "tool" ? "model" : from("after_agent");
@@ -37,6 +37,15 @@ export function nextStep(thread: Thread, setup: Setup, position: Position = thre
 
 export const leadsToModel = (step: Step) =>
   typeof step === "string" ? step === "model" : step.stage === "before_model";
+
+/** An agent that has only definitions of tools leaves their calls to the program, which answers in its next input. */
+export function callsAreForCaller(thread: Thread, setup: Setup): boolean {
+  const { offered, profiles } = setup.tools();
+  if (profiles.size > 0 || setup.hooks.wrapToolCall.length > 0) return false;
+  const names = offered.map((tool) => tool.name ?? Object(Reflect.get(tool, "function")).name);
+  const open = thread.transcript.openCalls();
+  return open.length > 0 && open.every(({ name }) => names.includes(name));
+}
 
 function endsWithDirectResult(thread: Thread, setup: Setup): boolean {
   const last = thread.messages.at(-1);

@@ -24,6 +24,7 @@ export interface Setup {
   systemMessage: SystemMessage;
   tools(): Toolset;
   hooks: Hooks;
+  hasMiddleware: boolean;
   state: StateFields;
   contextSchema: unknown;
   responseFormat: unknown;
@@ -76,6 +77,7 @@ export function createSetup(params: AgentParams): Setup {
     systemMessage: systemMessageOf(params.systemPrompt),
     tools: () => toolbox.current,
     hooks: hooksOf(middleware),
+    hasMiddleware: middleware.length > 0,
     state: new StateFields(params.stateSchema, middleware),
     contextSchema: params.contextSchema,
     responseFormat: params.responseFormat,

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import type { ClientTool } from "@langchain/core/tools";
 import { within } from "../deadline.js";
 import type { Call } from "../journal/entries.js";
 import { taskOfCall } from "../journal/progress.js";
@@ -10,26 +11,21 @@ import type { EarlyCall } from "./early-calls.js";
 import { authorize, check, prepare, type ReadyCall, refuseIfHeld, refuseUnknown, type Verdict } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";
 import { isBubbleUp, isGraphInterrupt } from "./langchain/langgraph.js";
-import {
-  type HookState,
-  MiddlewareError,
-  runtimeOf,
-  type ToolCallRequest,
-  type ToolOutput,
-} from "./langchain/middleware.js";
+import { MiddlewareError, runtimeOf, type ToolCallRequest, type ToolOutput } from "./langchain/middleware.js";
 import { runNode } from "./langchain/node.js";
+import { lazyState } from "./langchain/state.js";
 import { ToolInvocationError, throughToolHooks } from "./langchain/wrap-tool.js";
 import { failureMessage } from "./messages.js";
 import type { Run } from "./run.js";
 import { invokeTool, OutcomeUnknown } from "./tool-invoke.js";
 import { type CallFailure, describeFailure, presentOutput, recordResult } from "./tool-result.js";
-import { isClientTool } from "./toolset.js";
+
 import type { Turnstile } from "./turnstile.js";
 
 /** What the calls of one reply share. */
 interface Batch {
   turnstile: Turnstile;
-  /** Copies of the transcript as it stood before the first of them. Made on demand, as few tools look at them. */
+  /** Copies of the transcript as it stood before the first of them. */
   messages(): BaseMessage[];
 }
 
@@ -132,7 +128,7 @@ export class ToolCall {
     const request: ToolCallRequest = {
       toolCall: { name: call?.profile.name ?? name, args: copyOf(call?.input ?? args), id, type: "tool_call" },
       tool: (call?.profile ?? run.tools.profiles.get(name))?.tool,
-      state: stateOf(run, this.#batch),
+      state: lazyState(run.thread.values, this.#batch.messages),
       runtime: runtimeOf(config),
     };
     return throughToolHooks(run.setup.hooks.wrapToolCall, request, (passed) => {
@@ -188,7 +184,8 @@ export class ToolCall {
   async #clear({ toolCall, tool }: ToolCallRequest): Promise<Verdict> {
     const run = this.#run;
     const { id } = this.#planned;
-    const profile = isClientTool(tool) ? profileOf(tool) : run.tools.profiles.get(toolCall.name);
+    // A hook may put in a stub that is no Runnable, and then the real tool must not run.
+    const profile = tool && "invoke" in tool ? profileOf(tool as ClientTool) : run.tools.profiles.get(toolCall.name);
     if (!profile) return refuseUnknown(run, { ...toolCall, id });
     const cleared = this.#cleared;
     if (cleared?.call.profile === profile && isDeepStrictEqual(cleared.call.input, toolCall.args)) return cleared;
@@ -196,7 +193,7 @@ export class ToolCall {
     let call: ReadyCall;
     try {
       // A copy, so that what is checked here is what runs.
-      const args = structuredClone(toolCall.args);
+      const args = copyOf(toolCall.args);
       call = await (cleared?.call.profile === profile ? check(profile, id, args) : prepare(profile, { id, args }));
     } catch (error) {
       throw new ToolInvocationError(error, toolCall);
@@ -215,9 +212,4 @@ export class ToolCall {
     this.#failure = failure;
     return failureMessage(this.#planned, failure);
   }
-}
-
-function stateOf({ thread }: Run, batch: Batch): HookState {
-  const messages = { get: batch.messages, enumerable: true };
-  return Object.defineProperty({ ...thread.values }, "messages", messages) as HookState;
 }

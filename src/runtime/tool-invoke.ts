@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableInterface } from "@langchain/core/runnables";
-import { StructuredTool } from "@langchain/core/tools";
+import { type ClientTool, DynamicStructuredTool } from "@langchain/core/tools";
 import { within } from "../deadline.js";
 import { causeChain, classifyError, type ErrorKind, messageOf, NoReplyError } from "../errors.js";
+import { redact } from "../evidence/redact.js";
 import { startingTool } from "../governance/meter.js";
 import { copyOf } from "../tools/arguments.js";
 import { withoutMeta } from "../tools/meta.js";
@@ -13,6 +14,7 @@ import type { ReadyCall } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";
 import { isBubbleUp, isCommand } from "./langchain/langgraph.js";
 import type { ToolOutput } from "./langchain/middleware.js";
+import { assertResumable } from "./langchain/placement.js";
 import type { Run } from "./run.js";
 
 const RETRY_DELAYS_MS = [200, 800];
@@ -96,22 +98,31 @@ async function callOnce(run: Run, { call, state, config }: Invocation, signal: A
   const writer = (progress: unknown) => {
     if (!running || signal.aborted) return;
     config.writer(progress);
-    run.emit({ type: "tool_progress", callId: id, tool: profile.name, progress });
+    run.emit({ type: "tool_progress", callId: id, tool: profile.name, progress: masked(run, progress) });
   };
   const runtime = Object.assign({}, config, { config, toolCallId: id, state, signal, writer });
   const tool = profile.tool as RunnableInterface<unknown, unknown>;
   const start = () => tool.invoke({ name: profile.name, args: copyOf(input), id, type: "tool_call" }, runtime);
   try {
-    const output = await (withoutMeta(profile.tool).invoke === StructuredTool.prototype.invoke
-      ? startingTool(start)
-      : start());
+    const output = await (isStock(profile.tool) ? startingTool(start) : start());
     if (ToolMessage.isInstance(output) || isCommand(output)) return output;
     const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
     return new ToolMessage({ name: profile.name, tool_call_id: id, content });
+  } catch (error) {
+    assertResumable(error, config);
+    throw error;
   } finally {
     running = false;
   }
 }
+
+/** What `tool()` makes, with no method replaced by one that could call a model before the tool's span opens. */
+function isStock(tool: ClientTool): boolean {
+  const { invoke, call } = withoutMeta(tool) as DynamicStructuredTool;
+  return invoke === DynamicStructuredTool.prototype.invoke && call === DynamicStructuredTool.prototype.call;
+}
+
+const masked = ({ setup }: Run, value: unknown) => (setup.mask === redact ? copyOf(value, redact) : value);
 
 const LOST_CONNECTION = /^(ETIMEDOUT|ECONNRESET|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
 

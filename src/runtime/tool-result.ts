@@ -4,6 +4,7 @@ import { digest } from "../evidence/digest.js";
 import { redact } from "../evidence/redact.js";
 import { truncate } from "../evidence/text.js";
 import type { Call, EvidenceRef, Patch, ToolResultData } from "../journal/entries.js";
+import { copyOf } from "../tools/arguments.js";
 import type { ToolProfile } from "../tools/profile.js";
 import { isBreakerOpen } from "./gate.js";
 import { isCommand, updateOf } from "./langchain/langgraph.js";
@@ -89,10 +90,12 @@ export async function presentOutput(
 }
 
 async function maskedCopy({ setup }: Run, message: BaseMessage): Promise<BaseMessage> {
+  if (setup.mask !== redact) return message;
   const { content } = message;
-  if (typeof content !== "string" || setup.mask !== redact) return mapText(message, setup.mask);
-  const masked = await offload(content.length, redact, content);
-  return mapText(message, () => masked);
+  const whole = typeof content === "string" && (await offload(content.length, redact, content));
+  const masked = mapText(message, whole === false ? redact : () => whole);
+  const hasArtifact = ToolMessage.isInstance(masked) && masked.artifact !== undefined;
+  return hasArtifact ? withFields(masked, { artifact: copyOf(masked.artifact, redact) }) : masked;
 }
 
 /** A tool or a cache may hand back a message that was made for another call. */

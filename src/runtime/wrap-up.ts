@@ -5,15 +5,16 @@ import { truncate } from "../evidence/text.js";
 import { sizeOf, sizeOfText, sumOf } from "../governance/tokens.js";
 import type { Limit } from "../journal/entries.js";
 import { stripCallMarkup } from "../models/failures.js";
-import { LIMIT_REASONS } from "./dispatch.js";
+import { closeOpenCalls, LIMIT_REASONS } from "./dispatch.js";
 import { historyAsText } from "./history-text.js";
 import { bindTools } from "./langchain/bind.js";
 import type { NodeConfig } from "./langchain/config.js";
 import { isBubbleUp } from "./langchain/langgraph.js";
 import type { ModelRequest, ModelResponse } from "./langchain/middleware.js";
+import { HookTimeout } from "./langchain/node-hooks.js";
 import { type Format, formatOf } from "./langchain/structured.js";
 import { type ModelOutcome, runModelNode, throughModelHooks } from "./langchain/wrap-model.js";
-import { callsOf, textOf, withFields } from "./messages.js";
+import { callsOf, identified, textOf, withFields } from "./messages.js";
 import { callPlainly } from "./plain-call.js";
 import { roomFor } from "./room.js";
 import type { Run } from "./run.js";
@@ -30,6 +31,15 @@ export function wrapUp(run: Run, limit: Limit): Promise<void> {
       return { messages: [new AIMessage(accountOf(run, limit))], wrapUp: { limit, byHarness: true } };
     }
   });
+}
+
+/** Ends a run whose hook hangs. No model is asked, as the hook may be what redacts its input. Other errors pass. */
+export function endAfterHook(run: Run, error: unknown): void {
+  if (!(error instanceof HookTimeout)) throw error;
+  run.warn(error.message);
+  closeOpenCalls(run, LIMIT_REASONS.budget);
+  const messages = [identified(new AIMessage(accountOf(run, "budget")))];
+  run.thread.append({ type: "reply", messages, wrapUp: { limit: "budget", byHarness: true }, next: { stage: "end" } });
 }
 
 /** Goes through the user's hooks like any step, so that their redaction and their fallback model cover it. */

@@ -14,16 +14,20 @@ export interface PreparedArguments {
 export const isArguments = (value: unknown): value is Arguments =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** `structuredClone`, which is slow for the flat arguments that most calls have. */
-export const copyOf = (args: Arguments): Arguments =>
-  isArguments(args) && Object.values(args).every((value) => Object(value) !== value)
-    ? { ...args }
-    : structuredClone(args);
+/** A deep copy of the plain objects and arrays in `value`. Anything else, such as a client that a hook put in, stays. */
+export function copyOf<Value>(value: Value, change: (text: string) => string = (text) => text): Value {
+  if (typeof value === "string") return change(value) as Value;
+  if (Array.isArray(value)) return value.map((item) => copyOf(item, change)) as Value;
+  if (!isArguments(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  const copy: Arguments = { ...value };
+  for (const key of Object.keys(copy)) copy[key] = copyOf(copy[key], change);
+  return copy as Value;
+}
 
 /** The tool's own rewrite, then what the schema makes unambiguous. Both come before any rule sees the call. */
 export function repairArguments({ meta, schema }: ToolProfile, raw: Arguments): Arguments {
   try {
-    return repair(meta.prepareArguments?.(structuredClone(raw)) ?? raw, schema, schema) as Arguments;
+    return repair(meta.prepareArguments?.(copyOf(raw)) ?? raw, schema, schema) as Arguments;
   } catch (cause) {
     throw new LlmRecoverableError(messageOf(cause), { cause });
   }

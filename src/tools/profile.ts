@@ -1,5 +1,6 @@
 import type { ClientTool } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { getInteropZodObjectShape, isInteropZodObject } from "@langchain/core/utils/types";
 import { type Arguments, metaOf, originOf, type ToolMeta, type ToolOrigin } from "./meta.js";
 
 export interface JsonSchema {
@@ -45,7 +46,7 @@ export function profileOf(tool: ClientTool): ToolProfile {
 
   const meta = metaOf(tool) ?? {};
   const origin = originOf(tool);
-  const schema = (origin?.inputSchema ?? (tool.schema ? toJsonSchema(tool.schema) : {})) as JsonSchema;
+  const schema = (origin?.inputSchema ?? jsonSchemaOf(tool)) as JsonSchema;
   const properties = propertiesOf(schema);
   const argumentNames = Object.keys(properties);
   const command = properties.command;
@@ -79,6 +80,16 @@ export function effectOf({ tool, meta, origin }: ToolProfile, args: Arguments): 
     needsApproval: evaluate(meta.needsApproval, args) ?? false,
     declaredWrite: declared && !readOnly,
   };
+}
+
+function jsonSchemaOf({ schema }: ClientTool): object {
+  try {
+    return schema ? toJsonSchema(schema) : {};
+  } catch (error) {
+    // JSON Schema has no dates, for one. Whether a model can take the tool is for its class to say, and rules need only the names.
+    if (!isInteropZodObject(schema)) throw error;
+    return { properties: Object.fromEntries(Object.keys(getInteropZodObjectShape(schema)).map((name) => [name, {}])) };
+  }
 }
 
 /** The arguments of an object schema, also when they are spread over alternatives. */

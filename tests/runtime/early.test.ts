@@ -138,6 +138,11 @@ describe("startToolsEarly", () => {
     expect([resultsOf(result), result.__interrupt__[0].value]).toEqual([["x"], "May I?"]);
   });
 
+  it("runs a tool that reads the transcript again in its turn, where that holds its call", async () => {
+    const looking = read("look", (_, { state }) => state.messages.at(-1).type);
+    expect(resultsOf((await play([["look", "{}"]], { tools: [looking] })).result)).toEqual(["ai"]);
+  });
+
   it("works on the wire", async () => {
     const params = { tools: [read("logs", ({ n }) => `logs ${n}`)], startToolsEarly: true };
     const { result, events } = await runOn([calling(["logs", { n: 1 }], ["logs", { n: 2 }]), "Done."], params);

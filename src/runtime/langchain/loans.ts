@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type BaseMessage, RemoveMessage } from "@langchain/core/messages";
 import { REMOVE_ALL } from "../../journal/transcript.js";
+import { copyOf } from "../../tools/arguments.js";
 import { callsOf, withFields } from "../messages.js";
 
 /**
@@ -15,7 +16,7 @@ export class Loans {
     return messages.map((message) => {
       const known = this.#copies.get(message);
       if (known) return known;
-      const copy = copyOf(message);
+      const copy = lendable(message);
       this.#copies.set(message, copy);
       this.#originals.set(copy, message);
       return copy;
@@ -28,7 +29,7 @@ export class Loans {
     if (!original) return message;
     if (isUnchanged(message, original)) return original;
     this.#copies.delete(original);
-    return copyOf(message);
+    return lendable(message);
   }
 
   /** The patch that turns `originals` into what was made of their `lent` list. */
@@ -41,24 +42,21 @@ export class Loans {
   }
 }
 
-function copyOf(message: BaseMessage): BaseMessage {
+function lendable(message: BaseMessage): BaseMessage {
   const { content, additional_kwargs, response_metadata } = message;
   const calls = callsOf(message);
   return withFields(message, {
     content: typeof content === "string" ? content : content.map((block) => ({ ...block })),
     additional_kwargs: { ...additional_kwargs },
     response_metadata: { ...response_metadata },
-    ...(message.type === "ai" && { tool_calls: structuredClone(calls) }),
+    ...("tool_calls" in message && message.tool_calls !== undefined && { tool_calls: copyOf(calls) }),
   });
 }
 
-function isUnchanged(copy: BaseMessage, original: BaseMessage): boolean {
-  return (
-    copy.id === original.id &&
-    copy.name === original.name &&
-    isDeepStrictEqual(copy.content, original.content) &&
-    isDeepStrictEqual(copy.additional_kwargs, original.additional_kwargs) &&
-    isDeepStrictEqual(copy.response_metadata, original.response_metadata) &&
-    isDeepStrictEqual(callsOf(copy), callsOf(original))
-  );
-}
+const FIELDS = [
+  ...["id", "name", "content", "additional_kwargs", "response_metadata", "tool_calls", "usage_metadata"],
+  ...["tool_call_id", "status", "artifact"],
+];
+
+const isUnchanged = (copy: BaseMessage, original: BaseMessage) =>
+  FIELDS.every((field) => isDeepStrictEqual(Reflect.get(copy, field), Reflect.get(original, field)));

@@ -7,9 +7,15 @@ import type { Model } from "./bind.js";
 import type { NodeConfig } from "./config.js";
 import { type CommandLike, isBubbleUp } from "./langgraph.js";
 
+// biome-ignore lint/suspicious/noExplicitAny: LangChain types these as `any`, and programs written for it must compile
+export type Loose = any;
+
 export type JumpTarget = "model" | "tools" | "end";
 export type HookState = { messages: BaseMessage[] } & Record<string, unknown>;
-export type HookRuntime = Pick<NodeConfig, "context" | "store" | "configurable" | "writer" | "interrupt" | "signal">;
+export type HookRuntime = Pick<NodeConfig, "configurable" | "writer" | "interrupt" | "signal"> & {
+  context?: Loose;
+  store?: Loose;
+};
 
 type Awaitable<Value> = Value | Promise<Value>;
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook that only observes has no return statement
@@ -33,7 +39,7 @@ export interface ModelRequest {
 export type ModelResponse = AIMessage | CommandLike | { structuredResponse: unknown; messages: BaseMessage[] };
 
 export interface ToolCallRequest {
-  toolCall: { name: string; args: Record<string, unknown>; id?: string; type?: "tool_call" };
+  toolCall: { name: string; args: Record<string, Loose>; id?: string; type?: "tool_call" };
   tool: AnyTool | undefined;
   state: HookState;
   runtime: HookRuntime;

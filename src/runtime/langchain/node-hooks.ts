@@ -5,7 +5,7 @@ import type { Patch, Position } from "../../journal/entries.js";
 import { Transcript } from "../../journal/transcript.js";
 import { callsOf } from "../messages.js";
 import type { Run } from "../run.js";
-import { HOOK_NAMES, type JumpTarget, type NodeHook, runtimeOf } from "./middleware.js";
+import { HOOK_NAMES, type HookState, type JumpTarget, type NodeHook, runtimeOf } from "./middleware.js";
 import { runNode } from "./node.js";
 import { patchOf } from "./patch.js";
 import { stateFor } from "./state.js";
@@ -14,22 +14,36 @@ import { stateFor } from "./state.js";
 export function runNodeHook(run: Run, hook: NodeHook): Promise<void> {
   const { thread, loans } = run;
   const { middleware, name } = hook;
-  const messages = loans.lend(thread.messages);
+  const before = [...thread.messages];
+  const messages = loans.lend(before);
   const { structuredResponse } = thread.values;
   const own = stateFor(middleware, { ...thread.values, messages });
   const state = { ...own, ...(structuredResponse !== undefined && { structuredResponse }) };
 
   return runNode(run, { name, input: state, tracePolicy: middleware.tracePolicy }, async (config) => {
     const runtime = Object.freeze({ ...runtimeOf(config), context: contextFor(hook, config.context) });
-    const returned = await within({ signal: run.signal }, async () => hook.call({ ...state }, runtime));
-    const { jumpTo, ...update } = returned ? unwrapControl(returned) : {};
+    const given: HookState = { ...state };
+    const returned = await within(boundsOf(run, name), async () => hook.call(given, runtime));
+    // LangChain takes the whole state back from a hook that returns anything, so what it assigned there counts.
+    const assigned = Object.entries(given).filter(([key, value]) => value !== Reflect.get(state, key));
+    const { jumpTo, ...update } = returned ? { ...Object.fromEntries(assigned), ...unwrapControl(returned) } : {};
     const jump = checkJump(hook, jumpTo);
 
-    const patch = await patchOf(run, { messages: loans.changesTo(thread.messages, messages) }, update);
+    const patch = await patchOf(run, { messages: loans.changesTo(before, messages) }, update);
     thread.append({ type: "update", by: middleware.name, ...patch, next: positionAfter(run, hook, jump, patch) });
     return returned ? { ...state, ...update, jumpTo } : { jumpTo };
   });
 }
+
+/** A hook has outlasted the run's time. */
+export class HookTimeout extends Error {}
+
+/** Hooks run before the wrap-up too, so they get its time on top of the run's. */
+const boundsOf = ({ signal, ledger, limits }: Run, name: string) => ({
+  signal,
+  timeoutMs: Math.max(ledger.remainingMs, 0) + limits.wrapUpTimeoutMs,
+  timeoutError: () => new HookTimeout(`The hook ${name} was still running when the run's time was up.`),
+});
 
 /** A hook sees only the keys of the context that its schema names. */
 function contextFor({ middleware: { contextSchema } }: NodeHook, context: unknown): object {

@@ -13,7 +13,7 @@ import {
 import { UserFixableError } from "../../errors.js";
 import type { Patch } from "../../journal/entries.js";
 import { REMOVE_ALL } from "../../journal/transcript.js";
-import { identified, withFields } from "../messages.js";
+import { callsOf, identified, withFields } from "../messages.js";
 import type { Run } from "../run.js";
 
 type Patcher = Pick<Run, "thread" | "loans"> & { setup: Pick<Run["setup"], "state"> };
@@ -45,6 +45,26 @@ export async function patchOf(
       removals.length > 0 ? messages : messages.filter((message) => thread.transcript.get(message.id) !== message),
     ...setup.state.split(values),
   };
+}
+
+/**
+ * A request's messages, which hooks may give in any form. A call or a result that they built anew gets the id of the
+ * one that it stands for, since compaction goes by ids.
+ */
+export function recognised(given: readonly BaseMessageLike[], transcript: readonly BaseMessage[]): BaseMessage[] {
+  const keyOf = (message: BaseMessage) =>
+    ToolMessage.isInstance(message) ? `result ${message.tool_call_id}` : callsOf(message)[0]?.id;
+  const messages = given.map(coerceMessageLikeToMessage);
+  if (messages.every((message) => message.id ?? !keyOf(message))) return messages;
+  const ids = new Map<string | undefined, (string | undefined)[]>();
+  for (const message of transcript) ids.set(keyOf(message), [...(ids.get(keyOf(message)) ?? []), message.id]);
+  ids.delete(undefined);
+  // From the end, because providers reuse call ids and hooks drop the oldest messages.
+  const withId = (message: BaseMessage) => {
+    const id = ids.get(keyOf(message))?.pop();
+    return id && !message.id ? withFields(message, { id }) : message;
+  };
+  return messages.reverse().map(withId).reverse();
 }
 
 const WHOLE_CLASSES = {

@@ -5,7 +5,7 @@ import { type ThreadLog, type ThreadStore, temporaryLog } from "../../journal/st
 import { isFinished } from "../admit.js";
 import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
 import type { RunConfig } from "./config.js";
-import { KEYS, type Scratchpad } from "./langgraph.js";
+import { isGraphInterrupt, KEYS, type Scratchpad } from "./langgraph.js";
 import type { StateFields } from "./state.js";
 
 export interface Stores {
@@ -23,13 +23,23 @@ interface Placement {
   nested: boolean;
 }
 
-/** `interrupt()` wants to see a checkpointer. With a journal it sees this one, which a nested graph can use to no effect. */
+/** `interrupt()` wants to see a checkpointer. With a journal it sees this one, which keeps nothing. */
 const NO_SAVER = {
   getTuple: async () => undefined,
   put: async (config: unknown) => config,
   putWrites: async () => {},
   getNextVersion: (current = 0) => current + 1,
 };
+
+/** Throws for the question of a graph inside a node on a journal: resumed, it would repeat all that it has done. */
+export function assertResumable(error: unknown, { configurable }: Pick<RunConfig, "configurable">): void {
+  const { interruptCounter, resume } = configurable[KEYS.scratchpad] as Scratchpad;
+  if (!isGraphInterrupt(error) || configurable[KEYS.checkpointer] !== NO_SAVER || interruptCounter >= resume.length)
+    return;
+  throw new UserFixableError(
+    "A graph or an agent inside this tool asked a person, and a journal cannot keep its place. Give the outer agent a checkpointer instead, or ask through its permissions.",
+  );
+}
 
 /** Finds and locks the thread of a call: the agent's own, a part of the thread of a graph around it, or a temporary one. */
 export async function place(stores: Stores, state: StateFields, input: unknown, given: RunConfig): Promise<Placement> {
@@ -58,7 +68,8 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
     configurable: { ...configurable, checkpoint_ns, [KEYS.checkpointer]: keptByJournal ? NO_SAVER : saver },
   };
 
-  if (keptByJournal) return { log: await journal.hold(threadId, signal), config, input, nested: false };
+  const isNode = outer !== undefined && String(given.metadata?.thread_id) === threadId;
+  if (keptByJournal) return { log: await journal.hold(threadId, signal), config, input, nested: isNode };
   if (!saver) return { log: temporaryLog(threadId ?? randomUUID()), config, input, nested: false };
   const log = await holdCheckpoint(saver, addressOf(config), state, signal);
   if (!outer || isRoot) return { log, config, input, nested: false };

@@ -11,6 +11,7 @@ import type { Setup } from "../setup.js";
 import { type CheckpointTuple, snapshotOf } from "./checkpointer.js";
 import { provenanceOf } from "./langgraph.js";
 import { Loans } from "./loans.js";
+import type { Loose } from "./middleware.js";
 import { patchOf } from "./patch.js";
 
 /** What `getState` returns, in LangGraph's shape. */
@@ -18,9 +19,9 @@ export interface StateSnapshot<Values = Record<string, unknown>> {
   values: Values & { messages?: BaseMessage[] };
   /** The nodes that run next; none when the thread has its answer. */
   next: string[];
-  tasks: { id: string; name: string; path: unknown[]; interrupts: Interrupt[] }[];
+  tasks: { id: string; name: string; path: Loose; interrupts: Interrupt<Loose>[] }[];
   config: RunnableConfig;
-  metadata?: object;
+  metadata?: Loose;
   createdAt?: string;
   parentConfig?: RunnableConfig;
 }

@@ -48,7 +48,7 @@ export async function traceRun<Result extends Record<string, unknown>>(
   run.traced = span !== undefined;
   run.config = { ...config, callbacks: span?.getChild() ?? config.callbacks };
   try {
-    const ambient = span ? run.config : followingNodes(run);
+    const ambient = isWatched(run) ? run.config : followingNodes(run);
     const result = await nodeConfig.run(undefined, () =>
       AsyncLocalStorageProviderSingleton.runWithConfig(ambient, work),
     );
@@ -60,16 +60,19 @@ export async function traceRun<Result extends Record<string, unknown>>(
   }
 }
 
+/** A tracer or a hook may keep or change the config that it finds. */
+const isWatched = ({ traced, setup }: Run) => traced || setup.hasMiddleware;
+
 const nodeConfig = new Ambient<NodeConfig | undefined>();
 
 /** Makes `config` the one that LangChain finds for all that `work` calls. */
-export function underConfig<Result>({ traced }: Run, config: NodeConfig, work: () => Result): Result {
-  return traced ? AsyncLocalStorageProviderSingleton.runWithConfig(config, work) : nodeConfig.run(config, work);
+export function underConfig<Result>(run: Run, config: NodeConfig, work: () => Result): Result {
+  return isWatched(run) ? AsyncLocalStorageProviderSingleton.runWithConfig(config, work) : nodeConfig.run(config, work);
 }
 
 /**
  * Handing LangChain a config makes it build a run tree, which costs as much as all else in a node. So a run that
- * nobody traces hands it one config, which shows that of the node that reads it.
+ * nobody watches hands it one config, which shows that of the node that reads it.
  */
 function followingNodes({ config }: Run): RunConfig {
   const follower = { ...config };

@@ -6,7 +6,7 @@ import type { Interrupt } from "../../journal/entries.js";
 import type { RunInfo } from "../events.js";
 import type { AgentParams } from "../params.js";
 import type { CommandLike } from "./langgraph.js";
-import type { Middleware } from "./middleware.js";
+import type { Loose, Middleware } from "./middleware.js";
 import type { StreamMode } from "./stream.js";
 import type { StateSnapshot } from "./thread-state.js";
 
@@ -104,9 +104,6 @@ type CallConfig<Types extends AgentTypes> = RunnableConfig & {
 
 type Modes = StreamMode | readonly StreamMode[] | undefined;
 
-// biome-ignore lint/suspicious/noExplicitAny: LangChain types these as `any`, and programs written for it must compile
-type Loose = any;
-
 interface Payloads<State> {
   values: State;
   updates: Record<string, State>;
@@ -140,9 +137,9 @@ type Stream<Types extends AgentTypes> = <
 >;
 
 interface Threads<Types extends AgentTypes> {
-  checkpointer: AgentParams["checkpointer"];
-  store: object | undefined;
-  getState(config: RunnableConfig): Promise<StateSnapshot<AgentState<Types>>>;
+  checkpointer: Loose;
+  store: Loose;
+  getState(config: RunnableConfig, options?: { subgraphs?: boolean }): Promise<StateSnapshot<AgentState<Types>>>;
   /** With a checkpointer: its checkpoints, newest first. */
   getStateHistory(
     config: RunnableConfig,
@@ -154,7 +151,7 @@ interface Threads<Types extends AgentTypes> {
 export interface Agent<Types extends AgentTypes = AgentTypes & { Format: undefined }> extends Threads<Types> {
   readonly options: AgentParams;
   /** The agent as a Runnable, for use as a node of a `StateGraph`. */
-  readonly graph: Runnable<Loose, AgentState<Types>> & Threads<Types>;
+  readonly graph: { stream: Stream<Types> } & Runnable<Loose, AgentState<Types>> & Threads<Types>;
   invoke(input: AgentInput<Types>, config?: CallConfig<Types>): Promise<AgentResult<Types>>;
   /** The same as `invoke`. */
   ainvoke(input: AgentInput<Types>, config?: CallConfig<Types>): Promise<AgentResult<Types>>;

@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import { AIMessage, type BaseMessage, SystemMessage } from "@langchain/core/messages";
 import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { WrapUp } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
-import { identified, textOf, withFields } from "../messages.js";
+import { callsOf, identified, textOf, withFields } from "../messages.js";
 import { withCallIds } from "../reply.js";
 import type { Run } from "../run.js";
 import { type AnyTool, isClientTool } from "../toolset.js";
@@ -11,7 +12,7 @@ import type { NodeConfig } from "./config.js";
 import { type CommandLike, isCommand, updateOf } from "./langgraph.js";
 import { callWrappingHook, type Middleware, type ModelRequest, type ModelResponse, runtimeOf } from "./middleware.js";
 import { runNode } from "./node.js";
-import { asWholeMessage, patchOf } from "./patch.js";
+import { asWholeMessage, patchOf, recognised } from "./patch.js";
 import { stateFor } from "./state.js";
 import { Retry } from "./structured.js";
 
@@ -38,10 +39,11 @@ export function runModelNode(run: Run, turn: (config: NodeConfig) => Promise<Mod
     const { messages: given, structuredResponse, edits = [], updates = [], retry, ...facts } = await turn(config);
     const structured = structuredResponse !== undefined && { structuredResponse };
     const messages = given.map((message, index) => {
+      const known = thread.transcript.get(message.id);
       // Some providers give every reply the same id, which would overwrite the last one.
-      const fresh = thread.transcript.get(message.id) ? withFields(message, { id: undefined }) : message;
-      const named = index === 0 && !structured ? withFields(fresh, { name: run.setup.name ?? "model" }) : fresh;
-      return identified(named);
+      const fresh = known && !isReplayOf(known, message) ? withFields(message, { id: undefined }) : message;
+      if (index === 0 && !structured) fresh.name = fresh.lc_kwargs.name = run.setup.name ?? "model";
+      return identified(fresh);
     });
     const patch = await patchOf(run, { messages: [...edits, ...messages], ...structured }, ...updates);
     // The route back to the model knows only the agent's own format, not one that a hook has set.
@@ -79,7 +81,11 @@ export async function throughModelHooks(
       assertNoBoundTools(request.model);
       // Only the last attempt's verdict on a structured response counts.
       for (const command of commands) if (command instanceof Retry) commands.delete(command);
-      return remember(await innermost(request));
+      return remember(
+        await innermost(
+          hooks.length > 0 ? { ...request, messages: recognised(request.messages, thread.messages) } : request,
+        ),
+      );
     }
     const { contextSchema } = middleware;
     const context = isInteropZodSchema(contextSchema)
@@ -126,6 +132,12 @@ export async function throughModelHooks(
   const reply = lastReply ? [withCallIds(asWholeMessage(lastReply) as AIMessage)] : [];
   return { messages: [...reply, ...(retry?.results ?? [])], edits, updates, retry: retry !== undefined };
 }
+
+/** A test's fake model, which has no provider's metadata, has run out of replies. As in LangChain, that ends the run. */
+const isReplayOf = (known: BaseMessage, reply: BaseMessage) =>
+  callsOf(reply).length > 0 &&
+  Object.keys(reply.response_metadata).length === 0 &&
+  isDeepStrictEqual(callsOf(reply), callsOf(known));
 
 function isModelResponse(response: unknown): response is ModelResponse {
   const isStructured = isArguments(response) && "structuredResponse" in response && "messages" in response;
