@@ -46,6 +46,7 @@ export function reportedEntry(turn: readonly Entry[], isUnderWay: boolean): Entr
     (entry) =>
       entry.type === "run_ended" ||
       entry.type === "run_resumed" ||
+      entry.type === "tool_started" ||
       (entry.type === "update" && entry.values?.firstLook) ||
       (entry.type === "tool_result" && entry.write),
   );

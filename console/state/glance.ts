@@ -1,4 +1,4 @@
-import { isSupported, type Report } from "../../src/diagnosis/report/report.js";
+import { type Action, isSupported, type Report } from "../../src/diagnosis/report/report.js";
 import { countOf } from "../../src/evidence/text.js";
 import type { Tone } from "./notices.js";
 
@@ -11,20 +11,28 @@ export interface Answer {
   section?: string;
 }
 
+export type ShownAction = Omit<Action, "status"> & { status: Action["status"] | "running" };
+
+/** A report gives a write with no result as of unknown outcome. `running` is the tool of one that is still under way. */
+export function actionsOf({ actions }: Report, running: string | undefined): ShownAction[] {
+  const open = actions.findLast(({ tool, status }) => tool === running && status === "unknown");
+  return actions.map((action) => (action === open ? { ...action, status: "running" } : action));
+}
+
 type Reply = Omit<Answer, "question">;
 
 /** The four things that a reader wants first. `waiting` names the tools of the calls that wait for approval. */
-export const glanceAt = (report: Report, waiting: readonly string[]): Answer[] => [
+export const glanceAt = (report: Report, actions: readonly ShownAction[], waiting: readonly string[]): Answer[] => [
   { question: "What broke", ...culpritOf(report) },
   { question: "How we know", ...supportOf(report) },
   { question: "What we could not see", ...blindnessOf(report) },
-  { question: "Your decision", ...decisionOf(report, waiting) },
+  { question: "Your decision", ...decisionOf(actions, waiting) },
 ];
 
 function culpritOf({ status, suspects: [first, ...others], basis, stopReason }: Report): Reply {
   if (status === "inconclusive") return { answer: "Unknown", detail: "This is no all-clear", tone: "bad" };
   const isEarly = basis === "checks" && (stopReason === "running" || stopReason === "awaiting_approval");
-  const origin = isEarly ? "First look, so far" : basis === "model" ? "By a model" : "By checks, not a model";
+  const origin = isEarly ? "First look, so far" : basis === "model" ? "Says the model" : "From checks alone";
   if (!first) return { answer: "Nothing stands out", detail: origin, tone: "plain" };
   const rivals = others.length > 0 ? ` · ${countOf(others.length, "other suspect")}` : "";
   return { answer: first.name, detail: origin + rivals, tone: "plain", section: "suspects" };
@@ -41,8 +49,7 @@ function supportOf({ suspects, ruledOut }: Report): Reply {
     return { answer: "Unsupported", detail: missing.length > 0 ? notFound : "It quotes nothing", tone: "bad", section };
   }
   if (missing.length > 0) return { answer: notFound, detail: `${verified.length} verified`, tone: "bad", section };
-  if (verified.length === 0)
-    return { answer: "No quotes", detail: "The run shows what was read", tone: "plain", section: "run" };
+  if (verified.length === 0) return { answer: "No quotes", detail: "See the run", tone: "plain", section: "run" };
   const sources = countOf(new Set(verified.map(({ source }) => source)).size, "source");
   return { answer: countOf(verified.length, "verified quote"), detail: `From ${sources}`, tone: "plain", section };
 }
@@ -54,7 +61,7 @@ function blindnessOf({ blindSpots, status }: Report): Reply {
   return { answer: "No blind spots", detail: "Every read succeeded", tone: "plain" };
 }
 
-function decisionOf({ actions }: Report, waiting: readonly string[]): Reply {
+function decisionOf(actions: readonly ShownAction[], waiting: readonly string[]): Reply {
   const toolsThat = (status: string) => actions.flatMap((action) => (action.status === status ? action.tool : []));
   const cases = [
     { tools: waiting, noun: "approval", after: " waiting", tone: "warn", section: "decisions" },
@@ -62,7 +69,7 @@ function decisionOf({ actions }: Report, waiting: readonly string[]): Reply {
     { tools: toolsThat("proposed"), noun: "action", after: " proposed", tone: "warn", section: "actions" },
   ] as const;
   const found = cases.find(({ tools }) => tools.length > 0);
-  if (!found) return { answer: "None needed", detail: "Nothing waits for approval", tone: "plain" };
+  if (!found) return { answer: "None needed", detail: "Nothing waits", tone: "plain" };
   const { tools, noun, after, tone, section } = found;
   return { answer: countOf(tools.length, noun) + after, detail: [...new Set(tools)].join(", "), tone, section };
 }

@@ -58,6 +58,12 @@ export function wordRow(row: Row, isLive: boolean): Wording {
   }
 }
 
+/** The names of what a live run is doing now. */
+export function workUnderWay(rows: readonly Row[]): string {
+  const open = rows.filter((row) => spanOf(row) && spanOf(row)?.to === undefined);
+  return [...new Set(open.map((row) => wordRow(row, true).label))].join(", ");
+}
+
 /** A group lasts as long as its steps. */
 export function spanOf({ kind, span, children }: Row): Span | undefined {
   if (kind !== "group") return span;

@@ -19,3 +19,9 @@ export function standingOf({ state, stopReason, status, queued }: ThreadItem): {
   if (stop) return stop[1];
   return status ? VERDICTS[status] : STOPS.answered;
 }
+
+/** Its run has not finished, and nothing is about to go on with it. */
+export const isStalled = ({ state, stopReason, entries, queued }: ThreadItem): boolean =>
+  entries > 0 &&
+  queued === 0 &&
+  (state === "cut_off" || state === "ready" || stopReason === "aborted" || stopReason === "model_error");

@@ -3,7 +3,7 @@ import type { ApprovalItem } from "../../src/service/api/schemas.js";
 import type { Decision } from "../client/api.js";
 import { spellDuration, spellExactly } from "../state/format.js";
 import { hashOf } from "../state/route.js";
-import { useAction, useNow } from "./hooks.js";
+import { useAction, useDebounced, useNow } from "./hooks.js";
 import { Problem, Section } from "./parts.js";
 
 interface Props {
@@ -14,9 +14,14 @@ interface Props {
   titleOf?(threadId: string): string;
 }
 
+const SETTLING_MS = 600;
+
 export function Approvals({ approvals, decide, titleOf }: Props) {
   // Kept here, because a request that somebody else decided first leaves the list at once.
   const { run, isBusy, error } = useAction();
+  // When the list changes, a click that was meant for one request could land on another.
+  const ids = approvals.map(({ id }) => id).join();
+  const isSettled = useDebounced(ids, SETTLING_MS) === ids;
   if (approvals.length === 0) return <Problem text={error} />;
   return (
     <Section id="decisions" title="Needs your decision">
@@ -26,7 +31,7 @@ export function Approvals({ approvals, decide, titleOf }: Props) {
           key={approval.id}
           approval={approval}
           title={titleOf?.(approval.threadId)}
-          isBusy={isBusy}
+          isBusy={isBusy || !isSettled}
           onDecide={decide && ((decision) => run(() => decide(approval.id, decision)))}
         />
       ))}
@@ -44,8 +49,6 @@ interface RequestProps {
 function Request({ approval: { threadId, tool, args, reason, expiresAt }, title, isBusy, onDecide }: RequestProps) {
   const left = expiresAt - useNow(1_000);
   const [message, setMessage] = useState("");
-  // The second half of a double click could land on the next request, which moves up into this one's place.
-  const once = (decision: Decision) => (event: MouseEvent) => event.detail <= 1 && onDecide?.(decision);
   return (
     <div class="card warn approval">
       <div class="stack">
@@ -73,10 +76,14 @@ function Request({ approval: { threadId, tool, args, reason, expiresAt }, title,
             onInput={({ currentTarget }) => setMessage(currentTarget.value)}
           />
           <div class="verdict">
-            <button type="button" disabled={isBusy} onClick={once({ decision: "reject", ...(message && { message }) })}>
+            <button
+              type="button"
+              disabled={isBusy}
+              onClick={() => onDecide({ decision: "reject", ...(message && { message }) })}
+            >
               Reject
             </button>
-            <button type="button" class="primary" disabled={isBusy} onClick={once({ decision: "approve" })}>
+            <button type="button" class="primary" disabled={isBusy} onClick={() => onDecide({ decision: "approve" })}>
               Approve
             </button>
           </div>

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { Reader } from "../client/reader.js";
 import type { Entry } from "../state/entry.js";
 import { spellTime } from "../state/format.js";
-import { glanceAt } from "../state/glance.js";
+import { actionsOf, glanceAt } from "../state/glance.js";
 import { changesOf, chartedOutputs, outputsOf, seenByModel } from "../state/outputs.js";
 import type { Route } from "../state/route.js";
 import { EvidenceDialog } from "./evidence.js";
@@ -18,7 +18,8 @@ interface Props {
   route: Route;
   path: readonly Entry[];
   /** The entry as of which the report stands. Missing until there is something to report. */
-  reportedId: string | undefined;
+  reported: Entry | undefined;
+  isLive: boolean;
   /** What to say until then. */
   placeholder: string;
   /** The tools of the calls that wait for approval. */
@@ -30,11 +31,15 @@ interface Props {
 }
 
 /** The report, with the evidence behind it. */
-export function Findings({ reader, route, path, reportedId, placeholder, waiting, attempt, children }: Props) {
-  const { value: report, error } = useLoaded(
-    (signal) => (reportedId ? reader.report(reportedId, signal) : undefined),
-    [reportedId, attempt],
+export function Findings({ reader, route, path, reported, isLive, placeholder, waiting, attempt, children }: Props) {
+  const running = isLive && reported?.type === "tool_started" ? reported.call.name : undefined;
+  const { value, error } = useLoaded(
+    (signal) =>
+      reported &&
+      reader.report(reported.id, signal).then((report) => report && { report, actions: actionsOf(report, running) }),
+    [reported, running, attempt],
   );
+  const { report, actions = [] } = value ?? {};
   const outputs = useMemo(() => outputsOf(path), [path]);
   const changes = useMemo(() => changesOf(path), [path]);
   const charted = useMemo(() => (report ? chartedOutputs(report, outputs) : []), [report]);
@@ -52,7 +57,11 @@ export function Findings({ reader, route, path, reportedId, placeholder, waiting
     <>
       <Problem text={error && `The report could not be loaded: ${error}`} />
       <Problem text={place && !output ? `This branch has no output ${place.evidenceId}.` : undefined} />
-      {report ? <Glance answers={glanceAt(report, waiting)} /> : !error && <p class="card empty">{placeholder}</p>}
+      {report ? (
+        <Glance answers={glanceAt(report, actions, waiting)} />
+      ) : (
+        !error && <p class="card empty">{placeholder}</p>
+      )}
       {report && (
         <div>
           <p class="summary">{report.summary}</p>
@@ -73,7 +82,7 @@ export function Findings({ reader, route, path, reportedId, placeholder, waiting
           </div>
           <div>
             <BlindSpots {...parts} />
-            <Actions {...parts} />
+            <Actions actions={actions} />
             <NextSteps {...parts} />
           </div>
         </div>

@@ -1,11 +1,5 @@
 import type { Answer } from "../state/glance.js";
-
-/** A link cannot do this, because the fragment holds the route. */
-function goTo(id: string): void {
-  const section = document.getElementById(id);
-  section?.scrollIntoView();
-  section?.focus({ preventScroll: true });
-}
+import { goTo } from "./parts.js";
 
 export const Glance = ({ answers }: { answers: Answer[] }) => (
   <ul class="glance" aria-label="At a glance">

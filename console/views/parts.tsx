@@ -58,6 +58,13 @@ export function Section({ title, children, ...rest }: SectionProps) {
   );
 }
 
+/** Goes to a section. A link cannot, because the fragment holds the route. */
+export function goTo(id: string): void {
+  const section = document.getElementById(id);
+  section?.scrollIntoView();
+  section?.focus({ preventScroll: true });
+}
+
 interface DialogProps {
   title: string;
   class: string;

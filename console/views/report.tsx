@@ -1,6 +1,8 @@
-import { type Action, type Claim, isSupported, type Quote, type Report } from "../../src/diagnosis/report/report.js";
+import { type Claim, isSupported, type Quote, type Report } from "../../src/diagnosis/report/report.js";
+import { groupBy } from "../../src/evidence/tables/collections.js";
 import { countOf } from "../../src/evidence/text.js";
 import { spellArguments } from "../state/format.js";
+import type { ShownAction } from "../state/glance.js";
 import type { Tone } from "../state/notices.js";
 import { hashOf, type Route } from "../state/route.js";
 import { Badge, Icon, Section } from "./parts.js";
@@ -10,7 +12,8 @@ interface Props {
   route: Route;
 }
 
-const ACTIONS: Record<Action["status"], { label: string; tone: Tone }> = {
+const ACTIONS: Record<ShownAction["status"], { label: string; tone: Tone }> = {
+  running: { label: "Running", tone: "busy" },
   proposed: { label: "Proposed, not run", tone: "warn" },
   done: { label: "Done", tone: "good" },
   denied: { label: "Denied", tone: "plain" },
@@ -60,7 +63,7 @@ function ClaimView({ claim, route, leading }: { claim: Claim; route: Route; lead
       {folded.length > 0 && (
         <details>
           <summary>{countOf(folded.length, leading > 0 ? "more quote" : "quote")}</summary>
-          {list(folded)}
+          <div class="stack folded">{list(folded)}</div>
         </details>
       )}
     </li>
@@ -93,12 +96,15 @@ export function BlindSpots({ report: { blindSpots } }: Pick<Props, "report">) {
   return (
     <Section id="blind-spots" title="Blind spots">
       <ul class="card divided minor warn">
-        {blindSpots.map(({ source, reason }, index) => (
-          <li key={index}>
-            <h3>
-              <Icon name="blind" /> {source}
-            </h3>
-            <p>{reason}</p>
+        {[...groupBy(blindSpots, ({ reason }) => reason)].map(([reason, same]) => (
+          <li key={reason} class="spot">
+            <Icon name="blind" />
+            <div>
+              {same.map(({ source }) => (
+                <h3 key={source}>{source}</h3>
+              ))}
+              <p>{reason}</p>
+            </div>
           </li>
         ))}
       </ul>
@@ -119,7 +125,7 @@ export function NextSteps({ report: { nextSteps } }: Pick<Props, "report">) {
   );
 }
 
-export function Actions({ report: { actions } }: Pick<Props, "report">) {
+export function Actions({ actions }: { actions: readonly ShownAction[] }) {
   if (actions.length === 0) return null;
   return (
     <Section id="actions" title="Actions">

@@ -77,7 +77,11 @@ function draw(element: HTMLElement, width: number, props: Props, onPoint: (index
     padding: [8, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
-    scales: { x: { range: [from, to] } },
+    // From zero, or the jitter of a flat series would fill the chart and look like trouble.
+    scales: {
+      x: { range: [from, to] },
+      y: { range: (_, low, high) => uPlot.rangeNum(Math.min(low, 0), Math.max(high, 0), 0.1, true) },
+    },
     axes: [
       {
         ...axis,

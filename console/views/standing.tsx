@@ -34,9 +34,9 @@ export function Sources({ api }: { api: Api }) {
             <p class="muted">{detail}</p>
           </li>
         ))}
-        {items?.length === 0 && (
+        {items?.every(({ kind }) => kind !== "source") && (
           <li class="muted">
-            None is set, so a diagnosis sees nothing. <code>oncall init</code> writes a config to name them in.
+            No source is set. <code>oncall init</code> writes a config to name them in.
           </li>
         )}
       </ul>

@@ -51,7 +51,7 @@ export function StepDialog({ row, isLive, route, fork, onClose }: Props) {
           </p>
           {!isLive && (
             <Composer
-              label="What should the new branch do?"
+              label="Message (optional)"
               verb="Fork here"
               isOptional
               send={(text) => fork(entryId, text).then(onClose)}

@@ -6,13 +6,15 @@ import type { Reader } from "../client/reader.js";
 import { branchesOf, reportedEntry, turnsOf } from "../state/branches.js";
 import type { Entry } from "../state/entry.js";
 import { hashOf, type Route } from "../state/route.js";
+import { workUnderWay } from "../state/rows.js";
+import { isStalled } from "../state/threads.js";
 import { flatten, timelineOf } from "../state/timeline.js";
 import { Approvals } from "./approval.js";
 import { Composer } from "./composer.js";
 import { Findings } from "./findings.js";
 import { Heading } from "./heading.js";
 import { useAction, useTitle } from "./hooks.js";
-import { Problem, Section } from "./parts.js";
+import { goTo, Problem, Section } from "./parts.js";
 import { StepDialog } from "./step.js";
 import { TimelineView } from "./timeline.js";
 
@@ -48,6 +50,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
   const turn = turns[(route.turn ?? 0) - 1] ?? turns.at(-1) ?? [];
   const [stepId, setStepId] = useState<string>();
   const step = stepId && flatten(timeline.rows, () => true).find(({ id }) => id === stepId);
+  const underWay = useMemo(() => workUnderWay(timeline.rows), [timeline]);
   const action = useAction();
   useTitle(`${approvals.length > 0 ? "(!) " : ""}${thread.title || thread.id}`);
 
@@ -57,7 +60,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
   const isLive = isRunning && isCurrent;
   const isLatest = turn === turns.at(-1);
   const isUnfinished = isRunning || thread.state === "waiting";
-  const isStalled = thread.state === "cut_off" || (thread.state === "ready" && turns.length > 0 && !thread.queued);
+  const canResume = isCurrent && isStalled(thread);
   const latest = hashOf({ threadId: thread.id });
   const fork = controls && ((id: string, text: string) => controls.fork(id, text).then(() => location.assign(latest)));
 
@@ -69,7 +72,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
             Cancel run
           </button>
         )}
-        {controls && isStalled && (
+        {controls && canResume && (
           <button type="button" disabled={action.isBusy} onClick={() => action.run(controls.resume)}>
             Resume
           </button>
@@ -85,7 +88,8 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
       <Findings
         key={`${branch?.number}/${turn[0]?.id}`}
         {...{ reader, route, path }}
-        reportedId={reportedEntry(turn, isLive && isLatest)?.id}
+        reported={reportedEntry(turn, isLive && isLatest)}
+        isLive={isLive}
         placeholder={
           isLive ? "Taking a first look…" : turns.length > 0 ? "Loading the report…" : "No run has begun yet."
         }
@@ -93,6 +97,14 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
         attempt={connections}
       >
         <Approvals approvals={approvals} decide={controls?.decide} />
+        {isLive && (
+          <p class="card notice">
+            <span>Still working{underWay && `: ${underWay}`}. The report will change.</span>
+            <button type="button" onClick={() => goTo("run")}>
+              Watch or steer
+            </button>
+          </p>
+        )}
       </Findings>
       <Section id="run" title="The run">
         {path.length > 0 && (
