@@ -71,3 +71,9 @@ install_conda
 
 # Grafana publishes its MCP server on PyPI. This is the version that config/presets/grafana.yaml starts.
 UV_TOOL_DIR=$prefix/uv-tools UV_TOOL_BIN_DIR=$prefix/bin "$prefix/bin/uv" tool install -q mcp-grafana==2.1.1
+
+# A Python caller of the service's messages route.
+[[ -d $prefix/langchain ]] || "$prefix/bin/uv" venv -q "$prefix/langchain"
+"$prefix/bin/uv" pip install -q --python "$prefix/langchain" "langchain-core>=1,<2"
+printf '#!/bin/sh\nexec "%s" "$@"\n' "$prefix/langchain/bin/python" >"$prefix/bin/langchain-python"
+chmod +x "$prefix/bin/langchain-python"

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { messageOf, UserFixableError } from "../errors.js";
 import type { App } from "./api/context.js";
@@ -13,6 +14,13 @@ export async function listen(app: App, { host, port }: { host: string; port: num
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   // Longer than load balancers keep a connection, or one would be closed just as they reuse it.
   const server = createServer({ keepAliveTimeout: 75_000, requestTimeout: 60_000 }, listener);
+  let underWay = 0;
+  server.on("request", (_request, response) => {
+    underWay += 1;
+    response.once("close", () => {
+      underWay -= 1;
+    });
+  });
   await once(server.listen(port, host), "listening").catch((error) => {
     throw new UserFixableError(
       `Cannot listen on ${host}, port ${port}: ${messageOf(error)}. Choose another with --port or --host.`,
@@ -22,13 +30,10 @@ export async function listen(app: App, { host, port }: { host: string; port: num
   const name = ["0.0.0.0", "::"].includes(address) ? "localhost" : address.includes(":") ? `[${address}]` : address;
 
   async function close(): Promise<void> {
-    const deadline = Date.now() + CLOSING_MS;
-    const timer = setInterval(
-      () => (Date.now() < deadline ? server.closeIdleConnections() : server.closeAllConnections()),
-      20,
-    );
-    await once(server.close(), "close");
-    clearInterval(timer);
+    const closed = once(server.close(), "close");
+    for (const deadline = Date.now() + CLOSING_MS; underWay > 0 && Date.now() < deadline; ) await sleep(10);
+    server.closeAllConnections();
+    await closed;
   }
   return { url: `http://${name}:${bound}`, close };
 }

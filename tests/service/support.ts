@@ -9,7 +9,9 @@ import { Journal } from "../../src/journal/journal.js";
 import { openJournal } from "../../src/journal.js";
 import { startService } from "../../src/service/service.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { INCIDENT, sourcesOf } from "../diagnosis/support.js";
+import { blaming, FAILURE, INCIDENT, sourcesOf } from "../diagnosis/support.js";
+import { ScriptedModel } from "../support/scripted-model.js";
+import { restarter } from "../support/tools.js";
 
 export const TOKENS = { ada: "the-token-of-ada-who-approves", vic: "the-token-of-vic-who-views" };
 
@@ -104,3 +106,44 @@ export const delivery = (name = "OrdersDown", alerts = { "orders-1": "firing" },
     startsAt,
   })),
 });
+
+/** A model that answers from `replies` by the number of replies in the thread. While `hold` is on, its calls wait. */
+export function pacedModel(replies = []) {
+  const calls = [];
+  let gate: Promise<void> | undefined;
+  let open = () => {};
+  const model = new ScriptedModel(async (messages) => {
+    calls.push(messages.map(({ text }) => text).join("\n"));
+    await gate;
+    return replies[messages.filter(({ type }) => type === "ai").length] ?? blaming("orders", FAILURE);
+  });
+  return {
+    model,
+    /** The text of each request. */
+    calls,
+    called: (count) => until(() => expect(calls.length).toBeGreaterThanOrEqual(count)),
+    hold() {
+      gate = new Promise((resolve) => {
+        open = resolve;
+      });
+    },
+    release: () => open(),
+  };
+}
+
+export const RESTART = [["restart", { container: "orders" }]];
+
+/** A service whose model first asks to restart orders. */
+export async function serveRestart({ replies = [RESTART], delayMs = 0, ...options } = {}) {
+  const { restart, restarted } = restarter({ delayMs });
+  const paced = pacedModel(replies);
+  const parts = { model: paced.model, tools: [restart] };
+  return { ...(await serve({ ...parts, ...options })), paced, restarted, parts };
+}
+
+/** How many rows the database has, to show that a request stored nothing. */
+export async function rowsIn(db) {
+  const tables = await db.selectFrom("sqlite_master").select("name").where("type", "=", "table").execute();
+  const rows = await Promise.all(tables.map(({ name }) => db.selectFrom(name).selectAll().execute()));
+  return Object.fromEntries(tables.map(({ name }, index) => [name, rows[index].length]));
+}

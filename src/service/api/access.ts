@@ -37,7 +37,7 @@ export function tokensOf(settings: ServiceSettings, env: NodeJS.ProcessEnv): { t
 /** Whose token the request bears, or what is wrong with it. */
 export function identify(tokens: readonly Token[], headers: Headers): Caller | string {
   const [, given] = /^bearer +(.+)$/i.exec(headers.get("authorization") ?? "") ?? [];
-  if (!given) return "Send a token in the header Authorization: Bearer TOKEN.";
+  if (!given) return "The Authorization header is missing. Send a bearer token in it.";
   const [token] = tokens.filter(({ secret }) => isSameSecret(given, secret));
   return token ? { name: token.name, role: token.role } : "The token is wrong. See service.tokens or ONCALL_TOKEN.";
 }

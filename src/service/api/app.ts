@@ -1,7 +1,6 @@
 import { createRequire } from "node:module";
 import { OpenAPIHono } from "@hono/zod-openapi";
 import type { MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { maskText } from "../../diagnosis/mask.js";
@@ -11,6 +10,7 @@ import type { ServiceSettings } from "../../settings/service.js";
 import { consoleRoutes } from "../console.js";
 import { checkAddress, type Env, problem, requireToken } from "./access.js";
 import { addActing } from "./acting.js";
+import { limitBody, requireJson } from "./bodies.js";
 import type { App, Context } from "./context.js";
 import { addMessages } from "./messages.js";
 import { addOverview } from "./overview.js";
@@ -18,8 +18,6 @@ import { addReading } from "./reading.js";
 import { addWebhooks, type Senders } from "./webhooks.js";
 
 const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
-
-const MB = 1_000_000;
 
 interface Surroundings extends Senders {
   settings: ServiceSettings;
@@ -48,14 +46,14 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   app.use(checkAddress(settings));
   app.route("/", consoleRoutes());
 
-  app.use("/webhooks/*", limitBody(4 * MB));
-  app.use("/chat/*", limitBody(MB));
+  app.use("/webhooks/*", limitBody(4));
+  app.use("/chat/*", limitBody(1));
   addWebhooks(app, context, surroundings);
 
   app.use("/metrics", requireToken(tokens));
   app.get("/metrics", async (c) => c.text(await metrics.read(), 200, { "Content-Type": metrics.contentType }));
 
-  app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(MB), requireJson);
+  app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(1), requireJson);
   addReading(app, context);
   addActing(app, context);
   addOverview(app, context);
@@ -84,24 +82,9 @@ function statusOf(error: Error): ContentfulStatusCode {
   return kind === "user_fixable" ? (error.cause ? 503 : 400) : 500;
 }
 
-const limitBody = (maxSize: number) =>
-  bodyLimit({
-    maxSize,
-    onError() {
-      throw problem(413, `The body is over ${maxSize / MB} MB. Send less at a time.`);
-    },
-  });
-
 /** Evidence is text from logs, and no browser may take it for a page. */
 const keepPrivate: MiddlewareHandler = (c, next) => {
   c.header("Cache-Control", "no-store");
   c.header("X-Content-Type-Options", "nosniff");
   return next();
-};
-
-/** Else the body would be read as an empty one, and the error would name a field that was sent. */
-const requireJson: MiddlewareHandler = (c, next) => {
-  const hasBody = Number(c.req.header("content-length") ?? 0) > 0 || c.req.header("transfer-encoding");
-  if (!hasBody || /^application\/json\b/i.test(c.req.header("content-type") ?? "")) return next();
-  throw problem(415, "Send JSON, with the header Content-Type: application/json.");
 };

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import { z } from "@hono/zod-openapi";
 import type { Report } from "../../diagnosis/report/report.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 
@@ -6,9 +6,9 @@ const time = z.number().describe("Milliseconds since 1970.");
 const json = z.record(z.string(), z.unknown());
 const status = z.enum(["findings", "clear", "inconclusive"]);
 
-export const problemSchema = z.object({ error: z.string() }).meta({ id: "Problem" });
+export const problemSchema = z.object({ error: z.string() }).openapi("Problem");
 
-export const callerSchema = z.object({ name: z.string(), role: z.enum(["viewer", "approver"]) }).meta({ id: "Caller" });
+export const callerSchema = z.object({ name: z.string(), role: z.enum(["viewer", "approver"]) }).openapi("Caller");
 
 const usageSchema = z
   .object({
@@ -18,7 +18,7 @@ const usageSchema = z
     estimated: z.boolean(),
     costUsd: z.number().optional(),
   })
-  .meta({ id: "Usage" });
+  .openapi("Usage");
 
 const quoteSchema = z.object({
   evidenceId: z.string(),
@@ -28,9 +28,7 @@ const quoteSchema = z.object({
   verified: z.boolean(),
 });
 
-const claimSchema = z
-  .object({ name: z.string(), why: z.string(), evidence: z.array(quoteSchema) })
-  .meta({ id: "Claim" });
+const claimSchema = z.object({ name: z.string(), why: z.string(), evidence: z.array(quoteSchema) }).openapi("Claim");
 
 export const reportSchema = z
   .object({
@@ -54,7 +52,7 @@ export const reportSchema = z
     stopReason: z.string(),
     usage: usageSchema,
   })
-  .meta({ id: "Report" }) satisfies z.ZodType<Omit<Report, "usage">>;
+  .openapi("Report") satisfies z.ZodType<Omit<Report, "usage">>;
 
 export const threadSchema = z
   .object({
@@ -73,7 +71,7 @@ export const threadSchema = z
     createdAt: time,
     updatedAt: time,
   })
-  .meta({ id: "Thread" });
+  .openapi("Thread");
 
 export const approvalSchema = z
   .object({
@@ -85,7 +83,7 @@ export const approvalSchema = z
     requestedAt: time,
     expiresAt: time,
   })
-  .meta({ id: "Approval" });
+  .openapi("Approval");
 
 const waitingSchema = z.object({
   id: z.string(),
@@ -102,11 +100,11 @@ export const threadViewSchema = z
     approvals: z.array(approvalSchema),
     waiting: z.array(waitingSchema),
   })
-  .meta({ id: "ThreadView" });
+  .openapi("ThreadView");
 
 export const entrySchema = z
   .object({ seq: z.number(), id: z.string(), parentId: z.string().optional(), at: time, type: z.string() })
-  .meta({ id: "Entry", description: "An entry of the journal. Its other fields depend on its type." });
+  .openapi("Entry", { description: "An entry of the journal. Its other fields depend on its type." });
 
 export const scheduleSchema = z
   .object({
@@ -123,7 +121,7 @@ export const scheduleSchema = z
       })
       .optional(),
   })
-  .meta({ id: "Schedule" });
+  .openapi("Schedule");
 
 export const sourceSchema = z
   .object({
@@ -133,7 +131,7 @@ export const sourceSchema = z
     detail: z.string(),
     checkedAt: time,
   })
-  .meta({ id: "Source" });
+  .openapi("Source");
 
 export type Caller = z.infer<typeof callerSchema>;
 export type ThreadItem = z.infer<typeof threadSchema>;

@@ -45,6 +45,10 @@ export class HeldThread {
     return this.#entries;
   }
 
+  get isFirstRun(): boolean {
+    return this.#entries.filter(({ type }) => type === "run_started").length === 1;
+  }
+
   thread(leafId?: string): Thread {
     return new Thread(this.lend(), leafId);
   }

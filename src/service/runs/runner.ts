@@ -121,7 +121,7 @@ export class Runner {
       const slot = slots.take({ force: step.type === "end" || (step.type === "resume" && step.urgent) });
       // An alert does not wait for the model: its first look is worth more now than its diagnosis later.
       if (!slot && !(step.type === "begin" && step.request.kind === "alert")) return slots.remember(held.id);
-      const options = this.#optionsOf(step, { hasSlot: Boolean(slot), publisher, signal });
+      const options = this.#optionsOf(held, { hasSlot: Boolean(slot), publisher, signal });
       report = await this.#run(held, step, options).finally(slot?.release);
     }
   }
@@ -138,14 +138,13 @@ export class Runner {
     return true;
   }
 
-  #optionsOf(step: Step, run: { hasSlot: boolean; publisher: Publisher; signal: AbortSignal }): RunOptions {
+  #optionsOf(held: HeldThread, run: { hasSlot: boolean; publisher: Publisher; signal: AbortSignal }): RunOptions {
     const { desk, settings, logger } = this.#parts;
     const busy = `it was busy with ${countOf(settings.maxRuns, "other run")} (service.maxRuns). A reply in this thread asks it`;
-    const isScheduled = step.type === "begin" && step.request.kind === "schedule";
     return {
       signal: run.signal,
       async skipModel(report, checks) {
-        const unchanged = isScheduled ? await whyUnchanged(desk.db, report, checks) : undefined;
+        const unchanged = held.isFirstRun ? await whyUnchanged(desk.db, report, checks) : undefined;
         return unchanged ?? (await whySpent(desk.db, settings)) ?? (run.hasSlot ? undefined : busy);
       },
       onReport(report) {

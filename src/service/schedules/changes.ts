@@ -2,7 +2,7 @@ import type { Findings } from "../../diagnosis/first-look/findings.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import type { RunRecord } from "../../diagnosis/state.js";
 import { fingerprint } from "../signatures.js";
-import type { Case } from "../store/case.js";
+import { Case } from "../store/case.js";
 import type { Db } from "../store/tables.js";
 
 const UNCHANGED = "the first look found the same as last time";
@@ -19,24 +19,29 @@ function signatureOf({ suspects }: Findings, blindSpots: Report["blindSpots"]): 
 const rowOf = (db: Db, threadId: string) =>
   db.selectFrom("oncall_schedules").selectAll().where("thread_id", "=", threadId).executeTakeFirst();
 
-/** The reason not to call the model for a scheduled run, if there is one. */
-export async function whyUnchanged(db: Db, { threadId, blindSpots }: Report, checks: Findings) {
-  return (await rowOf(db, threadId))?.signature === signatureOf(checks, blindSpots) ? UNCHANGED : undefined;
-}
-
-/**
- * Whether chat hears of a thread's first run. A schedule's is compared with the one before, once, on its first report,
- * which is always that of its first look.
- */
-export async function judgeScheduled(file: Case, { firstLook }: RunRecord, report: Report) {
+/** How a scheduled thread's first look compares with the one before. Judged once, and then kept as a label. */
+async function changeOf(file: Case, checks: Findings, { blindSpots }: Report): Promise<string | undefined> {
   const row = file.labels.schedule && !file.labels.change ? await rowOf(file.trx, file.id) : undefined;
-  if (row && firstLook) {
-    const signature = signatureOf(firstLook.findings, report.basis === "checks" ? report.blindSpots : firstLook.gaps);
+  if (row) {
+    const signature = signatureOf(checks, blindSpots);
     const isRecovery = row.signature?.startsWith("trouble") && signature.startsWith("clear");
     await file.label({ change: row.signature === signature ? "none" : isRecovery ? "recovered" : "changed" });
     await file.trx.updateTable("oncall_schedules").set({ signature }).where("name", "=", row.name).execute();
   }
-  const { change } = file.labels;
+  return file.labels.change;
+}
+
+/** The reason not to call the model in a thread's first run, if that is a schedule's and has nothing new. */
+export async function whyUnchanged(db: Db, firstLook: Report, checks: Findings): Promise<string | undefined> {
+  if (!(await rowOf(db, firstLook.threadId))) return undefined;
+  const judge = async (trx: Db) => changeOf(await Case.lock(trx, firstLook.threadId), checks, firstLook);
+  return (await db.transaction().execute(judge)) === "none" ? UNCHANGED : undefined;
+}
+
+/** Whether chat hears of a thread's first run, and with what remark. */
+export async function judgeScheduled(file: Case, { firstLook }: RunRecord, report: Report) {
+  // With a model, `whyUnchanged` has judged it. With none, the report is the first look.
+  const change = firstLook ? await changeOf(file, firstLook.findings, report) : file.labels.change;
   return {
     // A blind run must never look healthy, and silence does.
     quiet: change === "none" && report.status !== "inconclusive",

@@ -36,11 +36,12 @@ export function startPrometheus(folder: string, setup: PrometheusSetup): Promise
   });
 }
 
-/** It notifies nobody. */
-export function startAlertmanager(folder: string, port: number): Promise<Program> {
+/** It notifies nobody, unless `routing` has another route and other receivers. */
+export function startAlertmanager(folder: string, port: number, routing = {}): Promise<Program> {
   const config = writeYaml(folder, "alertmanager.yml", {
     route: { receiver: "nobody" },
     receivers: [{ name: "nobody" }],
+    ...routing,
   });
   const flags = [
     `--config.file=${config}`,
