@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type PgBoss from "pg-boss";
-import { causeChain, UserFixableError } from "../../errors.js";
+import { UserFixableError } from "../../errors.js";
+import { codeOf } from "../../journal/sql/failures.js";
 import type { Handler, Queue } from "./queue.js";
 
+const DEADLOCK = "40P01";
 const SCHEDULE = "schedule-";
 
 /** A job only names a thread, so one that outlives its worker or runs out of retries is no loss: the sweep sends another. */
@@ -34,7 +37,7 @@ export async function bossQueue(url: string, onError: (error: unknown) => void):
   }
 
   async function work(name: string, lanes: number, handle: Handler) {
-    await boss.createQueue(name, { name, policy: "short", ...JOBS });
+    await despiteDeadlocks(() => boss.createQueue(name, { name, policy: "short", ...JOBS }));
     const lane = () =>
       boss.work<{ key: string }>(name, { pollingIntervalSeconds: 1 }, async (jobs) => {
         try {
@@ -65,7 +68,7 @@ export async function bossQueue(url: string, onError: (error: unknown) => void):
       for (const { name } of await boss.getSchedules()) if (!wanted.has(name)) await boss.unschedule(name);
       for (const [queue, { name, cron, timezone }] of wanted) {
         await work(queue, 1, async () => void (await fire(name)));
-        await boss.schedule(queue, cron, { key: name }, { tz: timezone });
+        await despiteDeadlocks(() => boss.schedule(queue, cron, { key: name }, { tz: timezone }));
       }
     },
     async pause() {
@@ -75,11 +78,22 @@ export async function bossQueue(url: string, onError: (error: unknown) => void):
   };
 }
 
+/** A new queue is a new partition, and making one can deadlock with a replica that makes or uses another. */
+async function despiteDeadlocks(work: () => Promise<void>, triesLeft = 10): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    if (triesLeft === 1 || codeOf(error) !== DEADLOCK) throw error;
+    await sleep(Math.random() * 500);
+    await despiteDeadlocks(work, triesLeft - 1);
+  }
+}
+
 async function load(): Promise<typeof PgBoss> {
   try {
     return (await import("pg-boss")).default;
   } catch (cause) {
-    if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
+    if (codeOf(cause) !== "ERR_MODULE_NOT_FOUND") throw cause;
     throw new UserFixableError(
       "The service on PostgreSQL needs the package pg-boss. Install it: npm install pg-boss@10",
     );
