@@ -34,7 +34,9 @@ function logLine(at: number): string {
 
 class Scripted extends BaseChatModel {
   #step = 0;
-  _llmType = () => "scripted";
+  _llmType() {
+    return "scripted";
+  }
   override bindTools = () => this;
 
   async _generate() {

@@ -4,4 +4,5 @@ import { App } from "./views/app.js";
 import { exportedPage } from "./views/exported.js";
 
 const Page = document.getElementById("snapshot") ? exportedPage() : App;
-render(<Page />, document.body.appendChild(document.createElement("div")));
+// In a task of its own, since parsing a large export has taken long enough.
+setTimeout(() => render(<Page />, document.body.appendChild(document.createElement("div"))));

@@ -37,22 +37,28 @@ const MAX_POINTS = 1_200;
 const MAX_NAME_CHARS = 400;
 const BUCKETS = 48;
 
-/** What there is to draw of an output. Times with no year take that of `readAt`. */
-export function chartOf(text: string, readAt: number): Chart | undefined {
-  const series = parsePrometheus(text)?.series ?? parseCsv(text)?.series;
-  if (series) return chartSeries(series.filter(({ points }) => points.length > 1));
-  return isLog(text) ? chartLog(text, readAt) : undefined;
+/** What there is to draw of an output, or why there is nothing. Times with no year take that of `readAt`. */
+export function chartOf(text: string, readAt: number, suspect?: string): Chart | string {
+  const sheet = parsePrometheus(text) ?? parseCsv(text);
+  if (sheet) return sheet.series ? chartSeries(sheet.series, suspect) : sheet.problem;
+  return isLog(text) ? chartLog(text, readAt) : "This is neither a log nor a metric over time.";
 }
 
-function chartSeries(series: readonly Series[]): Chart | undefined {
-  if (series.length === 0) return undefined;
+/** Those that moved come first, and among them those that name the suspect. */
+function chartSeries(all: readonly Series[], suspect: string | undefined): Chart | string {
+  const series = all.filter(({ points }) => points.length > 1);
+  if (series.length === 0) return "No series here has more than one value.";
   const span = {
     from: series.reduce((first, { points }) => Math.min(first, points[0]?.time ?? first), Infinity),
     to: series.reduce((last, { points }) => Math.max(last, points.at(-1)?.time ?? last), -Infinity),
   };
   const ranked = series
     .map((one) => ({ ...one, shift: findShift(one.points) }))
-    .sort((a, b) => (b.shift?.factor ?? 0) - (a.shift?.factor ?? 0));
+    .map((one) => ({
+      ...one,
+      tells: one.shift && suspect && one.name.toLowerCase().includes(suspect.toLowerCase()) ? 1 : 0,
+    }))
+    .sort((a, b) => b.tells - a.tells || (b.shift?.factor ?? 0) - (a.shift?.factor ?? 0));
   const items = ranked.slice(0, MAX_ITEMS).map(({ name, points, shift }): SeriesChart => {
     const breaks = findGaps(points, span).map(({ from, to }) => ({ time: (from + to) / 2, value: null }));
     const drawn = [...thin(points), ...breaks.slice(0, MAX_POINTS)].sort((a, b) => a.time - b.time);

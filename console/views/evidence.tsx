@@ -20,11 +20,12 @@ interface Props {
   /** The words that the report quotes from this place. */
   quote: string | undefined;
   changes: readonly Change[];
+  suspect: string | undefined;
 }
 
 const VIEWS = { whole: "Whole output", seen: "What the model saw", chart: "Over time" };
 
-export function EvidenceDialog({ reader, route, place, output, seen, quote, changes }: Props) {
+export function EvidenceDialog({ reader, route, place, output, seen, quote, changes, suspect }: Props) {
   const [view, setView] = useState<keyof typeof VIEWS>("whole");
   const [query, setQuery] = useState("");
   const { value: text, error } = useLoaded((signal) => reader.evidence(output.id, signal), [output.id]);
@@ -61,7 +62,7 @@ export function EvidenceDialog({ reader, route, place, output, seen, quote, chan
       ) : view === "whole" ? (
         <TextView key="whole" text={text} line={prefix ?? line} {...searching} />
       ) : (
-        <WholeChart text={text} readAt={output.at} changes={changes} linkTo={linkTo} />
+        <WholeChart text={text} readAt={output.at} changes={changes} suspect={suspect} linkTo={linkTo} />
       )}
     </Dialog>
   );
@@ -72,16 +73,16 @@ function shareOf(seen: string | undefined, { chars }: Output): string {
   return `the model saw ${seen.length >= chars ? "all" : `a digest of ${seen.length.toLocaleString("en-US")}`}`;
 }
 
-interface ChartProps extends Pick<Props, "changes"> {
+interface ChartProps extends Pick<Props, "changes" | "suspect"> {
   text: string;
   readAt: number;
   linkTo(line: number): string;
 }
 
-function WholeChart({ text, readAt, ...rest }: ChartProps) {
-  const { value: chart, error, isDone } = useLoaded((signal) => offload(signal, "chartOf", text, readAt), [text]);
+function WholeChart({ text, readAt, suspect, ...rest }: ChartProps) {
+  const { value: chart, error } = useLoaded((signal) => offload(signal, "chartOf", text, readAt, suspect), [text]);
   if (error) return <Problem text={error} />;
-  if (!chart) return <p class="empty">{isDone ? "This is neither a log nor a metric over time." : "Reading…"}</p>;
+  if (typeof chart !== "object") return <p class="empty">{chart ?? "Reading…"}</p>;
   const shown = chart.items.length;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard

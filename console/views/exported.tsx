@@ -4,18 +4,24 @@ import { spellTime } from "../state/format.js";
 import { Frame, useRoute } from "./frame.js";
 import { ThreadPage } from "./thread.js";
 
-function readData<Data>(id: string): Data {
-  const json = document.getElementById(id)?.textContent;
-  if (!json) throw new Error(`This file lacks ${id}. Export the thread again.`);
-  return JSON.parse(json);
+function readBlock(id: string): string {
+  const text = document.getElementById(id)?.textContent;
+  if (!text) throw new Error(`This file lacks ${id}. Export the thread again.`);
+  return text;
+}
+
+async function unpack(base64: string): Promise<string> {
+  const packed = atob(base64);
+  const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
 /** The page of `oncall threads export --html`, which reads all from its own file. */
 export function exportedPage() {
-  const { thread, entries, reports, exportedAt } = readData<Snapshot>("snapshot");
+  const { thread, entries, reports, exportedAt }: Snapshot = JSON.parse(readBlock("snapshot"));
   const reader: Reader = {
     report: async (entryId) => reports[entryId],
-    evidence: async (id) => readData(`evidence-${encodeURIComponent(id)}`),
+    evidence: async (id) => unpack(readBlock(`evidence-${encodeURIComponent(id)}`)),
   };
   return function Exported() {
     const route = { ...useRoute(), threadId: thread.id };

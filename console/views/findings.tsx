@@ -51,6 +51,7 @@ export function Findings({ reader, route, path, reported, isLive, placeholder, w
     .find(
       ({ evidenceId, line, source }) => evidenceId === output?.id && line === place?.line && source === place.source,
     );
+  const suspect = report?.suspects[0]?.name;
   const parts = report && { report, route };
 
   return (
@@ -77,7 +78,14 @@ export function Findings({ reader, route, path, reported, isLive, placeholder, w
         <div class="columns">
           <div>
             <Suspects {...parts} />
-            <Signals reader={reader} outputs={charted} changes={changes} route={route} attempt={attempt} />
+            <Signals
+              reader={reader}
+              outputs={charted}
+              changes={changes}
+              suspect={suspect}
+              route={route}
+              attempt={attempt}
+            />
             <RuledOut {...parts} />
           </div>
           <div>
@@ -90,7 +98,7 @@ export function Findings({ reader, route, path, reported, isLive, placeholder, w
       {output && (
         <EvidenceDialog
           key={`${output.id}/${place.line}`}
-          {...{ reader, route, place, output, changes }}
+          {...{ reader, route, place, output, changes, suspect }}
           seen={seenByModel(path, output)}
           quote={quote?.text}
         />

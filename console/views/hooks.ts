@@ -5,13 +5,13 @@ const messageOf = (error: unknown) => (error instanceof Error ? error.message : 
 
 /** What `load` gives for these `inputs`. The last value stays while the next is loaded, and when that fails. */
 export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value> | undefined, inputs: unknown[]) {
-  const [state, setState] = useState<{ value?: Value; error?: string; isDone: boolean }>({ isDone: false });
+  const [state, setState] = useState<{ value?: Value; error?: string }>({});
   useEffect(() => {
     const controller = new AbortController();
     const { signal } = controller;
     load(signal)?.then(
-      (value) => signal.aborted || setState({ value, isDone: true }),
-      (error) => signal.aborted || setState(({ value }) => ({ value, error: messageOf(error), isDone: true })),
+      (value) => signal.aborted || setState({ value }),
+      (error) => signal.aborted || setState(({ value }) => ({ value, error: messageOf(error) })),
     );
     return () => controller.abort();
   }, inputs);

@@ -79,7 +79,7 @@ function QuoteView({ quote: { evidenceId, source, line, text, verified }, route 
         <span class="source">{source}</span>
         <span>line {line}</span>
       </span>
-      <code>{text}</code>
+      <code class="clamped">{text}</code>
     </a>
   ) : (
     <div class="quote bad">

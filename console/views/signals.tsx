@@ -10,6 +10,7 @@ interface Props {
   reader: Reader;
   outputs: readonly Output[];
   changes: readonly Change[];
+  suspect: string | undefined;
   route: Route;
   /** A new value makes it ask again, after a failure. */
   attempt: unknown;
@@ -20,16 +21,16 @@ const MAX_CHARTS = 4;
 const MAX_CHARS = 10_000_000;
 
 /** Charts of the evidence that the report rests on. */
-export function Signals({ reader, outputs, changes, route, attempt }: Props) {
+export function Signals({ reader, outputs, changes, suspect, route, attempt }: Props) {
   const { value: charts = [], error } = useLoaded(
-    (signal) => chartFirst(reader, outputs, signal),
-    [outputs.map(({ id }) => id).join(), attempt],
+    (signal) => chartFirst(reader, outputs, suspect, signal),
+    [outputs.map(({ id }) => id).join(), suspect, attempt],
   );
   if (charts.length === 0 && !error) return null;
   return (
     <Section id="signals" title="Over time">
       <Problem text={error && `The charts could not be made: ${error}`} />
-      <div class="card divided">
+      <div class="card divided" hidden={charts.length === 0}>
         {charts.map(({ output: { id: evidenceId, label }, chart }) => {
           const limit = chart.kind === "log" ? 4 : 2;
           const linkTo = (line?: number) => hashOf({ ...route, place: { evidenceId, line } });
@@ -52,14 +53,19 @@ export function Signals({ reader, outputs, changes, route, attempt }: Props) {
   );
 }
 
-async function chartFirst(reader: Reader, outputs: readonly Output[], signal: AbortSignal) {
+async function chartFirst(
+  reader: Reader,
+  outputs: readonly Output[],
+  suspect: string | undefined,
+  signal: AbortSignal,
+) {
   const charts = [];
   let room = MAX_CHARS;
   for (const output of outputs.slice(0, 3 * MAX_CHARTS)) {
     if (output.chars > room || charts.length === MAX_CHARTS) continue;
     room -= output.chars;
-    const chart = await offload(signal, "chartOf", await reader.evidence(output.id, signal), output.at);
-    if (chart) charts.push({ output, chart });
+    const chart = await offload(signal, "chartOf", await reader.evidence(output.id, signal), output.at, suspect);
+    if (typeof chart === "object") charts.push({ output, chart });
   }
   return charts;
 }

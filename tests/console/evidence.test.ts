@@ -60,14 +60,21 @@ it("puts the series that moved first with its moment, keeps a lone spike, and br
     series("spiky", (at) => (at === 1_234 ? 99 : at > 2_000 && at < 2_100 ? Number.NaN : 1)),
     series("moved", (at) => (at < 4_000 ? 2 : 20)),
   ];
-  const [moved, spiky] = chartOf(JSON.stringify({ data: { resultType: "matrix", result } }), START).items;
+  const text = JSON.stringify({ data: { resultType: "matrix", result } });
+  const [moved, spiky] = chartOf(text, START).items;
   expect(moved).toMatchObject({ name: "{job=moved}", shift: { at: 4_000_000, before: 2, after: 20 } });
   expect(spiky.shift).toBeUndefined();
   expect(spiky.values).toEqual(expect.arrayContaining([99, null]));
   expect(spiky.values.length).toBeLessThan(1_300);
 });
 
-it("charts a CSV the same when a spreadsheet has saved it, and draws nothing of prose", () => {
+it("puts a series of the suspect before one that moved more, but only if it moved too", () => {
+  const row = (at) => [new Date(START + at * 60_000).toISOString(), 1, at < 12 ? 1 : 3, at < 12 ? 1 : 50];
+  const text = ["time,cart_mem,cart_cpu,web_errors", ...Array.from({ length: 20 }, (_, at) => row(at))].join("\n");
+  expect(chartOf(text, START, "Cart").items.map(({ name }) => name)).toEqual(["cart_cpu", "web_errors", "cart_mem"]);
+});
+
+it("charts a CSV the same when a spreadsheet has saved it, and says why it draws nothing of other texts", () => {
   const rows = Array.from({ length: 20 }, (_, at) => [
     new Date(START + at * 60_000).toISOString(),
     at < 12 ? 1.5 : 9.5,
@@ -76,5 +83,6 @@ it("charts a CSV the same when a spreadsheet has saved it, and draws nothing of 
   const saved = `\ufeffLoad\r\n\r\n${clean.replaceAll(",", ";").replaceAll(".5", ",5").replaceAll("\n", "\r\n")}\r\n`;
   expect(chartOf(clean, START).items[0].shift.at).toBe(START + 12 * 60_000);
   expect(chartOf(saved, START)).toEqual(chartOf(clean, START));
-  expect(chartOf("The service was restarted.", START)).toBeUndefined();
+  expect(chartOf("The service was restarted.", START)).toContain("neither a log nor a metric");
+  expect(chartOf("time,load\n01/02/2025 09:00,1\n01/02/2025 09:01,2", START)).toContain("day or the month first");
 });

@@ -1,8 +1,11 @@
 import { createHash } from "node:crypto";
+import { runInNewContext } from "node:vm";
+import { gunzipSync } from "node:zlib";
 import { expect, it } from "vitest";
 import { branchesOf, reportedEntry, turnsOf } from "../../console/state/branches.js";
 import { outputsOf, seenByModel } from "../../console/state/outputs.js";
 import { renderHtml } from "../../src/cli/threads/html.js";
+import { readConsoleFile } from "../../src/service/console.js";
 import { ALL_CLEAR, INCIDENT } from "../diagnosis/support.js";
 import { serve } from "../service/support.js";
 import { ScriptedModel } from "../support/scripted-model.js";
@@ -27,6 +30,20 @@ it("serves the page with no token, with nothing inline, under a policy that admi
   expect(again.status).toBe(304);
 });
 
+it("builds a worker that needs none of Node's globals, though it shares the analysis of logs with Node", async () => {
+  const [listeners, replies] = [[], []];
+  const addEventListener = (_, listener) => listeners.push(listener);
+  const scope = { addEventListener, postMessage: (reply) => replies.push(reply), TextEncoder, TextDecoder };
+  runInNewContext(await readConsoleFile("worker.js"), scope);
+  for (const text of [INCIDENT["orders.log"], "time,load\n2026-03-20 09:00:00,1\n2026-03-20 09:01:00,2"]) {
+    listeners[0]({ data: { name: "chartOf", args: [text, Date.now()] } });
+  }
+  expect(replies.map(({ kind, total }) => [kind, total])).toEqual([
+    ["log", 2],
+    ["series", 1],
+  ]);
+});
+
 it("exports the report of every turn and branch, and no text of a log as markup", async () => {
   const hostile = "ERROR </script><script>alert(1)</script><!--\x9b";
   const service = await serve({ files: { ...INCIDENT, "proxy.log": hostile } });
@@ -38,14 +55,14 @@ it("exports the report of every turn and branch, and no text of a log as markup"
 
   const html = await renderHtml(service.journal, threadId);
   expect(html).not.toMatch(/<script>|<!--|<b>|\x9b|hunter2secret/);
-  const blocks = [...html.matchAll(/<script type="application\/json" id="(.*?)">(.*?)<\/script>/gs)];
-  const data = Object.fromEntries(blocks.map(([, id, json]) => [id, JSON.parse(json)]));
-  expect(Object.values(data)).toContain(hostile);
-
-  const { entries, reports } = data.snapshot;
+  const block = (id) => new RegExp(`id="${id}">(.*?)</script>`, "s").exec(html)[1];
+  const { entries, reports } = JSON.parse(block("snapshot"));
   const turns = branchesOf(entries).flatMap(({ leafId }) => turnsOf(entries, leafId));
   expect(turns.map((turn) => reports[reportedEntry(turn, false).id].threadId)).toEqual(Array(3).fill(threadId));
-  for (const id of outputsOf(entries).keys()) expect(data[`evidence-${id}`]).toBeTruthy();
+  const unpack = (id) => String(gunzipSync(Buffer.from(block(`evidence-${id}`), "base64")));
+  const outputs = [...outputsOf(entries).keys()].map(unpack);
+  expect(outputs).toEqual(expect.arrayContaining([hostile, INCIDENT["web.log"]]));
+  expect(outputs.join()).not.toContain("hunter2secret");
 
   for (const pattern of [/<script type="module">(.*?)<\/script>/s, /<style>(.*?)<\/style>/s]) {
     expect(html).toContain(`'sha256-${createHash("sha256").update(pattern.exec(html)[1]).digest("base64")}'`);

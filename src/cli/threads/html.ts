@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { gzipSync } from "node:zlib";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { logOf, readExport } from "../../journal/export.js";
@@ -8,7 +9,7 @@ import type { ThreadItem } from "../../service/api/schemas.js";
 import { type PlainEntry, plainEntry, threadItem } from "../../service/api/view.js";
 import { policyOf, readConsoleFile } from "../../service/console.js";
 
-/** All that the exported page knows, except the outputs: each of those is parsed only when it is opened. */
+/** All that the exported page knows, except the outputs: each of those is unpacked only when it is opened. */
 export interface Snapshot {
   thread: ThreadItem;
   entries: PlainEntry[];
@@ -44,7 +45,7 @@ export async function renderHtml(journal: Journal, threadId: string): Promise<st
     "<body>",
     "<noscript>This page needs JavaScript.</noscript>",
     dataBlock("snapshot", snapshot),
-    ...[...outputs].map(([id, text]) => dataBlock(`evidence-${encodeURIComponent(id)}`, text)),
+    ...[...outputs].map(([id, text]) => outputBlock(id, text)),
     dataBlock("worker", worker),
     `<script type="module">${script}</script>`,
   ].join("\n");
@@ -58,6 +59,10 @@ function dataBlock(id: string, value: unknown): string {
   const json = JSON.stringify(value).replace(/[<\x7f-\x9f\p{Bidi_Control}]/gu, escaped);
   return `<script type="application/json" id="${id}">${json}</script>`;
 }
+
+/** Packed, because a browser reads the whole file at once, and so that it can be mailed. */
+const outputBlock = (id: string, text: string) =>
+  `<script type="application/gzip" id="evidence-${encodeURIComponent(id)}">${gzipSync(text).toString("base64")}</script>`;
 
 async function collect(journal: Journal, threadId: string) {
   const summary = await journal.thread(threadId);

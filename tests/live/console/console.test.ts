@@ -116,6 +116,8 @@ it("follows a quote to its line, charts the evidence, and forks, on a phone in t
   await button(page, "What the model saw").click();
   await page.getByLabel("Search this output").fill("read_evidence");
   await shows(page.locator("output"), "1 of 1");
+  // The first only empties the search field.
+  await page.keyboard.press("Escape");
   await page.keyboard.press("Escape");
   await page.getByRole("dialog").waitFor({ state: "detached" });
   expect(await page.evaluate(() => document.activeElement.className)).toBe("quote");
@@ -173,6 +175,15 @@ it("asks for a token once, lets a viewer only read, and lets an approver reject,
   const held = await serveIncident({ held: true });
   await page.goto(linkTo(held.url, await held.ask()));
   await shows(page.locator(".notice"), "Still working: probe");
+  const setHidden = (value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  };
+  const isStream = (request) => request.url().endsWith("/events");
+  await Promise.all([page.waitForEvent("requestfailed", isStream), page.evaluate(setHidden, true)]);
+  const [stream] = await Promise.all([page.waitForRequest(isStream), page.evaluate(setHidden, false)]);
+  expect(Number(stream.headers()["last-event-id"])).toBeGreaterThan(0);
+
   await page.getByLabel("Tell the run something").fill("Look at the ledger first.");
   await button(page, "Steer").click();
   await shows(page.locator("#run"), "Not read yet: 1 message");
