@@ -79,24 +79,27 @@ export function digestBlocks(lines: readonly string[], room: Room): string | und
 /** The indexes of the lines that open a block: an early key that comes again, each time after a gap or as a list item. */
 function findStarts(lines: readonly string[]): number[] {
   for (const [first, line] of lines.slice(0, 6).entries()) {
-    const opener = /^(?:- )?[A-Za-z][\w ]{0,40}:(?=\s|$)/.exec(line.replace(/^\ufeff/, ""))?.[0];
+    const opener = /^(?: *- )?[A-Za-z][\w ]{0,40}:(?=\s|$)/.exec(line.replace(/^\ufeff/, ""))?.[0];
     if (!opener) continue;
     const opensAt = (at: number) =>
-      lines[at]?.startsWith(opener) && (opener.startsWith("-") || /^(?:---.*|#.*|\s*)$/.test(lines[at - 1] ?? ""));
+      lines[at]?.startsWith(opener) && (opener.includes("-") || /^(?:---.*|#.*|\s*)$/.test(lines[at - 1] ?? ""));
     const starts = [...lines.keys()].filter((at) => at === first || (at > first && opensAt(at)));
     const keyed = lines.slice(first, starts[1]).filter((own) => KEY.test(own)).length;
-    if (starts.length > 1 && keyed >= 3) return starts;
+    // An indented list may be a small part of one object.
+    const isWhole = !opener.startsWith(" ") || (starts.at(-1) ?? 0) > lines.length / 2;
+    if (starts.length > 1 && keyed >= 3 && isWhole) return starts;
   }
   return [];
 }
 
 function collectFacts(lines: readonly string[], starts: readonly number[]): Fact[] {
   const facts = new Map<string, Fact>();
+  const margin = lines[starts[0] ?? 0]?.search(/\S/);
   for (const [index, start] of starts.entries()) {
     const own = lines.slice(start, starts[index + 1]);
     const titleAt = Math.max(
       0,
-      own.findIndex((line) => NAME_LINE.test(line)),
+      own.findIndex((line) => NAME_LINE.test(line.slice(margin))),
     );
     const title = own[titleAt]?.trim() ?? "";
     const line = start + titleAt + 1;

@@ -10,8 +10,8 @@ import { digestProse } from "./prose.js";
 import { MAX_HELD_CHARS, type Room } from "./room.js";
 import { digestSeries } from "./series/digest.js";
 import { condense, shorten } from "./shorten.js";
-import { digestTable } from "./tables/digest.js";
-import { splitLines } from "./text.js";
+import { digestDelimited, digestTable } from "./tables/digest.js";
+import { splitLines, stripControls } from "./text.js";
 
 export interface DigestOptions {
   /** The most characters, the notice of what was left out included. Default: 16,000. */
@@ -23,6 +23,10 @@ export interface DigestOptions {
 }
 
 const MAX_PENDING_CHARS = 1_000_000;
+/** Other shapes take memory for each line. A log does not. */
+const MAX_SHAPED_LINES = 250_000;
+/** A command or a warning above JSON. */
+const LEAD_OF_JSON = /^(?:(?![{[])[^\n]{0,300}\n){1,5}(?=[{[])/;
 
 /**
  * Shrinks a tool's output by its shape, keeping what is severe, rare or different, and says what it left out.
@@ -38,14 +42,26 @@ export function digest(text: string, options: DigestOptions = {}): string {
 
 function digestByShape(text: string, room: Room): string {
   if (isJson(text)) return digestSeries(text, room) ?? digestJson(text, room, shrinkString);
+  const [lead = ""] = LEAD_OF_JSON.exec(text) ?? [];
+  if (lead && lead.length < room.maxChars / 3 && room.maxLines > 10 && isJson(text.slice(lead.length))) {
+    const shown = stripControls(lead);
+    const rest = { ...room, maxChars: room.maxChars - shown.length, maxLines: room.maxLines - splitLines(lead).length };
+    return shown + digestByShape(text.slice(lead.length), rest);
+  }
   const lines = splitLines(text);
-  const shaped =
-    digestEvents(lines, room) ?? digestTable(text, room) ?? digestSeries(text, room) ?? digestBlocks(lines, room);
+  const isTooLong = lines.length > MAX_SHAPED_LINES;
+  const shaped = isTooLong ? undefined : digestUnlessLog(text, lines, room);
   if (shaped !== undefined) return shaped;
-  if (lines.length < 4 || !isLog(text)) return digestProse(lines, room);
   const miner = createLogMiner();
   for (const line of lines) miner.add(line);
-  return digestLog(miner.finish(), room);
+  return digestLog(miner.finish(), room, isTooLong && !isLog(text) ? "Too many lines for any other shape. " : "");
+}
+
+function digestUnlessLog(text: string, lines: readonly string[], room: Room): string | undefined {
+  const shaped =
+    digestEvents(lines, room) ?? digestTable(text, room) ?? digestSeries(text, room) ?? digestBlocks(lines, room);
+  if (shaped !== undefined || (lines.length >= 4 && isLog(text))) return shaped;
+  return digestDelimited(lines, room) ?? digestProse(lines, room);
 }
 
 function shrinkString(text: string, maxChars: number): string {

@@ -14,8 +14,12 @@ const NEW_SUBJECT = 0.35;
 const MAX_TERMS = 120;
 const MAX_CANDIDATES = 4000;
 
-/** A path, a URL or one quoted word: another one makes the same message about something else. Keys of JSON stay. */
-const NAMED_THING = /(?<![\w>])(?:\w{2,8}:\/)?\/[^\s"',)]+|(?<![:{,])["'`][^\s"']{1,80}["'](?!:)/g;
+/**
+ * A path, a URL, a host, a truth value or one quoted word: another one makes the same message about something else.
+ * Keys of JSON stay.
+ */
+const NAMED_THING =
+  /(?<![\w>])(?:\w{2,8}:\/)?\/[^\s"',)]+|(?<![:{,])["'`][^\s"']{1,80}["'](?!:)|(?<![\w.-])(?:[a-z-]+(?:\.[a-z-]+){2,9}|true|false)(?![\w.]*[\w"])/g;
 
 interface Entry<T> {
   candidate: T;

@@ -73,6 +73,7 @@ const BLOCK_SCALAR = /^( *)([\w.-]{1,100}): [|>][+-]?\r?\n(?:\1 [^\n]*(?:\n|$)){
 
 /** Values that stand on a later line than their name. */
 function maskYaml(text: string): string {
+  if (!/\n[ \t]*"?value"?: |[|>][+-]?\r?\n /.test(text)) return text;
   return text
     .replace(NAMED_VALUE, (all, lead: string, name: string, value: string) =>
       isCredential(name, value) ? lead + MASK : all,

@@ -10,19 +10,21 @@ export function sliceWhole(text: string, from: number, to: number): string {
   return text.slice(splitsPair(from) ? from + 1 : from, splitsPair(to) ? to - 1 : to);
 }
 
+const CONTROL = String.raw`[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]`;
+const HAS_CONTROL = new RegExp(CONTROL);
 const CONTROLS = new RegExp(
   [
     String.raw`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`, // colours and cursor movement
     String.raw`(?:\x1b[\]PX^_]|\x9d)[^\x07\x1b\x9c\x9d\n]*(?:\x07|\x1b\\|\x9c)`, // titles, links, device strings
     String.raw`\x1b[ -/]*[0-~]`,
-    String.raw`[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]`,
+    CONTROL,
   ].join("|"),
   "g",
 );
 
 /** Removes terminal escape sequences, and control and bidi characters other than line feed and tab. */
 export function stripControls(text: string): string {
-  return text.replace(CONTROLS, "");
+  return HAS_CONTROL.test(text) ? text.replace(CONTROLS, "") : text;
 }
 
 /** The lines as every line number here counts them: a line feed ends a line, and the last needs none. */

@@ -2,8 +2,11 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { UserFixableError } from "../../src/errors.js";
 import { createDigester, digest } from "../../src/evidence/digest.js";
+import { isJson } from "../../src/evidence/json/tokens.js";
 
 const range = (length, make) => Array.from({ length }, (_, n) => make(n));
+const word = (n) =>
+  [...(n * 7919 + 20_000).toString(26)].map((digit) => (Number.parseInt(digit, 26) + 10).toString(36)).join("");
 const at = (second) => new Date(Date.UTC(2024, 2, 5, 10, 0, second)).toISOString();
 
 const LOG = range(3000, (n) => `${at(n)} INFO GET /orders/${n} took ${10 + (n % 50)}ms`)
@@ -58,6 +61,62 @@ describe("digest", () => {
     );
     const result = digest(log, { maxChars: 4000 });
     expect(kinds.filter((kind) => !result.includes(kind))).toEqual([]);
+  });
+
+  it.each([
+    [
+      "sentences with long ids",
+      (msg, n) => `${at(n)} INFO ${msg} for task_${n}_1700000000_000123 at /var/lib/shop/${n}`,
+    ],
+    ["JSON", (msg, n) => JSON.stringify({ ts: at(n), service: "shop", env: "production", host: `web-${n % 9}`, msg })],
+    ["logfmt", (msg, n) => `ts=${at(n)} service=shop env=production host=web-${n % 9} msg="${msg}"`],
+  ])("keeps a hundred kinds of message in 5,000 characters of %s", (_, write) => {
+    const kinds = range(100, (n) => `${word(n)}ed ${word(n + 100)} ${word(n + 200)}`);
+    const result = digest(range(1000, (n) => write(kinds[n % 100], n)).join("\n"), { maxChars: 5000 });
+    expect(kinds.filter((kind) => !result.includes(kind))).toEqual([]);
+  });
+
+  it("keeps a new calm line among errors that were always there", () => {
+    const errors = range(
+      1500,
+      (n) => `${at(n)} ERROR ${word(n % 25)} of ${word(99 + (n % 25))} ${word(n % 25)}s timed out`,
+    );
+    const log = errors.with(900, `${at(900)} INFO now serving all reads from the standby in another region`);
+    expect(digest(log.join("\n"), { maxChars: 600 })).toContain("from the standby in another region");
+  });
+
+  it("does not let a dump of settings crowd out other messages", () => {
+    const settings = range(200, (n) => `${at(0)} INFO FLAG: --${word(n)}-${word(n + 1)}`);
+    const kinds = range(30, (n) => `${word(n + 300)} ${word(n + 400)} joined ${word(n + 500)} ${word(n + 600)}`);
+    const log = [
+      ...kinds.map((kind) => `${at(0)} INFO ${kind}`),
+      ...settings.map((line, n) => line + "=x".repeat(n % 40)),
+    ];
+    const result = digest(log.join("\n"), { maxChars: 2000 });
+    expect(kinds.filter((kind) => !result.includes(kind))).toEqual([]);
+  });
+
+  it("finds the member that differs in an indented YAML list", () => {
+    const job = (n) =>
+      `    - kind: Job\n      name: job-${n}\n      memory: ${n === 70 ? 16 : 512}Mi\n      queue: default`;
+    expect(digest(`data:\n  jobs:\n${range(200, job).join("\n")}`, { maxChars: 400 })).toMatch(/job-70\n.*16Mi/);
+  });
+
+  it.each([
+    ["kubectl", (cells, n) => cells.map((cell) => (n ? cell : cell.toUpperCase()).padEnd(24)).join("")],
+    ["other columns", (cells) => cells.map((cell) => cell.padEnd(24)).join("")],
+    ["CSV", (cells) => cells.map((cell) => `"${cell}"`).join(",")],
+    ["CSV with a semicolon after each cell", (cells) => `${cells.join(";")};`],
+    ["an SQL client", (cells, n) => `| ${cells.join(" | ")} |${n ? "" : "\n+---+---+"}`],
+  ])("shows the rows with a rare value, a huge number or trouble in a table of %s", (_, write) => {
+    const rows = range(500, (n) => [
+      `web-${n}`,
+      n === 90 ? "v0.9" : "v1.4",
+      `${n === 200 ? 7950 : 5 + (n % 90)}m`,
+      `disk ${n} ${n === 310 ? "is full, again" : "is fine"}`,
+    ]);
+    const result = digest([["name", "version", "cpu", "note"], ...rows].map(write).join("\n"), { maxChars: 500 });
+    for (const row of [/web-90\b.*v0\.9/, /web-200\b.*7950m/, /web-310\b.*is full, again/]) expect(result).toMatch(row);
   });
 
   it("shortens a long line in its dull part", () => {
@@ -138,6 +197,40 @@ describe("digest of JSON", () => {
     expect(jobs).toContainEqual(expect.objectContaining({ _index: 900, name: "job-900", note: MEMBERS[900].note }));
     expect(jobs).toContainEqual(expect.objectContaining({ _index: 2500, name: "job-2500", state: "Parked" }));
     expect(jobs.at(-1)).toMatch(/of 3000 shown/);
+  });
+
+  it("keeps a key that one member has, and a rare value among several common ones", () => {
+    const pods = range(60, (n) => ({
+      name: `pod-${n}`,
+      image: `app:1.${n % 6}${n === 20 ? "-rc" : ""}`,
+      policy: "OnError",
+      uid: word(n),
+    }));
+    const result = digest(JSON.stringify(pods.with(41, { ...pods[41], pinnedTo: "nvme" })), { maxChars: 500 });
+    for (const text of ['"app:1.2-rc"', '"pinnedTo":"nvme"']) expect(result).toContain(text);
+  });
+
+  it("reads JSON below a command or a warning", () => {
+    const [lead, json] = digest(`$ jobs list\n${JSON.stringify(MEMBERS.slice(800, 1000), null, 2)}`, {
+      maxChars: 700,
+    }).split("\n");
+    expect(lead).toBe("$ jobs list");
+    expect(JSON.parse(json)).toContainEqual(expect.objectContaining({ name: "job-900" }));
+  });
+
+  it("tells valid JSON of any size as JSON.parse does", () => {
+    const token = fc.constantFrom(...'{ } [ ] , : "a" "\\x" " 1 01 -1.5e3 true nul [] {} "a":1 1,'.split(" "));
+    const padding = " ".repeat(500_001);
+    const seen = new Set();
+    fc.assert(
+      fc.property(fc.constantFrom("[]", "{}"), fc.array(token, { maxLength: 5 }), ([open, close], tokens) => {
+        const isValid = isJson(open + tokens.join("") + close);
+        expect(isJson(open + padding + tokens.join("") + close)).toBe(isValid);
+        seen.add(isValid);
+      }),
+      { seed: 1, numRuns: 300 },
+    );
+    expect(seen.size).toBe(2);
   });
 
   it("keeps the one string of a list that is worded differently", () => {

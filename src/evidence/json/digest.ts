@@ -41,7 +41,7 @@ export function digestJson(json: string, room: Room, shrinkText: ShrinkText): st
       notice,
     );
   let fitting = 0;
-  for (let tooMany = Math.min(leaves.length, maxChars) + 1; tooMany - fitting > 1; ) {
+  for (let tooMany = Math.min(leaves.length, Math.ceil(maxChars / 2)) + 1; tooMany - fitting > 1; ) {
     const count = Math.floor((fitting + tooMany) / 2);
     if (print(count).length <= maxChars) fitting = count;
     else tooMany = count;
@@ -54,14 +54,15 @@ export function digestJson(json: string, room: Room, shrinkText: ShrinkText): st
 function rankLeaves(root: JsonNode): JsonNode[] {
   const interests = new Map<JsonNode, number>();
   const troubles = new Map<string, number>();
-  function findInterest(node: JsonNode): number {
+  function findInterest(node: JsonNode, outerPeers: number): number {
+    const peers = node.token === "[" ? Math.max(outerPeers, node.size) : outerPeers;
     const interest = node.children?.length
-      ? node.children.reduce((most, child) => Math.max(most, findInterest(child)), 1)
-      : oddnessOf(node) * troubleOf(node, troubles);
+      ? node.children.reduce((most, child) => Math.max(most, findInterest(child, peers)), 1)
+      : oddnessOf(node, peers) * troubleOf(node, troubles);
     interests.set(node, interest);
     return interest;
   }
-  findInterest(root);
+  findInterest(root, 1);
 
   const leaves: { node: JsonNode; priority: number }[] = [];
   function share(node: JsonNode, priority: number): void {
@@ -91,21 +92,29 @@ function rankLeaves(root: JsonNode): JsonNode[] {
     .map(({ node }) => node);
 }
 
-/** Above 1 for a value or wording that few have where most agree, and for a number far above the others. */
-function oddnessOf({ column, token }: JsonNode): number {
+/** Above 1 for a key, value or wording that few of its `peers` in a list have, and for a number far above the others. */
+function oddnessOf({ column, token }: JsonNode, peers: number): number {
+  if (column && column.total * 10 <= peers) return 1 + 4 / Math.sqrt(column.total);
   if (!column || column.total < 4) return 1;
   const { total, values, shapes, numbers } = column;
   const rarity = (counts: ReadonlyMap<string, number>, value: string) => {
-    const most = Math.max(...counts.values());
+    let most = 0;
+    let agreeing = 0;
+    for (const count of counts.values()) {
+      most = Math.max(most, count);
+      if (count > 2) agreeing += count;
+    }
     const own = counts.get(value) ?? 1;
-    return ((most / total) ** 2 * (1 - own / most)) / Math.sqrt(own);
+    return ((agreeing / total) ** 2 * (1 - own / most)) / Math.sqrt(own);
   };
   const isOutlier = numbers && numbers.min >= 0 && Number(token) > (5 * numbers.sum) / total;
   return 1 + 4 * Math.max(rarity(values, token), rarity(shapes, shapeOf(token))) + (isOutlier ? 3 : 0);
 }
 
 /** Each repeat of the same trouble counts for less, so that a different one gets its turn. */
-function troubleOf({ key, token }: JsonNode, seen: Map<string, number>): number {
+function troubleOf({ key, token, column }: JsonNode, seen: Map<string, number>): number {
+  // What every member has in one word is a setting, such as "OnFailure".
+  if (column && column.total >= 4 && column.values.size === 1 && !token.includes(" ")) return 1;
   const isSet = !/^(?:null|false|0|""|[[{])$/.test(token);
   const trouble = Math.max(troubleIn(token), isSet && /^"(?:err|errors?|exception)"$/i.test(key) ? 2 : 0);
   if (trouble === 0) return 1;

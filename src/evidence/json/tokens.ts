@@ -1,13 +1,50 @@
+/** `JSON.parse` is faster, but may take fifty times the size of a text in memory. */
+const MAX_PARSED_CHARS = 500_000;
+
 /** Whether `text` is a JSON object, list or string. A byte-order mark may lead it. */
 export function isJson(text: string): boolean {
   const trimmed = text.trim();
   if (!["{}", "[]", '""'].includes(`${trimmed[0]}${trimmed.at(-1)}`)) return false;
   try {
+    if (trimmed.length > MAX_PARSED_CHARS) return followsGrammar(trimmed);
     JSON.parse(trimmed);
     return true;
   } catch {
     return false;
   }
+}
+
+const TOKEN = /[ \t\r\n]*(?:["{}[\],:]|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)/y;
+
+/** Checks JSON and builds nothing. Throws at a string that is not valid. */
+function followsGrammar(json: string): boolean {
+  const closers: string[] = [];
+  let expected: "value" | "key" | ":" | "," = "value";
+  let mayClose = false;
+  for (let at = 0; at < json.length; ) {
+    TOKEN.lastIndex = at;
+    if (!TOKEN.test(json)) return false;
+    const start = TOKEN.lastIndex - 1;
+    const mark = json.charAt(start);
+    at = (mark === '"' ? closingQuote(json, start) : start) + 1;
+    if (mark === '"') JSON.parse(json.slice(start, at));
+
+    const opens = mark === "{" || mark === "[";
+    if (mark === "}" || mark === "]") {
+      if (!mayClose || closers.pop() !== mark) return false;
+      expected = ",";
+    } else if (mark === "," || mark === ":") {
+      if (mark !== expected || closers.length === 0) return false;
+      expected = mark === "," && closers.at(-1) === "}" ? "key" : "value";
+    } else if (expected === "key" && mark === '"') expected = ":";
+    else if (expected !== "value") return false;
+    else if (opens) {
+      closers.push(mark === "{" ? "}" : "]");
+      expected = mark === "{" ? "key" : "value";
+    } else expected = ",";
+    mayClose = opens || expected === ",";
+  }
+  return closers.length === 0;
 }
 
 /**

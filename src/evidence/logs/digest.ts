@@ -3,16 +3,18 @@ import type { Room } from "../room.js";
 import { troubleIn } from "../severity.js";
 import { shorten } from "../shorten.js";
 import { countOf } from "../text.js";
+import { messageIn, sharedFieldRemover, withoutIds } from "./brief.js";
 import { type LogAnalysis, LogMiner } from "./miner.js";
 import type { LogPattern, NumberRange } from "./pattern.js";
 import { isCalm, rankPatterns } from "./rank.js";
 
-/** How much a row says. Every kind of message gets a terse row before any gets a fuller one. */
-const DETAILS = ["terse", "uncut", "figures", "whole line"] as const;
+/** How much a row says. Every kind of message gets a bare or terse row before any gets a fuller one. */
+const DETAILS = ["bare", "terse", "uncut", "figures", "whole line"] as const;
 type Detail = (typeof DETAILS)[number];
 
 /** The first rows have their figures however crowded the digest is. */
 const LEADING_ROWS = 5;
+const ROWS_WITH_IDS = 16;
 const TERSE_WIDTH = 170;
 const DAY = 86_400_000;
 /** Stands in for the year that syslog leaves out, and is never printed. A leap year, so 29 February is a date. */
@@ -27,13 +29,18 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
   const page = new Page(room, noticesFor(log, remark));
   const width = lineWidth(room);
   const rows = new Map<LogPattern, { text: string; detail: Detail }>();
+  const describe = describerOf(log);
+  const messages = new Set<string>();
   let misses = 0;
   for (const pattern of rankPatterns(log)) {
-    const detail = rows.size < LEADING_ROWS && room.maxChars >= 2000 ? "figures" : "terse";
-    let text = describe(pattern, detail, width, log);
+    // Where patterns share a message, as in an access log, their other fields tell them apart.
+    const isBare =
+      messages.size < messages.add(withoutIds(messageIn(pattern.template))).size && rows.size >= ROWS_WITH_IDS;
+    const detail = isBare ? "bare" : rows.size < LEADING_ROWS && room.maxChars >= 2000 ? "figures" : "terse";
+    let text = describe(pattern, detail, width);
     // What is left of a small digest is better spent on a part of the next line than on a trifle that fits.
     if (text.length >= page.chars && page.chars > 80 && rows.size < LEADING_ROWS) {
-      text = describe(pattern, "terse", page.chars / (pattern.root ? 1.5 : 1) - 25, log);
+      text = describe(pattern, "terse", page.chars / (pattern.root ? 1.5 : 1) - 25);
     }
     if (page.take(text)) rows.set(pattern, { text, detail });
     else if (++misses > 50) break;
@@ -43,7 +50,7 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
   function raiseTo(detail: Detail): void {
     for (const [pattern, row] of rows) {
       if (DETAILS.indexOf(row.detail) >= DETAILS.indexOf(detail)) continue;
-      const text = describe(pattern, detail, Math.max(width, share), log);
+      const text = describe(pattern, detail, Math.max(width, share));
       if (page.take(text, row.text)) rows.set(pattern, { text, detail });
     }
   }
@@ -89,18 +96,23 @@ function noticesFor(log: LogAnalysis, remark: string): string[] {
   ];
 }
 
-function describe(pattern: LogPattern, detail: Detail, width: number, log: LogAnalysis): string {
-  const { sample, root, count, prefix, severity } = pattern;
-  const isSevere = severity === "error" || severity === "fatal";
-  const chars = detail === "terse" && !isSevere ? Math.min(width, TERSE_WIDTH) : width;
-  const isWhole = detail === "whole line" && sample.text.length <= width;
-  const notes = isWhole ? [] : [prefix, isSevere && troubleIn(sample.gist) < 2 && severity];
-  if (detail === "figures" || detail === "whole line") notes.push(...figuresOf(pattern, log));
-  const remarks = notes.filter(Boolean).join(", ");
+function describerOf(log: LogAnalysis): (pattern: LogPattern, detail: Detail, width: number) => string {
+  const withoutShared = sharedFieldRemover(log.patterns);
+  return (pattern, detail, width) => {
+    const { sample, root, count, prefix, severity } = pattern;
+    const isSevere = severity === "error" || severity === "fatal";
+    const isShort = detail === "bare" || detail === "terse";
+    const chars = isShort && !isSevere ? Math.min(width, TERSE_WIDTH) : width;
+    const isWhole = detail === "whole line" && sample.text.length <= width;
+    const notes = isWhole ? [] : [prefix, isSevere && troubleIn(sample.gist) < 2 && severity];
+    if (detail === "figures" || detail === "whole line") notes.push(...figuresOf(pattern, log));
+    const remarks = notes.filter(Boolean).join(", ");
 
-  const label = `${sample.line}${count > 1 ? ` ×${count}` : ""}${remarks && ` (${remarks})`}`;
-  const row = `${label}: ${isWhole ? sample.text : shorten(sample.gist, root && detail === "terse" ? chars / 2 : chars)}`;
-  return root ? `${row}\n${root.line} (root cause): ${shorten(root.gist, chars)}` : row;
+    const label = `${sample.line}${count > 1 ? ` ×${count}` : ""}${remarks && ` (${remarks})`}`;
+    const gist = detail === "bare" ? withoutIds(messageIn(sample.gist)) : withoutShared(sample.gist);
+    const row = `${label}: ${isWhole ? sample.text : shorten(gist, root && isShort ? chars / 2 : chars)}`;
+    return root ? `${row}\n${root.line} (root cause): ${shorten(root.gist, chars)}` : row;
+  };
 }
 
 function figuresOf({ firstTime, lastTime, lastLine, count, ranges }: LogPattern, log: LogAnalysis): string[] {

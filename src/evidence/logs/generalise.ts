@@ -1,11 +1,15 @@
 import { troubleIn } from "../severity.js";
+import { messageIn } from "./brief.js";
 import { absorb, type LogPattern } from "./pattern.js";
 import { ANY, templateOf } from "./skeleton.js";
 
 /** Fewer different words in one place are states, such as started and stopped. This many are names or ids. */
 const WORDS_OF_A_VARIABLE = 6;
 const LEAST_SHARED = 0.6;
+/** More differing words make another message, however long the part that the two share. */
+const MOST_DIFFERING = 2.5;
 const FAMILIES_COMPARED = 12;
+const BETWEEN_WORDS = /([ "'=,:;()[\]]+)/;
 
 /** What patterns must share, besides their template, to be one. */
 export function kindOf({
@@ -21,6 +25,8 @@ interface Member {
   pattern: LogPattern;
   /** Words at even places, what parts them at odd places. */
   parts: string[];
+  /** The same of its message alone, which the fields around it must not outvote. */
+  message: string[];
 }
 
 /**
@@ -34,12 +40,16 @@ export function generalise(patterns: ReadonlyMap<string, LogPattern>): Map<strin
   }));
   const buckets = new Map<string, Member[][]>();
   for (const { pattern, kind } of kinds) {
-    const parts = pattern.template.split(/([ "'=,:;()[\]]+)/);
+    const parts = pattern.template.split(BETWEEN_WORDS);
+    const said = messageIn(pattern.template);
+    const message = said === pattern.template ? parts : said.split(BETWEEN_WORDS);
     const families = buckets.get(kind + parts.length) ?? [];
     buckets.set(kind + parts.length, families);
-    const family = families.slice(-FAMILIES_COMPARED).find(([first]) => first && areAlike(first.parts, parts));
-    if (family) family.push({ pattern, parts });
-    else families.push([{ pattern, parts }]);
+    const family = families
+      .slice(-FAMILIES_COMPARED)
+      .find(([first]) => first && areAlike(first.parts, parts) && areAlike(first.message, message));
+    if (family) family.push({ pattern, parts, message });
+    else families.push([{ pattern, parts, message }]);
   }
   for (const families of buckets.values()) for (const family of families) if (family.length > 1) maskVariables(family);
 
@@ -60,7 +70,7 @@ function areAlike(first: readonly string[], second: readonly string[]): boolean 
     if (first[at] !== second[at]) differing += isValue(first, at) && isValue(second, at) ? 0.25 : 1;
     else if (first[at]) shared += first[at] === ANY ? 0.5 : 1;
   }
-  return shared >= LEAST_SHARED * (shared + differing);
+  return differing <= MOST_DIFFERING && shared >= LEAST_SHARED * (shared + differing);
 }
 
 /** A path, a host or a quoted word. */

@@ -44,6 +44,9 @@ const ORDINARY_WORD = /^(?:log|note|system|normal|failure|fine)$/i;
 // Headers that always end in a tag: syslog, anything with a process id, klog, logcat, nginx, Python.
 const TAGGED_HEADER =
   /[A-Z][a-z]{2} [ \d]?\d [\d:]{8} \S+ [a-z/]\S*:$|\[\d+\]:$|\w:\d+\]$|\d [VDIWEF] \S+:$| \d+#\d+:$|^[A-Z]+:[\w.]+:$/;
+// Tags that may hold spaces: syslog's "host Program Name[41] (job[7]):" and logcat's "W/Tag( 41):".
+const SPACED_TAG =
+  / (?:[\w./@-]+ ((?:[\w.-]+ ){0,3}[\w.-]+)\[\d+\](?: \(\S+\))?|([VDIWEF])\/([\w.$ -]+)\( *\d+\)): +(?=\S)/y;
 const MAX_FIELDS = 16;
 
 interface Field {
@@ -62,6 +65,9 @@ export function readHeader(body: string): Header {
   }
   const { count, level } = readTimeAndLevel(fields);
   if (count === 0) return { end: 0 };
+  SPACED_TAG.lastIndex = fields[count - 1]?.end ?? 0;
+  const [tag, program, letter = "", logger] = (!level && SPACED_TAG.exec(body)) || [];
+  if (tag) return { end: SPACED_TAG.lastIndex, level: severityOfLevel(letter), component: program ?? logger };
   const origin = readOrigin(fields.slice(count), body, level !== undefined);
   const end = origin.end ?? fields[count - 1]?.end ?? 0;
   const gap = /^[\s|]*/.exec(body.slice(end))?.[0].length ?? 0;

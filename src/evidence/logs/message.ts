@@ -18,11 +18,14 @@ const TIME_KEY = "@?timestamp|ts|time|t|@t|date|datetime|asctime";
 const LEVEL_KEY = "(?:log[._]?)?level(?:name)?|lvl|severity(?:_?text)?|@l|s";
 const TIME_FIELD = new RegExp(String.raw`"(?:${TIME_KEY})": ?(?:\{"\$date":)?"?([^"{}]{8,40})`);
 const LEVEL_FIELD = new RegExp(String.raw`(?:^|[\s{,])\\?"?(?:${LEVEL_KEY})(?:\\?": ?|=)\\?"?(\w+)`, "i");
-const BOOKKEEPING = String.raw`${TIME_KEY}|${LEVEL_KEY}|v|pid|hostname|caller|thread\w*|session|(?:[\w.]{0,30}[._])?(?:req|request|trace|span|correlation|session)[._-]?id`;
-const BOOKKEEPING_FIELDS = new RegExp(
-  String.raw`(?:(?<=[{,] ?)"(?:${BOOKKEEPING})": ?(?:"[^"\\]{0,100}"|[\d.]+),? ?|(?<![^ ])(?:${BOOKKEEPING})=(?:"[^"]{0,100}"|[^\s"]{1,100}) ?)+`,
-  "gi",
-);
+const ID_KEY = String.raw`(?:[\w.]{0,30}[._])?(?:req|request|trace|span|correlation|session)[._-]?id`;
+const fieldsNamed = (key: string) =>
+  new RegExp(
+    String.raw`(?:(?<=[{,] ?)"(?:${key})": ?(?:"[^"\\]{0,100}"|[\d.]+),? ?|(?<![^ ])(?:${key})=(?:"[^"]{0,100}"|[^\s"]{1,100}) ?)+`,
+    "gi",
+  );
+const ID_FIELDS = fieldsNamed(ID_KEY);
+const BOOKKEEPING_FIELDS = fieldsNamed(`${TIME_KEY}|${LEVEL_KEY}|v|pid|hostname|caller|thread\\w*|session|${ID_KEY}`);
 const FAILED_STATUS =
   /(?:HTTP\/[\d.]+\\?"? |(?:status|status_?code|response_?code)\\?"?(?:[=:] ?| )"?|\b(?:GET|POST|PUT|PATCH|DELETE) \S{1,200} )([45])\d\d\b/i;
 
@@ -31,7 +34,9 @@ export function readMessage(body: string): Message {
   const text = body.slice(end);
   const isStructured = /^\s*\{|[\w"]=/.test(text);
   const stated = level ?? (isStructured ? severityOfLevel(LEVEL_FIELD.exec(text)?.[1] ?? "") : undefined);
-  const trimmed = isStructured ? text.replace(BOOKKEEPING_FIELDS, "…").replace(/^\{?…|[, ]?…\}?$/g, "") : text;
+  // In a sentence, "time=35ms" or "level=3" is part of what is said.
+  const dull = /^\s*(?:\{|[\w.@]+=)/.test(text) ? BOOKKEEPING_FIELDS : ID_FIELDS;
+  const trimmed = isStructured ? text.replace(dull, "…").replace(/^\{?…|[, ]{0,2}…\}?$/g, "") : text;
   const gist = trimmed.trim() || text.trim();
   const status = FAILED_STATUS.exec(text)?.[1];
   const guessed = () =>

@@ -36,6 +36,8 @@ const MAX_SKELETONS = 50_000;
 const MAX_OPEN_EVENTS = 200;
 const MAX_TEMPLATE_CHARS = 1200;
 const MAX_RANGES = 8;
+/** In a flood of lines that are all different, one calm line in this many still gets a pattern. */
+const FLOOD_SAMPLE = 61;
 
 /** Where the lines of one skeleton are counted. */
 interface Route {
@@ -56,6 +58,8 @@ export class LogMiner {
   readonly #keepsTimes: boolean;
   #patterns = new Map<string, LogPattern>();
   #sampleChars = 0;
+  /** About the share of recent events whose skeleton was unknown. */
+  #strangeness = 0;
   #time: number | undefined;
   #last: LogEvent | undefined;
 
@@ -110,7 +114,13 @@ export class LogMiner {
     let hash = prefix ? hashOf(prefix) : 0;
     if (trace) hash += trace.root ? skeleton.read(trace.root.body) / 3 : 1;
     hash += skeleton.read(body);
-    const { pattern, feeds } = this.#routes.get(hash) ?? this.#route(hash, event);
+    const known = this.#routes.get(hash);
+    this.#strangeness += ((known ? 0 : 1) - this.#strangeness) / 1000;
+    if (!known && this.#drowns(event)) {
+      this.#analysis.ungrouped++;
+      return;
+    }
+    const { pattern, feeds } = known ?? this.#route(hash, event);
 
     pattern.count++;
     pattern.lastLine = line;
@@ -122,6 +132,13 @@ export class LogMiner {
       const { since = -Infinity, until = Infinity } = this.#window ?? {};
       pattern.window[time < since ? "before" : time > until ? "after" : "inside"]++;
     }
+  }
+
+  /** Whether a pattern for this event would only be dropped again with the next thousands of calm ones. */
+  #drowns({ body, line, trace }: LogEvent): boolean {
+    const { ungrouped } = this.#analysis;
+    if (this.#strangeness < 0.5 || ungrouped < MAX_PATTERNS || trace || line % FLOOD_SAMPLE === 0) return false;
+    return SEVERITIES.indexOf(readMessage(body).severity) <= SEVERITIES.indexOf("info");
   }
 
   #route(hash: number, event: LogEvent): Route {

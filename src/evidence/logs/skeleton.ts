@@ -4,13 +4,27 @@ export const ANY = "<*>";
 const MAX_VALUES = 48;
 const MILLISECONDS_IN: Readonly<Record<string, number>> = { ns: 1e-6, µs: 1e-3, us: 1e-3, ms: 1, s: 1000 };
 
-const [OTHER, LETTER, DIGIT] = [0, 1, 2];
+const OTHER = 0;
+const LETTER = 1;
+const DIGIT = 2;
 /** One dot joins, as in an address. More part a name from its value. */
 const DOT = 0x2e;
-const KIND = Uint8Array.from({ length: 256 }, (_, code) => {
-  const character = String.fromCharCode(code);
-  return /\d/.test(character) ? DIGIT : /[\w.µ-]/.test(character) ? LETTER : OTHER;
-});
+const KIND = new Uint8Array(0x1_0000).fill(DIGIT, 0x30, 0x3a).fill(LETTER, 0x41, 0x5b).fill(LETTER, 0x61, 0x7b);
+for (const joiner of "_.µ-") KIND[joiner.charCodeAt(0)] = LETTER;
+
+// Reading a typed array is several times as fast as reading a slice of a larger string.
+let units = new Uint16Array(1024);
+let bytes = Buffer.from(units.buffer);
+
+function unitsOf(line: string): Uint16Array {
+  if (units.length <= line.length) {
+    units = new Uint16Array(2 * line.length);
+    bytes = Buffer.from(units.buffer);
+  }
+  bytes.write(line, "utf16le");
+  units[line.length] = 0;
+  return units;
+}
 
 /**
  * Reads a line in one pass, without making a string. A word that holds a digit is a value; the rest is
@@ -27,16 +41,17 @@ export class Skeleton {
     let low = 0x811c9dc5 | 0;
     let high = 0;
     let values = 0;
-    for (let at = 0; at < line.length; ) {
+    const codes = unitsOf(line);
+    for (let at = 0, { length } = line; at < length; ) {
       const start = at;
-      let code = line.charCodeAt(at++);
-      let kinds = code < 256 && code !== DOT ? (KIND[code] as number) : OTHER;
+      let code = codes[at++] as number;
+      let kinds = code !== DOT ? (KIND[code] as number) : OTHER;
       let word = code;
       if (kinds !== OTHER) {
-        for (; at < line.length; at++) {
-          code = line.charCodeAt(at);
-          const kind = code < 256 ? (KIND[code] as number) : OTHER;
-          if (kind === OTHER || (code === DOT && line.charCodeAt(at + 1) === DOT)) break;
+        for (; ; at++) {
+          code = codes[at] as number;
+          const kind = KIND[code] as number;
+          if (kind === OTHER || (code === DOT && codes[at + 1] === DOT)) break;
           kinds |= kind;
           word = (Math.imul(word, 131) + code) | 0;
         }

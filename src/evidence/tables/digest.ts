@@ -1,7 +1,10 @@
 import type { Room } from "../room.js";
+import { troubleIn } from "../severity.js";
 import { countOf, splitLines, stripControls, truncate } from "../text.js";
 import { groupBy } from "./collections.js";
+import { parseDelimited } from "./delimited.js";
 import { renderMost } from "./fit.js";
+import { findOddities } from "./oddities.js";
 import { MAX_PREAMBLE, parseTables, type Row, type Table } from "./parse.js";
 
 /** Rows of one table that are in the same state. */
@@ -25,7 +28,15 @@ export function digestTable(text: string, room: Room): string | undefined {
   const rows = tables.reduce((sum, table) => sum + table.rows.length + 1, 0);
   // A table above other text is not a table to digest: the rest would vanish without a word.
   if (rows < lines.filter((line) => line.trim() !== "").length - MAX_PREAMBLE) return undefined;
+  return renderTables(tables, room);
+}
 
+/** The same for CSV and the output of SQL clients. A log may look like these too, so rule that out first. */
+export function digestDelimited(lines: readonly string[], room: Room): string | undefined {
+  return renderTables(parseDelimited(lines.map(stripControls)), room);
+}
+
+function renderTables(tables: readonly Table[], room: Room): string | undefined {
   const groups = tables
     .flatMap(groupRows)
     .sort((a, b) => +b.isAlarming - +a.isAlarming || a.rows.length - b.rows.length);
@@ -38,7 +49,7 @@ export function digestTable(text: string, room: Room): string | undefined {
     const body = [...shown].flatMap(([table, entries]) => {
       const same = shared.get(table) ?? new Map<number, string>();
       const differing = (cells: string[]) =>
-        cells.filter((_, at) => !same.has(at)).map((cell) => truncate(cell, maxCell));
+        cells.filter((_, at) => cells.length === 1 || !same.has(at)).map((cell) => truncate(cell, maxCell));
       const facts = [...same].map(([at, cell]) => `${table.columns[at]}=${truncate(cell, 80)}`);
       return [
         `${countOf(table.rows.length, "row")}${facts.length > 0 ? `, all with ${facts.join(", ")}` : ""}`,
@@ -54,26 +65,31 @@ export function digestTable(text: string, room: Room): string | undefined {
     const hidden = count < order.length ? countOf(order.length - count, "row") : "the padding";
     return [...body, `[Unusual rows come first. Left out: ${hidden}. ${room.howToRead}]`].join("\n");
   };
-  return renderMost(order.length, render, room);
+  return renderMost(Math.min(order.length, Math.ceil(room.maxChars / 4)), render, room);
 }
 
 function findShared({ rows }: Table): Map<number, string> {
-  const cells = rows.length > 1 ? (rows[0]?.cells ?? []) : [];
-  return new Map([...cells.entries()].filter(([at, cell]) => rows.every((row) => row.cells[at] === cell)));
+  const split = rows.filter(({ cells }) => cells.length > 1);
+  const cells = split.length > 1 ? (split[0]?.cells ?? []) : [];
+  return new Map([...cells.entries()].filter(([at, cell]) => split.every((row) => row.cells[at] === cell)));
 }
 
 function groupRows(table: Table): Group[] {
-  const columns = table.columns.flatMap((name, at) => (STATE_COLUMN.test(name) ? { name, at } : []));
+  const columns = table.columns.flatMap((name, at) => (STATE_COLUMN.test(name.toUpperCase()) ? { name, at } : []));
+  const oddities = table.columns.flatMap((name, at) => (/^AGE$|MESSAGE/.test(name) ? [] : findOddities(table, at)));
   const stateOf = (row: Row) =>
     row.cells.length === 1
       ? generalize("MESSAGE", row.cells[0] ?? "")
-      : columns.map(({ name, at }) => generalize(name, row.cells[at] ?? "")).join("|");
+      : [
+          ...columns.map(({ name, at }) => generalize(name.toUpperCase(), row.cells[at] ?? "")),
+          ...oddities.map((odd) => odd.get(row)),
+        ].join("|");
   const isEvents = table.columns.includes("MESSAGE") && table.columns.includes("TYPE");
   return [...groupBy(table.rows, stateOf)].map(([state, rows]) => ({
     table,
     // Events are listed oldest first.
     rows: isEvents ? rows.reverse() : rows,
-    isAlarming: ALARMING.test(state) || state.includes("short"),
+    isAlarming: ALARMING.test(state) || state.includes("short") || troubleIn(state) > 1,
   }));
 }
 

@@ -36,6 +36,9 @@ describe("analyzeLog", () => {
     ["24/03/05 10:00:00 INFO CartKeeper: cart is gone", "info"],
     ["240305 100000 41 WARN shop.Cart$Keeper: cart is gone", "warning"],
     ["Mar  5 10:00:00 web cartd[41]: cart is gone", "info"],
+    ["Mar  5 10:00:00 web-1 Cart Keeper[41]: cart is gone", "info"],
+    ["Mar  5 10:00:00 web-1 launchd[1] (com.shop.cart[41]): cart is gone", "info"],
+    ["03-05 10:00:00.123 W/Cart( 1702): cart is gone", "warning"],
     ["Mar  5 10:00:00 web kernel: cart is gone", "info"],
     ["Mar 15 10:00:00 web-1 cartd(pam)[41]: cart is gone", "info"],
     ["- 1709632800 2024.03.05 n1 Mar 5 10:00:00 n1/n1 cartd: cart is gone", "info"],
@@ -63,6 +66,18 @@ describe("analyzeLog", () => {
       ...[200, 404, 503].map((status) => `10.0.0.1 - - [05/Mar/2024:10:00:00 +0000] "GET / HTTP/1.1" ${status} 12`),
     ];
     expect(patternsOf(lines).map(({ severity }) => severity)).toEqual(["info", "error", "info", "warning", "error"]);
+  });
+
+  it("keeps a time or level that is part of a sentence", () => {
+    const [{ sample }] = patternsOf([`${at(0)} INFO reply from db time=35ms level=3 trace_id=ab12`]);
+    expect(sample.gist).toBe("reply from db time=35ms level=3");
+  });
+
+  it("keeps short messages apart, however many fields they share", () => {
+    const lines = Array.from({ length: 9 }, (_, n) =>
+      JSON.stringify({ service: "shop", env: "prod", zone: "west", msg: `x${word(n)} y${word(n)}` }),
+    );
+    expect(patternsOf(lines)).toHaveLength(9);
   });
 
   it("keeps the name that a row of dots joins to a value", () => {
@@ -115,11 +130,13 @@ describe("analyzeLog", () => {
   });
 
   it("accounts for every line and keeps the severe one when no two are alike", () => {
-    const lines = Array.from({ length: 9000 }, (_, n) => `INFO x${word(n)} y${word(n * 7)} z${word(n * 13)}`);
-    const { patterns, ungrouped } = analyzeLog(lines.with(4500, "ERROR disk gone").join("\n"));
+    const lines = Array.from({ length: 20_000 }, (_, n) => `INFO x${word(n)} y${word(n * 7)} z${word(n * 13)}`);
+    const flood = lines.map((line, n) => (n > 12_000 && n % 10 === 1 ? "INFO heartbeat" : line));
+    const { patterns, ungrouped } = analyzeLog(flood.with(14_500, "ERROR disk gone").join("\n"));
+    expect(patterns.find(({ template }) => template === "heartbeat").count).toBeGreaterThan(700);
     expect(patterns.length).toBeLessThanOrEqual(4000);
-    expect(patterns.reduce((sum, { count }) => sum + count, ungrouped)).toBe(9000);
-    expect(patterns.find(({ severity }) => severity === "error").firstLine).toBe(4501);
+    expect(patterns.reduce((sum, { count }) => sum + count, ungrouped)).toBe(20_000);
+    expect(patterns.find(({ severity }) => severity === "error").firstLine).toBe(14_501);
   });
 });
 
