@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createAuthority } from "../../tests/live/support/certificates.js";
 import { silence, startAlertmanager, startNodeExporter, startPrometheus } from "../../tests/live/support/monitoring.js";
+import { startPodman } from "../../tests/live/support/podman.js";
 import { LOOPBACK } from "../../tests/live/support/programs.js";
 import type { Cast } from "./cast.js";
 import { startCustomers } from "./customers.js";
-import { startEngine } from "./engine.js";
 import { databaseAt, exec, startNginx, startPostgres, startRedis, startScript } from "./services.js";
 
 /** Takes what must be undone when the drill ends. The last is undone first. */
@@ -45,7 +45,7 @@ export async function openShop(cast: Cast, defer: Defer) {
   await kept(startAlertmanager(folder, ports.alertmanager));
   await silence(ports.alertmanager, "FeedErrors", "Known, and not urgent.");
   await kept(startNodeExporter(ports.node));
-  const podman = await kept(startEngine());
+  const podman = await kept(startPodman());
   writeFileSync(join(settings, "batches"), "6");
   await podman.run(names.worker, WORKER, ["--restart", "on-failure", "--volume", `${settings}:/settings:ro`]);
   await podman.run(names.bystander, 'while true; do echo "nothing to do"; sleep 5; done');

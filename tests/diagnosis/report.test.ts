@@ -70,6 +70,14 @@ describe("there is a report when the model", () => {
     expect(report.summary).toBe("orders is at fault.");
   });
 
+  it("names only a suspect that it cannot support, which hides none of the checks'", async () => {
+    const { suspects } = await reportOn([blaming("the moon", "the moon is full, and the logs say so")]);
+    expect(suspects.map(({ name, evidence }) => [name, evidence[0].verified])).toEqual([
+      ["the moon", false],
+      ["orders", true],
+    ]);
+  });
+
   it("never keeps the form", async () => {
     const report = await reportOn(["It is the database.", "Sorry."]);
     expect(report).toMatchObject({ status: "findings", summary: "It is the database." });
@@ -163,7 +171,7 @@ describe("text from logs and models", () => {
   ])("brings no escape, link, mention or HTML from %s", async (_, make) => {
     const report = await make();
     const markdown = renderMarkdown(report);
-    expect(namesOf(report.suspects)).toHaveLength(1);
+    expect(JSON.stringify(report.suspects[0])).toContain("@channel");
     expect(markdown).toContain("@channel");
     expect(outsideCode(markdown)).not.toMatch(/evil|@|<|^# /m);
     for (const text of [markdown, renderTerminal(report), JSON.stringify(report)]) {

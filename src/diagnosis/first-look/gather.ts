@@ -11,8 +11,9 @@ import { type Check, firstChecks, gapOfCut, nextChecks } from "./live.js";
 /** Stands as `by` on the first look's journal entries, and as `delegate` on its events. */
 export const FIRST_LOOK = "first_look";
 
-/** For each of the two rounds, so that a source that hangs in the first leaves time for the second. */
 const TIMEOUT_MS = 15_000;
+/** A source that hangs in the first round of reads leaves this much for those that follow from the others. */
+const SECOND_ROUND_MS = 3_000;
 const MAX_FILES = 500;
 const MAX_TOTAL_MIB = 32;
 /** Of the files that cannot be read whole, so many are searched for these words. */
@@ -33,7 +34,8 @@ export async function gather(
   const { whole, tooLarge, gaps } = await plan(files);
   // Files first, since they never hang.
   const reads = whole.map((path) => ({ name: "read_file", args: { path } }));
-  const first = await run([...reads, ...firstChecks(live, incident), ...checks]);
+  const endsAt = Date.now() + TIMEOUT_MS;
+  const first = await run([...reads, ...firstChecks(live, incident), ...checks], TIMEOUT_MS - SECOND_ROUND_MS);
 
   // Such as a .gz file, whose size shows only when it is unpacked.
   const failed = first
@@ -46,7 +48,7 @@ export async function gather(
   // Last to first, so that a runbook's call of a tool does not stand in for the usual one.
   const outputs = (await outputsOf(first.slice(reads.length))).reverse();
   const next = nextChecks(live, incident, new Map(outputs.map(({ call, text }) => [call.name, text])));
-  const second = await outputsOf(await run([...searches, ...next.checks]));
+  const second = await outputsOf(await run([...searches, ...next.checks], Math.max(endsAt - Date.now(), 1)));
 
   const search = `, so it was only searched for its first lines with ${FAILURE_WORDS.join(" or ")}`;
   const fix = "Give only the incident's part, as in: tail -n 100000 FILE | oncall diagnose --from -";
@@ -61,9 +63,9 @@ export async function gather(
   ];
 }
 
-function run(calls: readonly Check[]): Promise<ToolResultData[]> {
+function run(calls: readonly Check[], timeoutMs: number): Promise<ToolResultData[]> {
   const distinct = new Map(calls.map((call) => [JSON.stringify(call), call]));
-  return runChecks({ name: FIRST_LOOK, calls: [...distinct.values()], timeoutMs: TIMEOUT_MS });
+  return runChecks({ name: FIRST_LOOK, calls: [...distinct.values()], timeoutMs });
 }
 
 /** The calls that succeeded, each with its whole text. */

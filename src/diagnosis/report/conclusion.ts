@@ -60,11 +60,14 @@ export function concludeFromAnswer(answer: Answer, checks: Conclusion, findQuote
         return { name: toLine(name, 100), why: toLine(why), evidence: quotes };
       });
   const [suspects, ruledOut] = [check(answer.suspects), check(answer.ruledOut)];
-  // A model that sees nothing must say why not, or one line in a log could talk it into an all-clear.
-  const ignored = checks.suspects.filter(({ name }) => !ruledOut.some((claim) => isNamed(claim, name)));
+  // A model that shows nothing must say why not, or one line in a log could talk it into an all-clear.
+  const ignored = checks.suspects.filter(
+    ({ name }) => ![...ruledOut, ...suspects].some((claim) => isNamed(claim, name)),
+  );
+  const isSupported = suspects.some(({ evidence }) => evidence.some(({ verified }) => verified));
   return {
     summary: toLine(answer.summary, MAX_SUMMARY_CHARS),
-    suspects: suspects.length > 0 ? suspects : markAsChecks(ignored),
+    suspects: isSupported ? suspects : [...suspects, ...markAsChecks(ignored)],
     ruledOut,
     nextSteps: answer.nextSteps.slice(0, MAX_CLAIMS).flatMap((step) => toLine(step) || []),
   };

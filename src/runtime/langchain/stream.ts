@@ -7,7 +7,7 @@ import type { RunConfig } from "./config.js";
 import { KEYS, unsupported } from "./langgraph.js";
 import { MessagesHandler, ToolsHandler } from "./stream-handlers.js";
 
-export const STREAM_MODES = ["updates", "values", "messages", "custom", "tools"] as const;
+const STREAM_MODES = ["updates", "values", "messages", "custom", "tools"] as const;
 export type StreamMode = (typeof STREAM_MODES)[number];
 
 export interface StreamOptions {

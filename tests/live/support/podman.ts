@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { acceptsConnections, findProgram, startProgram } from "./programs.js";
+import { readProc } from "../../../src/tools/servers/host/proc.js";
+import { acceptsConnections, findProgram, startProgram, waitUntil } from "./programs.js";
 
 const IMAGE = "localhost/busybox:test";
 const exec = promisify(execFile);
@@ -51,7 +52,14 @@ export async function startPodman(): Promise<Podman> {
         ...["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", ...flags, IMAGE, "/bin/sh", "-c", script],
       ),
     async stop() {
-      await cli("rm", "--all", "--force", "--time", "0").finally(() => service.stop());
+      // Each container that ends starts a command to tidy up, which would write to the folder again.
+      const isAlone = async () => {
+        const commands = await Promise.all(readdirSync("/proc").map((pid) => readProc("/proc", pid, "cmdline")));
+        return commands.filter((command) => command.includes(folder)).length <= 1;
+      };
+      await cli("rm", "--all", "--force", "--time", "0")
+        .then(() => waitUntil("Podman to tidy up", isAlone))
+        .finally(() => service.stop());
       rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
     },
   };

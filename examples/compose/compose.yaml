@@ -1,0 +1,32 @@
+# The service on PostgreSQL. Set ONCALL_TOKEN and POSTGRES_PASSWORD (letters and digits), then: docker compose up --build
+services:
+  oncall:
+    build: ../..
+    init: true
+    restart: unless-stopped
+    # Longer than service.drainMs.
+    stop_grace_period: 30s
+    ports: ["127.0.0.1:8484:8484"]
+    environment:
+      ONCALL_TOKEN: ${ONCALL_TOKEN:?}
+      DATABASE_URL: postgres://oncall:${POSTGRES_PASSWORD:?}@postgres/oncall
+      # Passed on if they are set.
+      ONCALL_MODEL:
+      OPENAI_API_KEY:
+    volumes: ["./oncall.yaml:/etc/oncall/oncall.yaml:ro"]
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: oncall
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    volumes: ["data:/var/lib/postgresql/data"]
+    healthcheck:
+      test: ["CMD", "pg_isready", "-h", "127.0.0.1", "-U", "oncall"]
+      interval: 5s
+
+volumes:
+  data:
