@@ -81,3 +81,20 @@ limits:
 #   organisation: Production is the namespace "shop". Deploys go out on weekdays at 14:00 UTC.
 #   services:
 #     checkout: Needs the payments service and the orders database.
+
+## For `oncall serve`. With no tokens here, ONCALL_TOKEN is its one token.
+# service:
+#   publicUrl: https://oncall.example.com
+#   tokens:
+#     operator: { env: OPERATOR_TOKEN, role: approver }
+# webhooks:
+#   alertmanager:
+#     bearerToken: { env: ALERTMANAGER_TOKEN }
+# chat:
+#   slack:
+#     botToken: { env: SLACK_BOT_TOKEN }
+#     appToken: { env: SLACK_APP_TOKEN }
+#     channel: C0123456789
+#     approvers: [U0123456789]
+# schedules:
+#   morning: { cron: "0 9 * * mon-fri", timezone: Europe/Berlin, question: Is anything wrong?, since: 24h }

@@ -36,7 +36,7 @@ export async function startHost(log: string, script: Script, service: object = {
     const child = fork(resolve("dist/cli/main.js"), ["serve", "--port", "0"], {
       cwd: folder,
       env: { ONCALL_TOKEN: TOKEN, OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "none" },
-      execArgv: ["--expose-gc", "--import", resolve("bench/service/heap-probe.mjs")],
+      execArgv: ["--expose-gc", "--import", new URL("./heap-probe.mjs", import.meta.url).href],
       stdio: ["ignore", "pipe", "inherit", "ipc"],
     });
     const [said] = await Promise.race([once(child.stdout ?? child, "data"), once(child, "exit")]);

@@ -31,8 +31,6 @@ interface Parts {
   logger: AgentLogger;
 }
 
-export type Engine = Awaited<ReturnType<typeof createEngine>>;
-
 const THREADS = "threads";
 /** Beside the runs that may call the model, so that first looks, notes and cancels never wait for one. */
 const SPARE_LANES = 2;

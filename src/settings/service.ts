@@ -1,8 +1,6 @@
 import { z } from "zod";
 import { secretSchema } from "../models/secrets.js";
 
-export const ROLES = ["viewer", "approver"] as const;
-
 const count = (least = 1) => z.int(`must be a whole number of at least ${least}`).min(least);
 
 /** What `oncall serve` needs besides a diagnoser. */
@@ -21,7 +19,7 @@ export const serviceSchema = z.strictObject({
     )
     .default([]),
   /** By the name that stands in the journal. */
-  tokens: z.record(z.string().min(1), secretSchema.extend({ role: z.enum(ROLES) })).default({}),
+  tokens: z.record(z.string().min(1), secretSchema.extend({ role: z.enum(["viewer", "approver"]) })).default({}),
   /** Runs that may call the model at once, in one process. */
   maxRuns: count().max(64).default(4),
   /** Diagnoses that may wait to start. More are refused. */

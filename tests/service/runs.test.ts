@@ -245,6 +245,6 @@ describe("the command", () => {
         .trim()
         .split("\n")
         .map((line) => JSON.parse(line).msg),
-    ).toEqual(["run_start", "run_end", "Draining."]);
+    ).toEqual(["An alert came.", "run_start", "run_end", "Draining."]);
   });
 });

@@ -2,6 +2,7 @@ import { digest } from "../../evidence/digest.js";
 import type { Citation, Finding } from "../../evidence/findings/assess.js";
 import { stripControls, truncate } from "../../evidence/text.js";
 import { fairShare } from "../../runtime/history-text.js";
+import { offload } from "../../runtime/offload.js";
 import type { Alert } from "../alert.js";
 import type { BlindSpot } from "../report/report.js";
 import type { Incident } from "../state.js";
@@ -29,7 +30,7 @@ const closingFor = (question: string) =>
 const LEAST_DIGEST_CHARS = 700;
 
 /** The first look as the model reads it, in at most `room` characters, and how much of each output that shows. */
-export function brief({ incident, findings, gaps, outputs }: Material, room: number) {
+export async function brief({ incident, findings, gaps, outputs }: Material, room: number) {
   const { suspects, ruledOut, changes, unread } = findings;
   const section = (title: string, items: readonly string[], share: number) => listWithin(title, items, room * share);
   const closing = closingFor(incident.question);
@@ -59,7 +60,7 @@ export function brief({ incident, findings, gaps, outputs }: Material, room: num
   const rank = ({ evidenceId }: Output) => (cited.includes(evidenceId) ? cited.indexOf(evidenceId) : cited.length);
   const ranked = outputs.toSorted((a, b) => rank(a) - rank(b));
   const left = room - [OPENING, ...head, closing].join("\n\n").length;
-  const { digests, others } = digestAll(ranked, left * 0.8);
+  const { digests, others } = await digestAll(ranked, left * 0.8);
   const names = others.map(({ evidenceId, label }) => `${evidenceId} ${label}`);
   const index = listWithin("Read but not shown; use read_evidence with the id", names, left * 0.2);
 
@@ -73,7 +74,7 @@ export function brief({ incident, findings, gaps, outputs }: Material, room: num
 }
 
 /** As many outputs as get a useful share, in their order. */
-function digestAll(outputs: readonly Output[], room: number) {
+async function digestAll(outputs: readonly Output[], room: number) {
   const chosen: (Output & { heading: string })[] = [];
   let least = 0;
   for (const output of outputs) {
@@ -87,7 +88,12 @@ function digestAll(outputs: readonly Output[], room: number) {
     chosen.map(({ text }) => text.length),
     forText,
   );
-  const digests = chosen.map((one) => ({ ...one, text: digest(one.text, { maxChars, evidenceId: one.evidenceId }) }));
+  const digests = await Promise.all(
+    chosen.map(async ({ text, ...one }) => ({
+      ...one,
+      text: await offload(text.length, digest, text, { maxChars, evidenceId: one.evidenceId }),
+    })),
+  );
   return { digests, others: outputs.slice(chosen.length) };
 }
 

@@ -93,7 +93,7 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
 
   const { outputs, failures } = await outputsOf(run);
   const { findings, gaps } = firstLook;
-  const { text, shown } = brief({ incident, findings, gaps: [...gaps, ...failures], outputs }, room);
+  const { text, shown } = await brief({ incident, findings, gaps: [...gaps, ...failures], outputs }, room);
   return { incident, firstLook: { ...firstLook, shown }, instructions, messages: [new HumanMessage(text)] };
 }
 

@@ -19,6 +19,10 @@ import { closed, codeOf, explain } from "./failures.js";
 import { isBusy, SideFiles } from "./side-files.js";
 
 const BUSY_TIMEOUT_MS = 30_000;
+const MAX_PREPARED = 500;
+const MAX_KEPT_CHARS = 20_000;
+
+type Prepared = (values: unknown[]) => QueryResult<unknown>;
 
 export async function openSqlite<Tables>(given: string): Promise<Database<Tables>> {
   const path = createPrivately(resolve(given));
@@ -75,6 +79,8 @@ class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
   readonly #sqlite: Sqlite.Database;
   readonly #turns = new KeyedLock();
+  /** By their SQL. Preparing a statement takes longer than running it. */
+  readonly #prepared = new Map<string, Prepared>();
   #endTurn = () => {};
 
   constructor(path: string) {
@@ -148,30 +154,41 @@ class SqliteDriver implements Driver, DatabaseConnection {
     } catch {
       // What was committed is safe in the write-ahead log.
     }
+    this.#prepared.clear();
     if (this.#sqlite.open) this.#sqlite.close();
     release();
   }
 
   #run<Row>({ sql, parameters, query }: CompiledQuery): QueryResult<Row> {
-    const statement = this.#sqlite.prepare(sql);
+    const execute = this.#prepared.get(sql) ?? this.#prepare(sql, query.kind === "SelectQueryNode");
+    // Out of the cache while it runs, so that one which has failed is not used again.
+    this.#prepared.delete(sql);
     // libsql aborts the process on a value that it cannot bind.
     const values = parameters.map((value) => (typeof value === "boolean" ? Number(value) : (value ?? null)));
-    if (query.kind === "SelectQueryNode") return { rows: this.#select(sql, statement.columns(), values) as Row[] };
-    if (statement.reader) return { rows: statement.all(values) as Row[] };
-    return { rows: [], numAffectedRows: BigInt(statement.run(values).changes) };
+    const result = execute(values) as QueryResult<Row>;
+
+    // Raw SQL may change the tables. And a statement holds on to the values that it was last given.
+    if (query.kind === "RawNode" || this.#prepared.size >= MAX_PREPARED) this.#prepared.clear();
+    else if (values.every((value) => String(value).length < MAX_KEPT_CHARS)) this.#prepared.set(sql, execute);
+    return result;
+  }
+
+  #prepare(sql: string, isSelect: boolean): Prepared {
+    const statement = this.#sqlite.prepare(sql);
+    if (isSelect) return this.#select(sql, statement.columns());
+    if (statement.reader) return (values) => ({ rows: statement.all(values) });
+    return (values) => ({ rows: [], numAffectedRows: BigInt(statement.run(values).changes) });
   }
 
   /** libsql also aborts on text that is not UTF-8, as a damaged file holds. So text is fetched as bytes. */
-  #select(sql: string, columns: readonly { name: string }[], values: unknown[]): object[] {
+  #select(sql: string, columns: readonly { name: string }[]): Prepared {
     const names = columns.map(({ name }) => name);
     const fetched = names
       .map((name) => `"${name.replaceAll('"', '""')}"`)
       .map((column) => `iif(typeof(${column}) = 'text', cast(${column} as blob), ${column})`);
-    const rows = this.#sqlite
-      .prepare(`select ${fetched.join(", ")} from (${sql})`)
-      .raw()
-      .all(values) as unknown[][];
-    return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, textOf(row[index])])));
+    const statement = this.#sqlite.prepare(`select ${fetched.join(", ")} from (${sql})`).raw();
+    const named = (row: unknown[]) => Object.fromEntries(names.map((name, index) => [name, textOf(row[index])]));
+    return (values) => ({ rows: (statement.all(values) as unknown[][]).map(named) });
   }
 
   async #exec(sql: string): Promise<void> {

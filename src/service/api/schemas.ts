@@ -30,7 +30,7 @@ const quoteSchema = z.object({
 
 const claimSchema = z.object({ name: z.string(), why: z.string(), evidence: z.array(quoteSchema) }).openapi("Claim");
 
-export const reportSchema = z
+const reportSchema = z
   .object({
     version: z.literal(1),
     threadId: z.string(),

@@ -27,7 +27,7 @@ const takenSchema = z.object({
 /** The routes that other systems call. Each proves its sender in its own way, over the bytes as they came. */
 export function addWebhooks(
   app: App,
-  { desk }: Context,
+  { desk, logger }: Context,
   { webhooks, env, tokens, chats, outbox, metrics }: Senders,
 ): void {
   const readers = createReaders(webhooks, env, ({ headers }) => {
@@ -56,6 +56,7 @@ export function addWebhooks(
             ? { outcome: "ignored", reason: reading.reason }
             : await takeGroup(desk, outbox, reading.group).catch(askAgain);
         outcome = taken.outcome;
+        logger[outcome === "repeated" ? "debug" : "info"]({ sender, ...taken }, "An alert came.");
         return c.json(taken);
       } finally {
         metrics.deliveries.inc({ sender, outcome });

@@ -1,3 +1,4 @@
+import { setImmediate as letOthersGo } from "node:timers/promises";
 import { TransientError } from "../../errors.js";
 import type { Entry } from "../../journal/entries.js";
 import type { Journal } from "../../journal/journal.js";
@@ -15,9 +16,12 @@ export class HeldThread {
   onWrite: ((entries: readonly Entry[]) => void) | undefined;
   /** Why nothing more is written. The journal then shows a run that was cut off, and the next holder resumes it. */
   severed: Error | undefined;
+  /** Aborting it cancels the present run, and the journal says so. */
+  run = new AbortController();
   readonly #log: ThreadLog;
   readonly #entries: Entry[];
-  #run = new AbortController();
+  /** The outputs that the present run has stored or read. Its first look and each of its reports go through them all. */
+  readonly #outputs = new Map<string, string | undefined>();
   #leaving = false;
 
   private constructor(log: ThreadLog) {
@@ -55,7 +59,7 @@ export class HeldThread {
 
   /** For one run, or one reader. Releasing it keeps the lock. */
   lend(): ThreadLog {
-    const { threadId, durable, outside, readEvidence } = this.#log;
+    const { threadId, durable, outside } = this.#log;
     const inbox = async () => {
       const mail = (await outside?.inbox()) ?? [];
       // Left to itself a run goes on to the next message, past the bounds that the worker puts on each turn.
@@ -68,21 +72,17 @@ export class HeldThread {
       waited: false,
       entries: [...this.#entries],
       outside: outside && { ...outside, inbox },
-      readEvidence,
+      readEvidence: (id) => this.#readEvidence(id),
       write: (batch) => this.#write(batch),
       release: async () => {},
     };
   }
 
-  /** A fresh signal, for the next run. */
-  nextSignal(): AbortSignal {
-    this.#run = new AbortController();
-    return this.#run.signal;
-  }
-
-  /** Ends the run, and the journal says so. */
-  cancel(why: string): void {
-    this.#run.abort(new Error(why));
+  /** Makes ready for the next run, and returns its signal. */
+  renew(): AbortSignal {
+    this.#outputs.clear();
+    this.run = new AbortController();
+    return this.run.signal;
   }
 
   /** The process is about to end, so a write that began now might be cut in two. The run stops before one. */
@@ -92,11 +92,17 @@ export class HeldThread {
 
   sever(why: Error = new TransientError("The service is stopping.")): void {
     this.severed ??= why;
-    this.#run.abort(why);
+    this.run.abort(why);
   }
 
   release(): Promise<void> {
     return this.#log.release();
+  }
+
+  async #readEvidence(id: string): Promise<string | undefined> {
+    if (!this.#outputs.has(id)) this.#outputs.set(id, await this.#log.readEvidence(id));
+    await letOthersGo();
+    return this.#outputs.get(id);
   }
 
   async #write(batch: Batch): Promise<void> {
@@ -109,6 +115,9 @@ export class HeldThread {
       throw error;
     });
     for (const entry of entries) this.#entries.push(entry);
+    for (const [id, text] of batch.evidence) this.#outputs.set(id, text);
     this.onWrite?.(entries);
+    // SQLite answers at once, so a run would else keep requests waiting from one model call to the next.
+    await letOthersGo();
   }
 }

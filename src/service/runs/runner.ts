@@ -2,7 +2,7 @@ import type { Background } from "../../diagnosis/background/background.js";
 import type { Diagnoser, RunOptions } from "../../diagnosis/options.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import type { Overrides } from "../../diagnosis/state.js";
-import { classifyError, messageOf } from "../../errors.js";
+import { CodeBugError, classifyError, messageOf } from "../../errors.js";
 import { countOf } from "../../evidence/text.js";
 import type { Journal } from "../../journal/journal.js";
 import type { AgentLogger } from "../../runtime/events.js";
@@ -36,6 +36,7 @@ export class Runner {
   readonly #working = new Set<Promise<unknown>>();
   /** The threads whose jobs or watches in this process may have news. */
   readonly #news = new Set<string>();
+  readonly #again = new Set<string>();
   #draining = false;
 
   constructor(parts: Parts) {
@@ -44,10 +45,13 @@ export class Runner {
 
   /** Does nothing if another has the thread, or if it needs nothing. */
   async work(threadId: string): Promise<undefined> {
-    if (this.#draining || this.#parts.held.has(threadId)) return;
+    if (this.#draining) return;
+    // Its worker may have taken its last look already.
+    if (this.#parts.held.has(threadId)) return void this.#again.add(threadId);
     const working = this.#hold(threadId);
     this.#working.add(working);
     await working.finally(() => this.#working.delete(working));
+    return this.#again.delete(threadId) ? this.work(threadId) : undefined;
   }
 
   /** Background work lives in this process, so its news does not go through the queue. */
@@ -61,8 +65,10 @@ export class Runner {
     for (const threadId of this.#news) {
       this.work(threadId).catch((error) => logger.error({ threadId }, messageOf(error)));
     }
-    for (const { thread_id, cancelled_by } of await desk.cancelled([...held.keys()])) {
-      held.get(thread_id)?.cancel(`${cancelled_by} cancelled it`);
+    // Taken first, so that a cancel cannot reach a run that begins while the database answers.
+    const runs = new Map([...held].map(([threadId, { run }]) => [threadId, run]));
+    for (const { thread_id, cancelled_by } of await desk.cancelled([...runs.keys()])) {
+      runs.get(thread_id)?.abort(new Error(`${cancelled_by} cancelled it`));
     }
   }
 
@@ -112,7 +118,6 @@ export class Runner {
       await held.thread().receive();
       await publisher.catchUp(report);
       if (this.#draining) return;
-      const signal = held.nextSignal();
       const step = await nextStep(this.#parts.desk.db, held);
       if (step.type === "rest" && (await this.#requestNews(held))) continue;
       if (step.type === "rest" || this.#draining) return;
@@ -121,8 +126,11 @@ export class Runner {
       const slot = slots.take({ force: step.type === "end" || (step.type === "resume" && step.urgent) });
       // An alert does not wait for the model: its first look is worth more now than its diagnosis later.
       if (!slot && !(step.type === "begin" && step.request.kind === "alert")) return slots.remember(held.id);
-      const options = this.#optionsOf(held, { hasSlot: Boolean(slot), publisher, signal });
+      const options = this.#optionsOf(held, { hasSlot: Boolean(slot), publisher, signal: held.renew() });
+      const { length } = held.entries;
       report = await this.#run(held, step, options).finally(slot?.release);
+      const isStuck = step.type !== "begin" && held.entries.length === length;
+      if (isStuck) throw held.severed ?? new CodeBugError(`Resuming thread ${held.id} has changed nothing.`);
     }
   }
 
@@ -159,7 +167,7 @@ export class Runner {
     if (step.type === "begin") return this.#begin(held, step.request, options);
     if (step.type === "resume") return diagnoser.resume({ threadId: held.id, ...options });
     // The run itself closes its open calls, when it finds that it has been aborted.
-    held.cancel(step.why);
+    held.run.abort(new Error(step.why));
     const pending = held.thread().progress.run.round.approvals.filter(({ decision }) => !decision);
     const decisions = Object.fromEntries(pending.map(({ id }) => [id, { type: "reject", message: step.why } as const]));
     return diagnoser.resume({ threadId: held.id, decisions, ...options });

@@ -1,0 +1,23 @@
+FROM node:24-slim AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run build && npm pack --ignore-scripts
+
+FROM node:24-slim
+WORKDIR /opt/oncall
+COPY --from=build /src/oncall-harness-*.tgz ./
+# With the optional packages for PostgreSQL, Slack and Feishu.
+RUN npm install --ignore-scripts ./oncall-harness-*.tgz pg@8 pg-boss@10 @slack/bolt@5 @larksuiteoapi/node-sdk@1 \
+  && npm cache clean --force \
+  && install -d -o node -g node /var/lib/oncall /etc/oncall
+ENV PATH=/opt/oncall/node_modules/.bin:$PATH ONCALL_HOME=/var/lib/oncall NODE_ENV=production
+USER node
+# An oncall.yaml that is mounted here is read.
+WORKDIR /etc/oncall
+VOLUME /var/lib/oncall
+EXPOSE 8484
+HEALTHCHECK CMD ["node", "-e", "fetch('http://127.0.0.1:8484/healthz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+ENTRYPOINT ["oncall"]
+CMD ["serve", "--host", "0.0.0.0", "--port", "8484"]
