@@ -1,13 +1,10 @@
-// Feeds generated input to the built `oncall digest`, and prints its time and peak memory.
+// Feeds generated input to the built `oncall digest`, and prints its CPU time and peak memory.
 // Usage: npm run build && npm run bench:digest -- [megabytes of the largest log, default 1000]
-import { spawnSync } from "node:child_process";
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { runDigest } from "./digest-command.js";
 
-const CLI = process.env.ONCALL_CLI ?? fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
-const PEAK_HOOK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
 const MAX_RSS_MB = 300;
 const NEEDLE = "ERROR ledger write failed: no space left on device";
 
@@ -32,9 +29,11 @@ function serviceLine(n: number): string {
 
 const uniqueLine = (n: number) => `${stamp(n)} INFO ${Array.from({ length: 6 + random(10) }, word).join(" ")}\n`;
 
-/** Writes `megabytes` of parts with the needle in the middle, and returns how many parts that took. */
-function generate(path: string, megabytes: number, part: (n: number) => string, needle: string): number {
+/** Writes `megabytes` of parts between the start, needle and end of `frame`, and returns how many parts that took. */
+function generate(path: string, megabytes: number, part: (n: number) => string, frame: string[]): number {
+  const [start = "", needle = "", end = ""] = frame;
   const file = openSync(path, "w");
+  writeSync(file, start);
   let parts = 0;
   for (let bytes = 0, isPlanted = false; bytes < megabytes * 1e6; ) {
     bytes += writeSync(file, Array.from({ length: 1000 }, () => part(parts++)).join(""));
@@ -42,6 +41,7 @@ function generate(path: string, megabytes: number, part: (n: number) => string, 
     writeSync(file, needle);
     isPlanted = true;
   }
+  writeSync(file, end);
   closeSync(file);
   return parts;
 }
@@ -52,24 +52,22 @@ const inputs = [
   { name: "service log", megabytes: largest, part: serviceLine },
   { name: "no two lines alike", megabytes: largest / 50, part: uniqueLine },
   { name: "no two lines alike", megabytes: largest / 10, part: uniqueLine },
-  { name: "one line", megabytes: 50, part: () => `${word()} ` },
+  { name: "one line", megabytes: 50, part: () => `${word()} `, frame: ["", `${NEEDLE} `, ""] },
+  { name: "tiny JSON values", megabytes: 7.9, part: () => '{"key":[1]},{},', frame: ["[", `"${NEEDLE}",`, "{}]"] },
+  { name: "tiny lines", megabytes: 7.9, part: () => "a\n", frame: ["", `${NEEDLE}\n`, ""] },
 ];
 const dir = mkdtempSync(join(tmpdir(), "digest-scale-"));
 try {
-  const results = inputs.map(({ name, megabytes, part }) => {
+  const results = inputs.map(({ name, megabytes, part, frame }) => {
     const path = join(dir, "input.log");
-    const isOneLine = name === "one line";
-    const parts = generate(path, megabytes, part, isOneLine ? `${NEEDLE} ` : `${stamp(0)} ${NEEDLE}\n`);
-    const started = performance.now();
-    const run = spawnSync(process.execPath, ["--import", PEAK_HOOK, CLI, "digest", path], { encoding: "utf8" });
-    const seconds = (performance.now() - started) / 1000;
-    if (run.status !== 0) throw new Error(`oncall digest failed: ${run.stderr}`);
+    const parts = generate(path, megabytes, part, frame ?? ["", `${stamp(0)} ${NEEDLE}\n`, ""]);
+    const { output, cpuSeconds, peakMb } = runDigest(path);
     return {
       input: `${name}, ${megabytes} MB`,
-      seconds: Number(seconds.toFixed(1)),
-      linesPerSecond: isOneLine ? "" : Math.round(parts / seconds),
-      peakMb: Math.round(Number(run.stderr) / 1024),
-      keptTheError: run.stdout.includes("no space left on device"),
+      cpuSeconds: Number(cpuSeconds.toFixed(1)),
+      linesPerSecond: frame ? "" : Math.round(parts / cpuSeconds),
+      peakMb,
+      keptTheError: output.includes("no space left on device"),
     };
   });
   console.table(results);

@@ -54,7 +54,11 @@ function digestByShape(text: string, room: Room): string {
   if (shaped !== undefined) return shaped;
   const miner = createLogMiner();
   for (const line of lines) miner.add(line);
-  return digestLog(miner.finish(), room, isTooLong && !isLog(text) ? "Too many lines for any other shape. " : "");
+  return digestLog(
+    miner.finish(),
+    room,
+    isTooLong && !isLog(text.slice(0, 20_000)) ? "Too many lines for any other shape. " : "",
+  );
 }
 
 function digestUnlessLog(text: string, lines: readonly string[], room: Room): string | undefined {
