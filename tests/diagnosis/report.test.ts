@@ -4,7 +4,7 @@ import { renderMarkdown } from "../../src/diagnosis.js";
 import { NoReplyError } from "../../src/errors.js";
 import { log } from "../evidence/findings/shop.js";
 import { calling, read, restarter, write } from "../support/tools.js";
-import { ALL_CLEAR, blaming, diagnoserOn, FAILURE, HEALTHY, namesOf, spotsOf, withModel } from "./support.js";
+import { ALL_CLEAR, blaming, diagnoserOn, FAILURE, HEALTHY, spotsOf, withModel } from "./support.js";
 
 const reportOn = async (script, options?) => (await withModel(script, options)).diagnose();
 
