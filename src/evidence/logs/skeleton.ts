@@ -14,14 +14,16 @@ for (const joiner of "_.µ-") KIND[joiner.charCodeAt(0)] = LETTER;
 
 // Reading a typed array is several times as fast as reading a slice of a larger string.
 let units = new Uint16Array(1024);
-let bytes = Buffer.from(units.buffer);
+// The console runs this in a browser, which has no Buffer.
+let bytes = globalThis.Buffer?.from(units.buffer);
 
 function unitsOf(line: string): Uint16Array {
   if (units.length <= line.length) {
     units = new Uint16Array(2 * line.length);
-    bytes = Buffer.from(units.buffer);
+    bytes = globalThis.Buffer?.from(units.buffer);
   }
-  bytes.write(line, "utf16le");
+  if (bytes) bytes.write(line, "utf16le");
+  else for (let at = 0; at < line.length; at++) units[at] = line.charCodeAt(at);
   units[line.length] = 0;
   return units;
 }
