@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { pino } from "pino";
 import { Tinypool } from "tinypool";
 import { optionsOf } from "../../diagnosis/configured.js";
@@ -35,7 +34,7 @@ export function runServe({ config, model, ...address }: ServeFlags): Promise<voi
 export async function serveUntilStopped(settings: Settings, onListening: (service: Service) => unknown): Promise<void> {
   const logger = pino({ level: settings.service?.logLevel ?? "info" }, process.stderr);
   const diagnoser = optionsOf(settings);
-  const filename = createRequire(import.meta.url).resolve("#offload-worker");
+  const filename = new URL("../../runtime/offload-worker.js", import.meta.url).href;
   const pool = new Tinypool({ filename, minThreads: 0, maxThreads: 2, idleTimeout: WORKER_IDLE_MS });
   offloadTo((task) => pool.run(task));
   // pg-boss does not await its own bookkeeping, which fails while the database restarts.
