@@ -1,15 +1,12 @@
 import { Command } from "commander";
 import type { ChatFlags } from "./chat/run.js";
-import { configOption, modelOption } from "./options.js";
+import { configOption, fromOption, modelOption } from "./options.js";
 
 export function chatCommand(): Command {
   return new Command("chat")
     .description("work on an incident in a conversation that is stored")
     .option("--thread <id>", "continue this thread")
-    .option("--from <path>", "a file or folder to read; may be repeated", (path, earlier: string[] = []) => [
-      ...earlier,
-      path,
-    ])
+    .addOption(fromOption("a file or folder to read"))
     .addOption(modelOption())
     .addOption(configOption())
     .action(async (flags: ChatFlags) => {

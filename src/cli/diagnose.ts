@@ -1,12 +1,12 @@
 import { Command, Option } from "commander";
 import type { DiagnoseFlags } from "./diagnose/run.js";
-import { configOption, modelOption } from "./options.js";
+import { configOption, fromOption, modelOption } from "./options.js";
 
 export function diagnoseCommand(): Command {
   return new Command("diagnose")
     .description("find the likely cause of an incident, and show the evidence")
     .argument("[question]", "what you want to know, in any language")
-    .option("--from <path>", "a file or folder to read, or - for standard input; may be repeated", collect)
+    .addOption(fromOption("a file or folder to read, or - for standard input"))
     .option("--alert <file>", "an Alertmanager or Grafana alert, as JSON or YAML, or - for standard input")
     .option("--since <time>", "where the window starts: an age such as 15m, or a time such as 2025-03-01T09:30:00Z")
     .option("--until <time>", "where the window ends (default: now)")
@@ -20,5 +20,3 @@ export function diagnoseCommand(): Command {
       process.exitCode = await runDiagnose(question, flags);
     });
 }
-
-const collect = (path: string, earlier: string[] = []) => [...earlier, path];

@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { oneLine } from "../tools/display.js";
 import { configOption } from "./options.js";
-import { oneLine } from "./output.js";
 
 export function explainCommand(): Command {
   return new Command("explain")

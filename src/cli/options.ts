@@ -5,3 +5,9 @@ export const configOption = () =>
 
 export const modelOption = () =>
   new Option("--model <provider:name>", "the model (default: $ONCALL_MODEL, then the config's)");
+
+export const fromOption = (what: string) =>
+  new Option("--from <path>", `${what}; may be repeated`).argParser((path, earlier: string[] = []) => [
+    ...earlier,
+    path,
+  ]);

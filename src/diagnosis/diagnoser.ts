@@ -14,15 +14,16 @@ import { filesServer } from "../tools/servers/files.js";
 import { answerMiddleware } from "./answer.js";
 import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
+import type { InternalDiagnoser, InternalOptions } from "./internal.js";
 import { maskText } from "./mask.js";
-import type { Diagnoser, DiagnoserOptions } from "./options.js";
+import type { DiagnoserOptions } from "./options.js";
 import { diagnose, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
 import { runbooksMiddleware } from "./runbooks/middleware.js";
 import { loadToolsTool, toolSearchMiddleware } from "./tool-search.js";
 
 /** Loads the runbooks and connects to the servers. Throws a UserFixableError for an option that cannot work. */
-export async function createDiagnoser(options: DiagnoserOptions = {}): Promise<Diagnoser> {
+export async function createDiagnoser(options: InternalOptions = {}): Promise<InternalDiagnoser> {
   const { sources = [], mcpServers, runbooks: paths, notes, recorded, signal, ...rest } = options;
   const given: typeof rest = Object.fromEntries(
     Object.entries(rest).filter(([key]) => !(key in liveSourcesSchema.shape)),

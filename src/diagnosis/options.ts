@@ -1,4 +1,3 @@
-import type { BaseMessage } from "@langchain/core/messages";
 import type { ClientTool } from "@langchain/core/tools";
 import type { z } from "zod";
 import type { Limits } from "../governance/limits.js";
@@ -12,7 +11,6 @@ import type { liveSourcesSchema } from "../settings/sources/live.js";
 import type { McpServerConfig } from "../tools/mcp/config.js";
 import type { Alert } from "./alert.js";
 import type { Report } from "./report/report.js";
-import type { FirstLook, ToolRoles } from "./state.js";
 import type { Moment } from "./window.js";
 
 /** Beside `createAgent`'s parameters of governance. Credentials are always masked, and the mode defaults to `ask_destructive`. */
@@ -28,8 +26,6 @@ export interface DiagnoserOptions extends Omit<GovernanceParams, "redact">, z.in
   /** Markdown files, and folders of them. */
   runbooks?: readonly string[];
   notes?: z.input<typeof notesSchema>;
-  /** @internal For a replay: what the tools were, and a first look that makes the recorded calls and returns its gaps. */
-  recorded?: { roles: ToolRoles; look(): Promise<Report["blindSpots"]> };
   /** Gives up connecting to the servers. It has no effect once the diagnoser is returned. */
   signal?: AbortSignal;
 }
@@ -46,7 +42,7 @@ export interface RunOptions {
    */
   onReport?: (report: Report) => unknown;
   /** Asked before each run's first model call. Return a reason, and the checks are the report, which states it. */
-  skipModel?: (firstLook: Report, checks: FirstLook["findings"]) => string | undefined | Promise<string | undefined>;
+  skipModel?: (firstLook: Report) => string | undefined | Promise<string | undefined>;
 }
 
 export interface DiagnoseRequest extends RunOptions {
@@ -64,8 +60,6 @@ export interface DiagnoseRequest extends RunOptions {
   runbook?: string;
   /** The name of an asker who may not approve writes. The run then asks before every one, whatever the rules allow. */
   guest?: string;
-  /** @internal What was said before the question. */
-  history?: readonly BaseMessage[];
 }
 
 export interface ResumeRequest extends RunOptions {
@@ -79,8 +73,6 @@ export interface Diagnoser {
   diagnose(request?: DiagnoseRequest): Promise<Report>;
   /** Continues a run that was cut off or waits for approval, or takes up a message that waits. Needs a `journal`. */
   resume(request: ResumeRequest): Promise<Report>;
-  /** @internal The MCP servers that cannot be reached now. */
-  downServers(): readonly { server: string; reason: string }[];
   /** Ends the MCP servers. */
   close(): Promise<void>;
 }

@@ -9,8 +9,8 @@ import { createEmitter } from "../runtime/events.js";
 import type { AgentParams } from "../runtime/params.js";
 import type { Setup } from "../runtime/setup.js";
 import { CALLER, type Caller } from "./first-look/middleware.js";
+import type { InternalRequest, InternalResumeRequest, InternalRunOptions } from "./internal.js";
 import { maskData, maskText } from "./mask.js";
-import type { DiagnoseRequest, ResumeRequest, RunOptions } from "./options.js";
 import { reportOf } from "./report/build.js";
 import type { Report } from "./report/report.js";
 import type { Incident, Overrides, ToolRoles } from "./state.js";
@@ -26,7 +26,7 @@ interface Agent {
 
 export const MAX_QUESTION_CHARS = 10_000;
 
-export async function diagnose(agent: Agent, request: DiagnoseRequest): Promise<Report> {
+export async function diagnose(agent: Agent, request: InternalRequest): Promise<Report> {
   const { threadId = randomUUID(), permissions, limits, history } = request;
   const incident = incidentOf(request);
   const overrides = { ...permissions, limits: checkLimits(limits, agent.params.prices) };
@@ -35,7 +35,7 @@ export async function diagnose(agent: Agent, request: DiagnoseRequest): Promise<
   return carryOut(agent, { ...request, threadId, input, overrides });
 }
 
-export async function resume(agent: Agent, request: ResumeRequest): Promise<Report> {
+export async function resume(agent: Agent, request: InternalResumeRequest): Promise<Report> {
   const { threadId, decisions = {} } = request;
   const { journal } = agent.params;
   if (!journal) throw new UserFixableError("Only a stored thread can be resumed. Give createDiagnoser a journal.");
@@ -53,7 +53,7 @@ class Resume {
   constructor(readonly resume: unknown) {}
 }
 
-interface Job extends RunOptions {
+interface Job extends InternalRunOptions {
   threadId: string;
   input: unknown;
   overrides: Overrides;
@@ -103,7 +103,7 @@ function setupFor({ params, setup }: Agent, { overrides, onEvent }: Job): Setup 
 }
 
 /** Throws for a request that cannot be run. */
-export function incidentOf({ question = "", alerts = [], since, until, runbook, guest }: DiagnoseRequest): Incident {
+export function incidentOf({ question = "", alerts = [], since, until, runbook, guest }: InternalRequest): Incident {
   if (question.length > MAX_QUESTION_CHARS) {
     const limit = countOf(MAX_QUESTION_CHARS, "character");
     throw new UserFixableError(`The question is over ${limit}. Give a log as a source, not in the question.`);

@@ -1,6 +1,7 @@
 import { UserFixableError } from "../errors.js";
 import { truncate } from "../evidence/text.js";
 import { parseTime } from "../evidence/time.js";
+import { parseAge, UNIT_MS } from "../tools/durations.js";
 import type { Alert } from "./alert.js";
 
 /** In epoch milliseconds. */
@@ -14,10 +15,7 @@ export interface Window {
 /** A date, a time as text, or an age such as `15m`. */
 export type Moment = Date | string;
 
-const HOUR = 3_600_000;
-const UNITS: Readonly<Record<string, number>> = { s: 1_000, m: 60_000, h: HOUR, d: 24 * HOUR, w: 168 * HOUR };
-const AGE =
-  /^-?(?:\d{1,9}(?:\.\d+)? ?(?:s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?)+(?:ago)?$/;
+const HOUR = UNIT_MS.h;
 /** 01/02/2025 is in January or in February. */
 const YEAR_LAST = /(?<!\d)\d\d?([-/.])\d\d?\1\d{2,4}(?!\d)/;
 const KNOWN_ENDING = /(?:\d|\d ?(?:Z|UTC|GMT|[AP]M))$/i;
@@ -50,10 +48,9 @@ function timeOf(name: string, moment: Moment, now: number): number {
 
 function readTime(text: string, now: number): number | undefined {
   if (text.length > 60) return undefined;
-  if (text === "now") return now;
-  if (!AGE.test(text)) return YEAR_LAST.test(text) || !KNOWN_ENDING.test(text) ? undefined : parseTime(text);
-  const parts = [...text.matchAll(/([\d.]+) ?(\w)/g)];
-  return parts.reduce((time, [, count, unit = ""]) => time - Number(count) * (UNITS[unit] ?? 0), now);
+  const age = parseAge(text);
+  if (age !== undefined) return now - age;
+  return YEAR_LAST.test(text) || !KNOWN_ENDING.test(text) ? undefined : parseTime(text);
 }
 
 /** "2025-03-01 09:30:00 UTC". */

@@ -1,5 +1,5 @@
+import type { InternalDiagnoser } from "../diagnosis/internal.js";
 import { maskText } from "../diagnosis/mask.js";
-import type { Diagnoser } from "../diagnosis/options.js";
 import type { AgentEvent } from "../runtime/events.js";
 import type { SourceItem } from "./api/schemas.js";
 import type { Chat } from "./chat/chat.js";
@@ -32,7 +32,7 @@ export class Health {
     if (event.type === "model_end") this.#lastModelCall = { at: Date.now(), failure: event.error };
   }
 
-  async read(diagnoser: Diagnoser): Promise<SourceItem[]> {
+  async read(diagnoser: InternalDiagnoser): Promise<SourceItem[]> {
     const { trySources, mcpServers, model, chats, outbox } = this.#watched;
     const now = Date.now();
     if (!this.#trials || now - this.#trials.at > FRESH_MS) this.#trials = { at: now, results: trySources() };

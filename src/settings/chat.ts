@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { secretSchema, valuesSchema } from "../models/secrets.js";
+import { addressSchema } from "./fields.js";
 
 const id = (shape: RegExp, expected: string) =>
   z.string(`must be ${expected}`).trim().regex(shape, `must be ${expected}`);
-
-const address = z.url({ protocol: /^https?$/, error: "must start with http:// or https://" });
 
 const slackSchema = z
   .strictObject({
@@ -15,7 +14,7 @@ const slackSchema = z
     approvers: z
       .array(id(/^[UW][A-Z0-9]{2,}$/, 'a member\'s id, such as U0123456789. Use "Copy member ID" in their profile'))
       .default([]),
-    apiUrl: address.optional(),
+    apiUrl: addressSchema.optional(),
   })
   .refine(
     ({ appToken, signingSecret }) => !(appToken && signingSecret),
@@ -30,12 +29,12 @@ const feishuSchema = z.strictObject({
   channel: id(/^oc_\w+$/, "a group's chat id, which starts with oc_"),
   approvers: z.array(id(/^ou_\w+$/, "a user's open id, which starts with ou_")).default([]),
   domain: z
-    .union([z.enum(["feishu", "lark"]), address], "must be feishu, lark, or an address that starts with https://")
+    .union([z.enum(["feishu", "lark"]), addressSchema], "must be feishu, lark, or an address that starts with https://")
     .default("feishu"),
 });
 
 const webhookSchema = z.strictObject({
-  url: z.union([address, secretSchema], "must start with http:// or https://, or be { env: NAME } for a secret"),
+  url: z.union([addressSchema, secretSchema], "must start with http:// or https://, or be { env: NAME } for a secret"),
   signingSecret: secretSchema.optional(),
   headers: valuesSchema.optional(),
 });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { secretSchema } from "../models/secrets.js";
+import { addressSchema } from "./fields.js";
 
 const count = (least = 1) => z.int(`must be a whole number of at least ${least}`).min(least);
 
@@ -8,7 +9,7 @@ export const serviceSchema = z.strictObject({
   host: z.string().trim().min(1).default("127.0.0.1"),
   port: count(0).max(65_535).default(8484),
   /** Where people reach the service. Links in chat start with it. */
-  publicUrl: z.url({ protocol: /^https?$/, error: "must start with http:// or https://" }).optional(),
+  publicUrl: addressSchema.optional(),
   /** Names that requests may give as Host, besides that of `publicUrl`, localhost and IP addresses. */
   allowedHosts: z
     .array(

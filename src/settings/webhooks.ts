@@ -1,16 +1,12 @@
 import { z } from "zod";
 import { secretSchema } from "../models/secrets.js";
+import { accountSchema } from "./fields.js";
 
 const headerName = z.string().regex(/^[\w-]+$/, "must be the name of an HTTP header");
 
 const login = {
   bearerToken: secretSchema.optional(),
-  basicAuth: z
-    .strictObject({
-      username: z.union([z.string().min(1), z.int().transform(String)], "must be text"),
-      password: secretSchema,
-    })
-    .optional(),
+  basicAuth: z.strictObject({ username: accountSchema, password: secretSchema }).optional(),
 };
 
 const hmac = z.strictObject({

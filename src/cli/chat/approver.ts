@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { spellCall } from "../../diagnosis/report/wording.js";
 import type { ApprovalDecision } from "../../journal/entries.js";
 import type { ApprovalRequest, Approver } from "../../runtime/params.js";
-import { oneLine } from "../output.js";
+import { oneLine } from "../../tools/display.js";
 import type { Screen } from "./screen.js";
 
 /** Nobody reads a call in less time, so a "y" that comes sooner was meant for something else. */

@@ -1,7 +1,7 @@
 import { spellTask } from "../../diagnosis/background/tasks.js";
 import { UserFixableError } from "../../errors.js";
 import { truncate } from "../../evidence/text.js";
-import { oneLine } from "../output.js";
+import { oneLine } from "../../tools/display.js";
 import type { Conversation } from "./conversation.js";
 
 const HELP = `Type a question. While a run works, what you type steers it, and Ctrl-C stops it.

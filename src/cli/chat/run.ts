@@ -7,12 +7,12 @@ import { createDiagnoser } from "../../diagnosis/diagnoser.js";
 import type { DiagnoserOptions } from "../../diagnosis/options.js";
 import { messageOf, UserFixableError } from "../../errors.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
-import { loadSettings } from "../../settings/load.js";
+import { oneLine } from "../../tools/display.js";
 import { STANDARD_INPUT } from "../diagnose/input.js";
-import { oneLine } from "../output.js";
+import { word } from "../output.js";
+import { settingsOf } from "../settings.js";
 import { withStore } from "../store.js";
 import { userName } from "../threads/options.js";
-import { word } from "../threads/print.js";
 import { Questions } from "./approver.js";
 import { runCommand } from "./commands.js";
 import { Conversation } from "./conversation.js";
@@ -30,8 +30,8 @@ export async function runChat({ thread, from, model, config }: ChatFlags): Promi
   if (from?.includes(STANDARD_INPUT)) {
     throw new UserFixableError("The chat reads your messages from standard input, so --from needs a file or a folder.");
   }
-  const settings = loadSettings({ file: config });
-  const options = optionsOf({ ...settings, model: model ?? settings.model, sources: from ?? settings.sources });
+  const settings = settingsOf({ config, model });
+  const options = optionsOf({ ...settings, sources: from ?? settings.sources });
   return withStore(settings, async (journal) => {
     if (thread !== undefined && !(await journal.thread(thread))) throw noSuchThread(thread);
     if (thread !== undefined && model) {

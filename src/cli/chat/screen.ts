@@ -1,7 +1,7 @@
 import { clearScreenDown, createInterface, cursorTo, type Interface, type Key, moveCursor } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { styleText } from "node:util";
-import { oneLine } from "../output.js";
+import { oneLine } from "../../tools/display.js";
 
 export interface Streams {
   stdin: Readable & { isTTY?: boolean };

@@ -4,8 +4,8 @@ import { spellCall } from "../../diagnosis/report/wording.js";
 import { parseJson } from "../../evidence/series/prometheus.js";
 import { truncate } from "../../evidence/text.js";
 import type { AgentEvent } from "../../runtime/events.js";
+import { oneLine } from "../../tools/display.js";
 import { MAX_COLUMNS, renderTerminal, wrap } from "../diagnose/terminal.js";
-import { oneLine } from "../output.js";
 import type { Screen } from "./screen.js";
 
 const REDRAW_MS = 40;

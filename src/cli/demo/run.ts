@@ -8,9 +8,12 @@ import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { maskText } from "../../diagnosis/mask.js";
 import { digest } from "../../evidence/digest.js";
 import { splitLines, truncate } from "../../evidence/text.js";
-import { defaultJournal, loadSettings } from "../../settings/load.js";
+import { defaultJournal } from "../../settings/load.js";
 import { journalled } from "../diagnose/journal.js";
-import { diagnoseOnce, printReport, withInterrupts } from "../diagnose/run.js";
+import { printReport } from "../diagnose/print.js";
+import { diagnoseOnce } from "../diagnose/run.js";
+import { withInterrupts } from "../interrupts.js";
+import { settingsOf } from "../settings.js";
 import { openShop, type Shop } from "./shop.js";
 
 export interface DemoFlags {
@@ -29,9 +32,8 @@ const tell = (line: string) => process.stderr.write(`${line}\n`);
 
 /** Of the config it takes only the model and what bounds it, so that the demo reaches none of the user's systems. */
 export async function runDemo(flags: DemoFlags): Promise<void> {
-  const settings = loadSettings({ file: flags.config });
-  const chosen = { ...settings, model: flags.model ?? settings.model };
-  const options = modelOptionsOf(chosen);
+  const settings = settingsOf(flags);
+  const options = modelOptionsOf(settings);
 
   const incident = await withInterrupts(async (signal) => {
     const folder = await mkdtemp(join(tmpdir(), "oncall-demo-"));
@@ -48,7 +50,7 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     printReport(report, flags);
     return signal.aborted ? undefined : { threadId: report.threadId, journal, logs: shop.logs };
   });
-  if (flags.serve && incident) await (await import("./serve.js")).serveDemo(chosen, incident);
+  if (flags.serve && incident) await (await import("./serve.js")).serveDemo(settings, incident);
 }
 
 /** The first look makes such a digest of each log for a model. */

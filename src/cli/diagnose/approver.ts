@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import pLimit from "p-limit";
 import { spellCall } from "../../diagnosis/report/wording.js";
 import type { ApprovalRequest, Approver } from "../../runtime/params.js";
-import { oneLine } from "../output.js";
+import { oneLine } from "../../tools/display.js";
 import type { Progress } from "./progress.js";
 
 /** Asks y/N on the terminal, one call at a time. */

@@ -2,7 +2,8 @@ import { FIRST_LOOK } from "../../diagnosis/first-look/gather.js";
 import { spellCall } from "../../diagnosis/report/wording.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { AgentEvent } from "../../runtime/events.js";
-import { oneLine, printProblem } from "../output.js";
+import { oneLine } from "../../tools/display.js";
+import { printProblem } from "../output.js";
 
 export interface Progress {
   show(event: AgentEvent): void;

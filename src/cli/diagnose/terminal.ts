@@ -8,7 +8,7 @@ import {
   UNSUPPORTED,
   UNVERIFIED,
 } from "../../diagnosis/report/wording.js";
-import { oneLine } from "../output.js";
+import { oneLine } from "../../tools/display.js";
 
 type Style = Parameters<typeof styleText>[0];
 

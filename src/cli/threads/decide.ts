@@ -5,10 +5,13 @@ import type { ApprovalRequest, DecisionResult } from "../../journal/sql/approval
 import { Thread } from "../../journal/thread.js";
 import { loadSettings } from "../../settings/load.js";
 import { isArguments } from "../../tools/arguments.js";
+import { oneLine } from "../../tools/display.js";
+import { print, printJson, word } from "../output.js";
+import { settingsOf } from "../settings.js";
 import { withStore } from "../store.js";
 import { type ResumeFlags, type StoreFlags, userName } from "./options.js";
-import { describeApproval, plain, print, printJson, word } from "./print.js";
-import { isDiagnosis, resume, settingsOf } from "./resume.js";
+import { isDiagnosis, resume } from "./resume.js";
+import { describeApproval } from "./waiting.js";
 
 interface DecideFlags extends ResumeFlags {
   by?: string;
@@ -20,7 +23,7 @@ const DONE = { approve: "approved", edit: "approved with other arguments", rejec
 export async function listApprovals({ config, json }: StoreFlags): Promise<void> {
   const approvals = await withStore(loadSettings({ file: config }), (journal) => journal.approvals());
   if (json) return printJson({ approvals });
-  const blocks = approvals.map((approval) => [`Thread ${plain(approval.threadId)}`, ...describeApproval(approval)]);
+  const blocks = approvals.map((approval) => [`Thread ${oneLine(approval.threadId)}`, ...describeApproval(approval)]);
   print([blocks.map((lines) => lines.join("\n")).join("\n\n") || "Nothing waits for approval."]);
 }
 
@@ -55,7 +58,7 @@ function announce(result: DecisionResult, wanted: ApprovalDecision): boolean {
   }
   const { status, approval, decision, by } = result;
   const { name, args } = decision.type === "edit" ? decision.editedAction : approval.call;
-  const line = `${spellCall(name, args)} was ${status === "decided" ? "" : "already "}${DONE[decision.type]}${by ? ` by ${plain(by)}` : ""}.`;
+  const line = `${spellCall(name, args)} was ${status === "decided" ? "" : "already "}${DONE[decision.type]}${by ? ` by ${oneLine(by)}` : ""}.`;
   if (status !== "decided" && (decision.type !== wanted.type || wanted.type === "edit")) {
     throw new Error(`${line} The first decision holds.`);
   }

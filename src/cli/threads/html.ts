@@ -8,6 +8,7 @@ import { Thread } from "../../journal/thread.js";
 import type { ThreadItem } from "../../service/api/schemas.js";
 import { type PlainEntry, plainEntry, threadItem } from "../../service/api/view.js";
 import { policyOf, readConsoleFile } from "../../service/console.js";
+import { escapeInJson } from "../../tools/display.js";
 
 /** All that the exported page knows, except the outputs: each of those is unpacked only when it is opened. */
 export interface Snapshot {
@@ -55,8 +56,7 @@ const hashOf = (source: string) => `'sha256-${createHash("sha256").update(source
 
 /** With no "<", nothing in it can end the element. Nor does it hold what a terminal would obey, should it be printed. */
 function dataBlock(id: string, value: unknown): string {
-  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const json = JSON.stringify(value).replace(/[<\x7f-\x9f\p{Bidi_Control}]/gu, escaped);
+  const json = escapeInJson(JSON.stringify(value), /[<\x7f-\x9f\p{Bidi_Control}]/gu);
   return `<script type="application/json" id="${id}">${json}</script>`;
 }
 

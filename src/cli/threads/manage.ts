@@ -3,9 +3,10 @@ import { UserFixableError } from "../../errors.js";
 import { countOf } from "../../evidence/text.js";
 import { noSuchThread } from "../../journal/journal.js";
 import { loadSettings } from "../../settings/load.js";
+import { oneLine } from "../../tools/display.js";
+import { print, printJson, word } from "../output.js";
 import { withStore } from "../store.js";
 import { type StoreFlags, userName } from "./options.js";
-import { plain, print, printJson, word } from "./print.js";
 import { findEntry } from "./timeline.js";
 
 interface ForkFlags extends StoreFlags {
@@ -25,7 +26,7 @@ export async function forkThread(id: string, { config, at, summary, model }: For
     if (thread.state === "running") print(["Waiting for the thread's run to end."], process.stderr);
     await journal.fork(id, { at: findEntry(await journal.read(id), at).id, summary, model, by: userName() });
   });
-  print([`Forked at entry ${plain(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
+  print([`Forked at entry ${oneLine(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
 }
 
 export const exportThread = (id: string, { config, html }: StoreFlags & { html?: boolean }) =>
@@ -43,7 +44,7 @@ export async function pruneThreads({ config, json, dryRun, ...flags }: PruneFlag
   const threads = await withStore(loadSettings({ file: config }), (journal) => journal.prune({ olderThan, dryRun }));
   if (json) return printJson({ threads });
   const outcome = `${dryRun ? "Would delete" : "Deleted"} ${countOf(threads.length, "thread")}`;
-  print([...(dryRun ? threads.map(plain) : []), `${outcome} unchanged since ${spell(olderThan.getTime())}.`]);
+  print([...(dryRun ? threads.map(oneLine) : []), `${outcome} unchanged since ${spell(olderThan.getTime())}.`]);
 }
 
 function readPast(text: string): Date {

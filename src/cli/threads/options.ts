@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import { type Command, Option } from "commander";
-import { configOption, modelOption } from "../options.js";
+import { configOption, fromOption, modelOption } from "../options.js";
 
 export interface StoreFlags {
   config?: string;
@@ -14,10 +14,7 @@ export interface ResumeFlags extends StoreFlags {
 
 export const withResumeOptions = (command: Command) =>
   command
-    .option("--from <path>", "a file or folder that the run reads; may be repeated", (path, earlier: string[] = []) => [
-      ...earlier,
-      path,
-    ])
+    .addOption(fromOption("a file or folder that the run reads"))
     .addOption(modelOption())
     .addOption(configOption())
     .option("--json", "print the report as JSON");

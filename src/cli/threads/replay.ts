@@ -11,11 +11,13 @@ import { countOf, truncate } from "../../evidence/text.js";
 import type { Thread } from "../../journal/thread.js";
 import { loadSettings } from "../../settings/load.js";
 import { toToolMeta } from "../../settings/servers/meta.js";
+import { oneLine } from "../../tools/display.js";
 import { readText } from "../diagnose/input.js";
+import { printReport } from "../diagnose/print.js";
 import { startProgress } from "../diagnose/progress.js";
-import { printReport, withInterrupts } from "../diagnose/run.js";
+import { withInterrupts } from "../interrupts.js";
+import { print, printJson } from "../output.js";
 import type { StoreFlags } from "./options.js";
-import { plain, print, printJson } from "./print.js";
 import { isDiagnosis } from "./resume.js";
 
 const MAX_EXPORT_MIB = 256;
@@ -66,8 +68,8 @@ export async function replayThread(file: string, flags: StoreFlags & { model?: s
 const resultOf = async (thread: Thread) =>
   isDiagnosis(thread) ? reportOf(thread) : (thread.messages.findLast(({ type }) => type === "ai")?.text ?? "");
 
-const short = (text: string) => truncate(plain(text), MAX_SHOWN_CHARS);
-const headingOf = ({ question }: Outcome, index: number) => `Run ${index + 1}: ${truncate(plain(question), 100)}`;
+const short = (text: string) => truncate(oneLine(text), MAX_SHOWN_CHARS);
+const headingOf = ({ question }: Outcome, index: number) => `Run ${index + 1}: ${truncate(oneLine(question), 100)}`;
 
 function describeRun(run: Outcome, index: number): string[] {
   const describe = ({ kind, subject, recorded, replayed }: Divergence) => [

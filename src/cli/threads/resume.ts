@@ -4,23 +4,20 @@ import { lastRunOf } from "../../diagnosis/state.js";
 import { UserFixableError } from "../../errors.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
 import { Thread } from "../../journal/thread.js";
-import { loadSettings, type Settings } from "../../settings/load.js";
+import type { Settings } from "../../settings/load.js";
 import { readSources } from "../diagnose/input.js";
+import { printReport } from "../diagnose/print.js";
 import { startProgress } from "../diagnose/progress.js";
-import { printReport, withInterrupts } from "../diagnose/run.js";
 import { surveyTools } from "../inspect/tools.js";
-import { printProblem } from "../output.js";
+import { withInterrupts } from "../interrupts.js";
+import { print, printProblem } from "../output.js";
+import { settingsOf } from "../settings.js";
 import { withStore } from "../store.js";
 import type { ResumeFlags } from "./options.js";
-import { describeWaiting, print } from "./print.js";
+import { describeWaiting } from "./waiting.js";
 
 /** Other agents keep threads in a journal too, and only their own programs have their tools. */
 export const isDiagnosis = ({ values }: Thread) => "incident" in values;
-
-export function settingsOf({ config, model }: ResumeFlags): Settings {
-  const settings = loadSettings({ file: config });
-  return { ...settings, model: model ?? settings.model };
-}
 
 export async function resumeThread(threadId: string, flags: ResumeFlags): Promise<void> {
   const settings = settingsOf(flags);

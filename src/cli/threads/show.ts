@@ -6,13 +6,15 @@ import { encodeEntry } from "../../journal/format.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
 import { Thread } from "../../journal/thread.js";
 import { loadSettings } from "../../settings/load.js";
-import { printReport } from "../diagnose/run.js";
+import { oneLine } from "../../tools/display.js";
+import { printReport } from "../diagnose/print.js";
+import { print, printJson, word } from "../output.js";
 import { withStore } from "../store.js";
 import { describeState } from "./list.js";
 import type { StoreFlags } from "./options.js";
-import { describeWaiting, plain, print, printJson, word } from "./print.js";
 import { isDiagnosis } from "./resume.js";
 import { findEntry, printTimeline, signed } from "./timeline.js";
+import { describeWaiting } from "./waiting.js";
 
 interface ShowFlags extends StoreFlags {
   at?: string;
@@ -34,11 +36,11 @@ export const showThread = (id: string, flags: ShowFlags) =>
     const approvals = await journal.approvals({ threadId: id });
     if (flags.json) return printJson({ thread: summary, report, approvals });
 
-    print([plain(`${id}: ${describeState(summary)}`), plain(summary.title), ""]);
+    print([oneLine(`${id}: ${describeState(summary)}`), oneLine(summary.title), ""]);
     if (report) printReport(report, {});
     else printTimeline(log.entries);
     const notes = thread.entries.flatMap((entry) =>
-      entry.type === "note" ? plain(signed(entry.from, entry.text)) : [],
+      entry.type === "note" ? oneLine(signed(entry.from, entry.text)) : [],
     );
     if (report && notes.length > 0) print(["", "Notes", ...notes.map((note) => `  - ${note}`)]);
     print(describeOpenTasks(thread));
@@ -53,7 +55,7 @@ function describeOpenTasks(thread: Thread): string[] {
   return [
     "",
     "Open watches and jobs",
-    ...open.map((task) => `  - ${plain(`${task.id} ${spellWork(task)}`)}`),
+    ...open.map((task) => `  - ${oneLine(`${task.id} ${spellWork(task)}`)}`),
     `  They run only in the process that started them. To resume a watch: oncall chat --thread ${word(thread.id)}`,
   ];
 }

@@ -5,7 +5,7 @@ import { UserFixableError } from "../../errors.js";
 import { truncate } from "../../evidence/text.js";
 import type { Call, Entry } from "../../journal/entries.js";
 import { pathTo } from "../../journal/thread.js";
-import { printTable } from "./print.js";
+import { printTable } from "../output.js";
 
 const MAX_CHARS = 160;
 

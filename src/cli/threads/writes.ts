@@ -1,9 +1,10 @@
 import { spell } from "../../diagnosis/window.js";
 import { Journal } from "../../journal/journal.js";
 import { loadSettings } from "../../settings/load.js";
+import { oneLine } from "../../tools/display.js";
+import { print } from "../output.js";
 import { withStore } from "../store.js";
 import { type StoreFlags, userName } from "./options.js";
-import { plain, print } from "./print.js";
 
 export const stopWrites = ({ by = userName(), reason, ...flags }: StoreFlags & { by?: string; reason?: string }) =>
   showWrites(flags, (journal) => journal.stopWrites({ by, reason }));
@@ -16,7 +17,7 @@ export const showWrites = ({ config }: StoreFlags, change?: (journal: Journal) =
     await change?.(journal);
     const stop = await journal.writesStopped();
     const writes = `Writes on ${Journal.databaseOf(journal).name}`;
-    if (!stop) return print([plain(`${writes} are allowed, as far as the permission rules let them.`)]);
+    if (!stop) return print([oneLine(`${writes} are allowed, as far as the permission rules let them.`)]);
     const who = `${stop.by ? ` by ${stop.by}` : ""} since ${spell(stop.at)}${stop.reason ? `: ${stop.reason}` : "."}`;
-    print([plain(`${writes} are stopped${who}`), "To undo this: oncall writes allow"]);
+    print([oneLine(`${writes} are stopped${who}`), "To undo this: oncall writes allow"]);
   });

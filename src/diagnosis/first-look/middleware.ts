@@ -10,9 +10,9 @@ import type { LiveSources } from "../../settings/sources/live.js";
 import type { FilesServer } from "../../tools/servers/files.js";
 import type { Alert } from "../alert.js";
 import { exhibitsOf, labelOf, resultsOf } from "../exhibits.js";
+import type { InternalOptions, InternalRunOptions } from "../internal.js";
 import { maskData, maskText } from "../mask.js";
 import { notesFor } from "../notes.js";
-import type { DiagnoserOptions, RunOptions } from "../options.js";
 import { instructionsFor } from "../prompt.js";
 import { reportOf } from "../report/build.js";
 import type { Report } from "../report/report.js";
@@ -32,7 +32,7 @@ export interface Surroundings {
   live: LiveSources;
   runbooks: Runbooks;
   notes: Notes | undefined;
-  recorded?: DiagnoserOptions["recorded"];
+  recorded?: InternalOptions["recorded"];
   downServers(): readonly { server: string; reason: string }[];
 }
 
@@ -40,7 +40,7 @@ export interface Surroundings {
 export const CALLER = "oncall_harness_caller";
 
 export interface Caller {
-  skipModel: RunOptions["skipModel"];
+  skipModel: InternalRunOptions["skipModel"];
   onFirstLook: ((report: Report) => void) | undefined;
 }
 

@@ -1,4 +1,5 @@
 import { countOf } from "../../evidence/text.js";
+import { escapeInJson } from "../../tools/display.js";
 import { spellWindow } from "../window.js";
 import type { Action, Report } from "./report.js";
 
@@ -37,6 +38,4 @@ export function describeOrigin({ basis, window, usage }: Report): string[] {
 
 /** A call exactly as it is made. What a screen would hide or reorder is spelt out. */
 export const spellCall = (tool: string, args: unknown): string =>
-  `${tool} ${JSON.stringify(args)}`.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (hidden) =>
-    hidden.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-  );
+  escapeInJson(`${tool} ${JSON.stringify(args)}`, /[\p{C}\p{Zl}\p{Zp}]/gu);

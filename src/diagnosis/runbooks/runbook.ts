@@ -2,8 +2,9 @@ import { basename, dirname, extname } from "node:path";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { messageOf, UserFixableError } from "../../errors.js";
-import { stripControls, truncate } from "../../evidence/text.js";
+import { truncate } from "../../evidence/text.js";
 import { type LabelMatch, labelMatchSchema } from "../../settings/notes.js";
+import { oneLine } from "../../tools/display.js";
 import { nearest } from "../../tools/nearest.js";
 import { type Check, checksSchema } from "./checks.js";
 
@@ -55,10 +56,10 @@ export function parseRunbook(path: string, text: string, warn: (warning: string)
   const stem = basename(path, extname(path));
   const fileName = /^(skill|readme|_?index)$/i.test(stem) ? basename(dirname(path)) : stem;
   const { heading, paragraph } = opening(body);
-  const title = oneLine(fields.title);
+  const title = lineOf(fields.title);
   return {
-    name: truncate(oneLine(fields.name) || oneLine(fileName), 100),
-    description: truncate(oneLine(fields.description) || oneLine(paragraph) || title || oneLine(heading), 1_024),
+    name: truncate(lineOf(fields.name) || lineOf(fileName), 100),
+    description: truncate(lineOf(fields.description) || lineOf(paragraph) || title || lineOf(heading), 1_024),
     body,
     path,
     aliases: [fileName, title, heading].filter(Boolean),
@@ -70,7 +71,7 @@ export function parseRunbook(path: string, text: string, warn: (warning: string)
   };
 }
 
-const oneLine = (value: unknown) => (typeof value === "string" ? stripControls(value).replace(/\s+/g, " ").trim() : "");
+const lineOf = (value: unknown) => (typeof value === "string" ? oneLine(value) : "");
 
 function splitFrontMatter(path: string, text: string, warn: (warning: string) => void) {
   const [first = "", ...lines] = text.trim().split("\n");

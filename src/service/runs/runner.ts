@@ -1,5 +1,5 @@
 import type { Background } from "../../diagnosis/background/background.js";
-import type { Diagnoser, RunOptions } from "../../diagnosis/options.js";
+import type { InternalDiagnoser, InternalRunOptions } from "../../diagnosis/internal.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import type { Overrides } from "../../diagnosis/state.js";
 import { CodeBugError, classifyError, messageOf } from "../../errors.js";
@@ -21,7 +21,7 @@ interface Parts {
   journal: Journal;
   desk: Desk;
   outbox: Outbox;
-  diagnoser: Diagnoser;
+  diagnoser: InternalDiagnoser;
   background: Background;
   slots: Slots;
   settings: ServiceSettings;
@@ -146,7 +146,10 @@ export class Runner {
     return true;
   }
 
-  #optionsOf(held: HeldThread, run: { hasSlot: boolean; publisher: Publisher; signal: AbortSignal }): RunOptions {
+  #optionsOf(
+    held: HeldThread,
+    run: { hasSlot: boolean; publisher: Publisher; signal: AbortSignal },
+  ): InternalRunOptions {
     const { desk, settings, logger } = this.#parts;
     const busy = `it was busy with ${countOf(settings.maxRuns, "other run")} (service.maxRuns). A reply in this thread asks it`;
     return {
@@ -162,7 +165,7 @@ export class Runner {
     };
   }
 
-  async #run(held: HeldThread, step: Exclude<Step, { type: "rest" }>, options: RunOptions) {
+  async #run(held: HeldThread, step: Exclude<Step, { type: "rest" }>, options: InternalRunOptions) {
     const { diagnoser } = this.#parts;
     if (step.type === "begin") return this.#begin(held, step.request, options);
     if (step.type === "resume") return diagnoser.resume({ threadId: held.id, ...options });
@@ -173,7 +176,7 @@ export class Runner {
     return diagnoser.resume({ threadId: held.id, decisions, ...options });
   }
 
-  async #begin(held: HeldThread, request: StoredRequest, options: RunOptions): Promise<Report | undefined> {
+  async #begin(held: HeldThread, request: StoredRequest, options: InternalRunOptions): Promise<Report | undefined> {
     const { desk, diagnoser, outbox } = this.#parts;
     if (!(await take(desk.db, held, request))) return undefined;
     const { by, ...ask } = request.ask;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Selectable } from "kysely";
+import type { InternalRequest } from "../../diagnosis/internal.js";
 import { maskText } from "../../diagnosis/mask.js";
-import type { DiagnoseRequest } from "../../diagnosis/options.js";
 import { truncate } from "../../evidence/text.js";
 import { parse, stringify } from "../../journal/codec.js";
 import { decide, listApprovals } from "../../journal/sql/approvals.js";
@@ -10,7 +10,7 @@ import { labelled, lockRow, updateRow } from "../../journal/sql/threads.js";
 import { asJournal, type Db, type Tables } from "./tables.js";
 
 /** What a turn is asked, as it is stored until the turn begins. */
-export type Ask = Omit<DiagnoseRequest, "threadId" | "signal" | "onEvent" | "onReport" | "skipModel"> & {
+export type Ask = Omit<InternalRequest, "threadId" | "signal" | "onEvent" | "onReport" | "skipModel"> & {
   by?: string | undefined;
 };
 

@@ -1,11 +1,7 @@
 import { z } from "zod";
 import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "../../models/secrets.js";
 import type { BackendOptions } from "../../tools/servers/shared/backend.js";
-
-/** User names and tenants are often all digits, which YAML reads as a number. */
-const name = z.union([z.string().trim().min(1), z.int().transform(String)], "must be text");
-
-export const timeoutSchema = z.int().min(1).max(3_600_000).optional();
+import { accountSchema, timeoutSchema } from "../fields.js";
 
 const url = z
   .string()
@@ -22,9 +18,9 @@ export const backendSchema = z
   .strictObject({
     url,
     bearerToken: secretSchema.optional(),
-    basicAuth: z.strictObject({ username: name, password: secretSchema }).optional(),
+    basicAuth: z.strictObject({ username: accountSchema, password: secretSchema }).optional(),
     headers: valuesSchema.optional(),
-    tenant: name.optional(),
+    tenant: accountSchema.optional(),
     timeoutMs: timeoutSchema,
   })
   .refine(({ bearerToken, basicAuth, headers = {} }) => {

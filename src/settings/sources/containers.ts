@@ -3,7 +3,7 @@ import { UserFixableError } from "../../errors.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { parseSocket, SOCKET_FORM } from "../../tools/servers/containers/engine.js";
 import { containersServer } from "../../tools/servers/containers.js";
-import { timeoutSchema } from "./backend.js";
+import { timeoutSchema } from "../fields.js";
 
 export const containersSchema = z.strictObject({
   socket: z.string().trim().refine(parseSocket, `must be ${SOCKET_FORM}`).optional(),

@@ -3,7 +3,7 @@ import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { ENDPOINT_FORM, parseEndpoint } from "../../tools/servers/host/endpoints.js";
 import { ENTRY_FORM, parseEntry } from "../../tools/servers/host/listed.js";
 import { hostServer } from "../../tools/servers/host.js";
-import { timeoutSchema } from "./backend.js";
+import { timeoutSchema } from "../fields.js";
 
 const MAX_ENDPOINTS = 50;
 

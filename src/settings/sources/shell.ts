@@ -6,7 +6,7 @@ import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { SANDBOXES } from "../../tools/servers/shell/sandbox.js";
 import { shellServer } from "../../tools/servers/shell.js";
 import { matcherOf } from "../conditions.js";
-import { timeoutSchema } from "./backend.js";
+import { timeoutSchema } from "../fields.js";
 
 const INHERITED = ["HOME", "LANG", "LC_ALL", "LOGNAME", "TZ", "USER"];
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { formatDuration } from "../../durations.js";
 import { firstOf, formatTable } from "../shared/format.js";
-import { formatDuration } from "../shared/times.js";
 import type { Engine } from "./engine.js";
 
 const MAX_ROWS = 1_000;

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { isIP } from "node:net";
 import { type DetailedPeerCertificate as Certificate, checkServerIdentity, connect } from "node:tls";
 import { countOf } from "../../../evidence/text.js";
+import { formatDuration } from "../../durations.js";
 import { excerpt } from "../shared/format.js";
-import { formatDuration, formatTime } from "../shared/times.js";
+import { formatTime } from "../shared/times.js";
 
 const DAY_MS = 86_400_000;
 /** The certificates themselves say these more exactly. */

@@ -3,7 +3,8 @@ import { stat, statfs } from "node:fs/promises";
 import { within } from "../../../deadline.js";
 import { messageOf } from "../../../errors.js";
 import { groupBy } from "../../../evidence/tables/collections.js";
-import { excerpt, firstOf, formatTable, oneLine } from "../shared/format.js";
+import { oneLine } from "../../display.js";
+import { excerpt, firstOf, formatTable } from "../shared/format.js";
 import { formatBytes, readProc, requireProc } from "./proc.js";
 
 interface Mount {

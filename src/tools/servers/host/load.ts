@@ -1,7 +1,8 @@
 import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { countOf } from "../../../evidence/text.js";
-import { formatDuration, formatTime } from "../shared/times.js";
+import { formatDuration } from "../../durations.js";
+import { formatTime } from "../shared/times.js";
 import { formatBytes, hasProc, numberAfter, readProc, SAMPLE_MS } from "./proc.js";
 
 const percent = (part: number, whole: number) => `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;

@@ -5,8 +5,8 @@ import pLimit from "p-limit";
 import { isCredential, MASK } from "../../../evidence/credentials.js";
 import { groupBy } from "../../../evidence/tables/collections.js";
 import { truncate } from "../../../evidence/text.js";
+import { formatDuration } from "../../durations.js";
 import { excerpt, formatTable } from "../shared/format.js";
-import { formatDuration } from "../shared/times.js";
 import { formatBytes, listPids, numberAfter, readProc, requireProc, SAMPLE_MS } from "./proc.js";
 
 interface Sample {

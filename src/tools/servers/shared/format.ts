@@ -1,8 +1,6 @@
 import { redact } from "../../../evidence/redact.js";
-import { stripControls, truncate } from "../../../evidence/text.js";
-
-/** Text from elsewhere on one line, so that it cannot forge another. */
-export const oneLine = (text: string) => stripControls(text.replace(/\s+/g, " ")).trim();
+import { truncate } from "../../../evidence/text.js";
+import { alignColumns, oneLine } from "../../display.js";
 
 /** Masked before it is cut, since half a credential is no longer recognised. */
 export const excerpt = (text: string, maxChars: number) => truncate(oneLine(redact(text)), maxChars);
@@ -10,9 +8,7 @@ export const excerpt = (text: string, maxChars: number) => truncate(oneLine(reda
 /** Columns two spaces apart, as kubectl and docker print them. An empty cell shows as `-`. */
 export function formatTable(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
   const lines = [header, ...rows].map((row) => row.map((cell) => oneLine(String(cell)) || "-"));
-  const widths = header.map((_, column) => lines.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
-  const pad = (cell: string, column: number) => (column < header.length - 1 ? cell.padEnd(widths[column] ?? 0) : cell);
-  return lines.map((row) => row.map(pad).join("  ")).join("\n");
+  return alignColumns(lines).join("\n");
 }
 
 /** The first `max` items, and the line to add when there are more. */

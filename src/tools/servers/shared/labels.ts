@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { firstOf, oneLine } from "./format.js";
+import { oneLine } from "../../display.js";
+import { firstOf } from "./format.js";
 import { queryInput, Warnings } from "./metrics.js";
 import { describeWindow, timeInput, type Window } from "./times.js";
 

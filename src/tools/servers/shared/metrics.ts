@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { LlmRecoverableError } from "../../../errors.js";
+import { parseDuration } from "../../durations.js";
 import { jsonLines } from "./format.js";
-import { parseDuration, type Window } from "./times.js";
+import type { Window } from "./times.js";
 
 export const MAX_SERIES = 1_000;
 const MAX_POINTS = 11_000;

@@ -1,0 +1,30 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import type { DiagnoseRequest, Diagnoser, DiagnoserOptions, ResumeRequest, RunOptions } from "./options.js";
+import type { Report } from "./report/report.js";
+import type { FirstLook, ToolRoles } from "./state.js";
+
+// What replay and the service use besides the public types of options.ts. The package exports none of it.
+
+export interface InternalOptions extends DiagnoserOptions {
+  /** For a replay: what the tools were, and a first look that makes the recorded calls and returns its gaps. */
+  recorded?: { roles: ToolRoles; look(): Promise<Report["blindSpots"]> };
+}
+
+export interface InternalRunOptions extends Omit<RunOptions, "skipModel"> {
+  /** Also gets the findings behind the report. */
+  skipModel?: (firstLook: Report, checks: FirstLook["findings"]) => string | undefined | Promise<string | undefined>;
+}
+
+export interface InternalRequest extends Omit<DiagnoseRequest, "skipModel">, InternalRunOptions {
+  /** What was said before the question. */
+  history?: readonly BaseMessage[];
+}
+
+export interface InternalResumeRequest extends Omit<ResumeRequest, "skipModel">, InternalRunOptions {}
+
+export interface InternalDiagnoser extends Diagnoser {
+  diagnose(request?: InternalRequest): Promise<Report>;
+  resume(request: InternalResumeRequest): Promise<Report>;
+  /** The MCP servers that cannot be reached now. */
+  downServers(): readonly { server: string; reason: string }[];
+}

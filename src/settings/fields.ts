@@ -1,0 +1,8 @@
+import { z } from "zod";
+
+export const addressSchema = z.url({ protocol: /^https?$/, error: "must start with http:// or https://" });
+
+/** User names and tenants are often all digits, which YAML reads as a number. */
+export const accountSchema = z.union([z.string().trim().min(1), z.int().transform(String)], "must be text");
+
+export const timeoutSchema = z.int().min(1).max(3_600_000).optional();
