@@ -75,15 +75,16 @@ interface TraceEvent {
   /** Microseconds by the clock, and on the processor. */
   dur?: number;
   tdur?: number;
-  args?: { name?: string };
 }
 
 async function longestTask(browser: Browser, page: Page, stage: () => Promise<unknown>) {
-  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline", "__metadata"] });
+  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline", "blink.user_timing"] });
   await stage();
+  // The browser has pages of its own, which are traced too.
+  await page.evaluate(() => void performance.mark("ours"));
   const { traceEvents } = JSON.parse(String(await browser.stopTracing())) as { traceEvents: TraceEvent[] };
   const threadOf = ({ pid, tid }: TraceEvent) => `${pid}/${tid}`;
-  const main = new Set(traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(threadOf));
+  const main = new Set(traceEvents.filter(({ name }) => name === "ours").map(threadOf));
   const tasks = traceEvents.filter((event) => event.name === "RunTask" && main.has(threadOf(event)));
   if (tasks.length === 0) throw new Error("The trace holds no task of the page.");
   const longest = (key: "dur" | "tdur") =>

@@ -19,11 +19,11 @@ export function offload<Name extends keyof Tasks>(
   signal: AbortSignal,
   name: Name,
   ...args: Parameters<Tasks[Name]>
-): Promise<ReturnType<Tasks[Name]>> {
+): Promise<Awaited<ReturnType<Tasks[Name]>>> {
   signal.throwIfAborted();
   const worker = new Worker(policy?.createScriptURL("") ?? address);
   const listening = new AbortController();
-  return new Promise<ReturnType<Tasks[Name]>>((resolve, reject) => {
+  return new Promise<Awaited<ReturnType<Tasks[Name]>>>((resolve, reject) => {
     signal.addEventListener("abort", () => reject(signal.reason), listening);
     worker.onmessage = ({ data }) => resolve(data);
     worker.onerror = ({ message }) => reject(new Error(message || "The page's worker did not start. Reload the page."));

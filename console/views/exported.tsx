@@ -1,5 +1,6 @@
 import type { Snapshot } from "../../src/cli/threads/html.js";
 import type { Reader } from "../client/reader.js";
+import { offload } from "../evidence/offload.js";
 import { spellTime } from "../state/format.js";
 import { Frame, useRoute } from "./frame.js";
 import { ThreadPage } from "./thread.js";
@@ -10,18 +11,12 @@ function readBlock(id: string): string {
   return text;
 }
 
-async function unpack(base64: string): Promise<string> {
-  const packed = atob(base64);
-  const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
-}
-
 /** The page of `oncall threads export --html`, which reads all from its own file. */
 export function exportedPage() {
   const { thread, entries, reports, exportedAt }: Snapshot = JSON.parse(readBlock("snapshot"));
   const reader: Reader = {
     report: async (entryId) => reports[entryId],
-    evidence: async (id) => unpack(readBlock(`evidence-${encodeURIComponent(id)}`)),
+    evidence: async (id, signal) => offload(signal, "unpack", readBlock(`evidence-${encodeURIComponent(id)}`)),
   };
   return function Exported() {
     const route = { ...useRoute(), threadId: thread.id };

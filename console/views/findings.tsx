@@ -86,12 +86,12 @@ export function Findings({ reader, route, path, reported, isLive, placeholder, w
               route={route}
               attempt={attempt}
             />
-            <RuledOut {...parts} />
           </div>
           <div>
             <BlindSpots {...parts} />
             <Actions actions={actions} />
             <NextSteps {...parts} />
+            <RuledOut {...parts} />
           </div>
         </div>
       )}

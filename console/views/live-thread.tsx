@@ -16,6 +16,8 @@ interface Props {
 
 /** A request can expire, or be decided in a chat, before any entry says so. */
 const APPROVALS_EVERY_MS = 5_000;
+/** Entries come in bursts, and each burst is folded once. */
+const BATCH_MS = 50;
 
 export function LiveThread({ api, mayAct, threadId, route }: Props) {
   const { thread, entries, connections, isLost, refusal } = useFollowed(api, threadId);
@@ -67,14 +69,19 @@ function useFollowed(api: Api, threadId: string): Followed {
   useEffect(() => {
     if (!isSeen) return;
     const controller = new AbortController();
-    let frame = 0;
+    let latest = shown;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    function show(): void {
+      timer = undefined;
+      setShown(latest);
+    }
     void follow(api, threadId, shown, controller.signal, (state) => {
-      cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => setShown(state));
+      latest = state;
+      timer ??= setTimeout(show, BATCH_MS);
     });
     return () => {
       controller.abort();
-      cancelAnimationFrame(frame);
+      clearTimeout(timer);
     };
   }, [isSeen]);
   return shown;

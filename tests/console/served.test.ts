@@ -36,7 +36,7 @@ it("builds a worker that needs none of Node's globals, though it shares the anal
   const scope = { addEventListener, postMessage: (reply) => replies.push(reply), TextEncoder, TextDecoder };
   runInNewContext(await readConsoleFile("worker.js"), scope);
   for (const text of [INCIDENT["orders.log"], "time,load\n2026-03-20 09:00:00,1\n2026-03-20 09:01:00,2"]) {
-    listeners[0]({ data: { name: "chartOf", args: [text, Date.now()] } });
+    await listeners[0]({ data: { name: "chartOf", args: [text, Date.now()] } });
   }
   expect(replies.map(({ kind, total }) => [kind, total])).toEqual([
     ["log", 2],

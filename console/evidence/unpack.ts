@@ -1,0 +1,6 @@
+/** An output as an export holds it. */
+export function unpack(base64: string): Promise<string> {
+  const packed = atob(base64);
+  const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
