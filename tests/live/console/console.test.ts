@@ -197,8 +197,8 @@ it("exports a thread as one file that shows HTML as text and loads nothing", asy
   const threadId = await service.diagnosed();
   const [, , , early] = await service.entries(threadId);
   await service.journal.fork(threadId, { at: early.id });
-  const { code, stdout } = await runCli(["threads", "export", threadId, "--html"], { cwd: service.folder });
-  expect(code).toBe(0);
+  const { code, stdout, stderr } = await runCli(["threads", "export", threadId, "--html"], { cwd: service.folder });
+  expect(code, stderr).toBe(0);
   const file = join(service.folder, "postmortem.html");
   writeFileSync(file, stdout);
 
