@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { UserFixableError } from "../../errors.js";
 import { parse, stringify } from "../codec.js";
 import type { Entry } from "../entries.js";
@@ -11,6 +12,7 @@ import type { Db, Tables } from "./schema.js";
 export type StoredEntry = Entry & { seq: number };
 
 const ROWS_A_STATEMENT = 500;
+const LARGE_CHARS = 1_000_000;
 
 const checksumOf = (data: string) => createHash("sha256").update(data).digest("base64url").slice(0, 16);
 
@@ -25,7 +27,7 @@ function unsealed(name: string, what: string, { data, checksum }: ReturnType<typ
 /** Encodes at once. What it returns stores the result behind entry number `after`. */
 export function prepareInsert(thread_id: string, entries: readonly Entry[], evidence: ReadonlyMap<string, string>) {
   const rows = entries.map((entry) => ({ thread_id, id: entry.id, ...sealed(JSON.stringify(encodeEntry(entry))) }));
-  const outputs = [...evidence].map(([id, text]) => ({ thread_id, id, ...sealed(stringify(text)) }));
+  const texts = [...evidence];
   return async (trx: Db, after: number): Promise<void> => {
     for (let start = 0; start < rows.length; start += ROWS_A_STATEMENT) {
       const some = rows.slice(start, start + ROWS_A_STATEMENT);
@@ -34,7 +36,9 @@ export function prepareInsert(thread_id: string, entries: readonly Entry[], evid
       await trx.insertInto("oncall_entries").values(numbered).execute();
       await trx.deleteFrom("oncall_inbox").where("thread_id", "=", thread_id).where("id", "in", ids).execute();
     }
-    for (const output of outputs) {
+    for (const [id, text] of texts) {
+      const data = await apart(text, stringify);
+      const output = { thread_id, id, ...(await apart(data, sealed)) };
       // After a crash an id can be given out again, if its output was stored and its entry was not.
       await trx.deleteFrom("oncall_evidence").where("thread_id", "=", thread_id).where("id", "=", output.id).execute();
       await trx.insertInto("oncall_evidence").values(output).execute();
@@ -71,7 +75,19 @@ export async function readEntries({ db, name }: Database<Tables>, threadId: stri
 export async function readOutputs({ db, name }: Database<Tables>, threadId: string, id?: string) {
   const all = db.selectFrom("oncall_evidence").selectAll().where("thread_id", "=", threadId).orderBy("id");
   const rows = await (id === undefined ? all : all.where("id", "=", id)).execute();
-  return new Map(
-    rows.map((row) => [row.id, parse<string>(unsealed(name, `output ${row.id} of thread ${threadId}`, row))]),
-  );
+  const outputs = new Map<string, string>();
+  for (const row of rows) {
+    const data = await apart(row.data, () => unsealed(name, `output ${row.id} of thread ${threadId}`, row));
+    outputs.set(row.id, await apart(data, parse<string>));
+  }
+  return outputs;
+}
+
+/** A pass over a large text gets a turn of the event loop to itself, so that a service keeps answering between passes. */
+async function apart<Result>(text: string, pass: (text: string) => Result): Promise<Result> {
+  if (String(text).length < LARGE_CHARS) return pass(text);
+  await nextTurn();
+  const result = pass(text);
+  await nextTurn();
+  return result;
 }

@@ -1,5 +1,6 @@
 import { Cron } from "croner";
 import pLimit from "p-limit";
+import { letRequestsIn } from "../turns.js";
 import type { Handler, Queue } from "./queue.js";
 
 const RETRY_MS = 5_000;
@@ -16,8 +17,7 @@ export function localQueue(onError: (error: unknown) => void): Queue {
     const waiting = new Set<string>();
 
     async function run(key: string) {
-      // SQLite answers at once, so without this a long line would keep requests from being read.
-      await new Promise(setImmediate);
+      await letRequestsIn();
       waiting.delete(key);
       if (paused) return;
       const afterMs = await handle(key).catch((error) => {

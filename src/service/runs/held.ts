@@ -1,9 +1,9 @@
-import { setImmediate as letOthersGo } from "node:timers/promises";
 import { TransientError } from "../../errors.js";
 import type { Entry } from "../../journal/entries.js";
 import type { Journal } from "../../journal/journal.js";
 import type { Batch, ThreadLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
+import { letRequestsIn } from "../turns.js";
 
 /** Long enough for a holder that is just leaving. One that stays looks at the thread again before it goes. */
 const PATIENCE_MS = 300;
@@ -101,7 +101,7 @@ export class HeldThread {
 
   async #readEvidence(id: string): Promise<string | undefined> {
     if (!this.#outputs.has(id)) this.#outputs.set(id, await this.#log.readEvidence(id));
-    await letOthersGo();
+    await letRequestsIn();
     return this.#outputs.get(id);
   }
 
@@ -117,7 +117,6 @@ export class HeldThread {
     for (const entry of entries) this.#entries.push(entry);
     for (const [id, text] of batch.evidence) this.#outputs.set(id, text);
     this.onWrite?.(entries);
-    // SQLite answers at once, so a run would else keep requests waiting from one model call to the next.
-    await letOthersGo();
+    await letRequestsIn();
   }
 }

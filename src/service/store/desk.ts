@@ -1,6 +1,11 @@
+import pLimit from "p-limit";
 import { TransientError } from "../../errors.js";
 import { Case } from "./case.js";
 import type { Db } from "./tables.js";
+
+/** Half of PostgreSQL's pool, so that a storm leaves connections for the runs. */
+const AT_ONCE = 5;
+const MAX_IN_LINE = 1_000;
 
 /** More is asked than the service can take on now. Nothing was stored. */
 export class OverloadedError extends TransientError {
@@ -11,6 +16,7 @@ export class OverloadedError extends TransientError {
 export class Desk {
   readonly #maxQueued: number;
   readonly #announce: (threadId: string) => void;
+  readonly #line = pLimit(AT_ONCE);
 
   constructor(
     readonly db: Db,
@@ -23,11 +29,14 @@ export class Desk {
   /** One transaction. Once it is committed, a worker is sent to each thread that `work` has locked. */
   async transact<Result>(work: (trx: Db, lock: (threadId: string) => Promise<Case>) => Promise<Result>) {
     const touched = new Set<string>();
-    const result = await this.db.transaction().execute((trx) =>
-      work(trx, (threadId) => {
-        touched.add(threadId);
-        return Case.lock(trx, threadId);
-      }),
+    if (this.#line.pendingCount >= MAX_IN_LINE) throw new OverloadedError("The database is behind. Try again shortly.");
+    const result = await this.#line(() =>
+      this.db.transaction().execute((trx) =>
+        work(trx, (threadId) => {
+          touched.add(threadId);
+          return Case.lock(trx, threadId);
+        }),
+      ),
     );
     for (const threadId of touched) this.#announce(threadId);
     return result;
