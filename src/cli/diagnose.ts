@@ -1,4 +1,5 @@
 import { Command, Option } from "commander";
+import { UserFixableError } from "../errors.js";
 import type { DiagnoseFlags } from "./diagnose/run.js";
 import { configOption, fromOption, modelOption } from "./options.js";
 
@@ -15,7 +16,13 @@ export function diagnoseCommand(): Command {
     .addOption(new Option("--json", "print the report as JSON").conflicts("markdown"))
     .option("--markdown", "print the report as Markdown")
     .option("--fail-on-findings", "exit with 3 when there is a suspect")
-    .action(async (question: string | undefined, flags: DiagnoseFlags) => {
+    .allowExcessArguments()
+    .action(async (question: string | undefined, flags: DiagnoseFlags, { args }: Command) => {
+      if (args.length > 1) {
+        throw new UserFixableError(
+          `There are ${args.length} arguments, and only a question may be one. Put the question in quotes, and --from before each file, or before their folder.`,
+        );
+      }
       const { runDiagnose } = await import("./diagnose/run.js");
       process.exitCode = await runDiagnose(question, flags);
     });

@@ -1,8 +1,10 @@
 import { parse as parseYaml } from "yaml";
 import { messageOf, UserFixableError } from "../errors.js";
-import { stripControls, truncate } from "../evidence/text.js";
+import { truncate } from "../evidence/text.js";
 import { matchesGlob } from "../governance/rules/glob.js";
 import type { LabelMatch } from "../settings/notes.js";
+import { plainYaml } from "../settings/yaml.js";
+import { oneLine } from "../tools/display.js";
 
 /** Every text in it comes from outside, and is data. */
 export interface Alert {
@@ -58,7 +60,7 @@ function parseDocument(text: string): unknown {
   }
   try {
     // Labels are strings: `version: 1.10` must not become 1.1.
-    return parseYaml(text, { schema: "failsafe", customTags: ["null"], merge: true, logLevel: "error" });
+    return parseYaml(plainYaml(text), { schema: "failsafe", customTags: ["null"], merge: true, logLevel: "error" });
   } catch (error) {
     fail(`The alerts are neither JSON nor one YAML document: ${messageOf(error).replace(/(:?\n|; please).*/s, "")}.`);
   }
@@ -112,5 +114,5 @@ const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 function fail(message: string): never {
-  throw new UserFixableError(truncate(stripControls(message).replace(/\s+/g, " "), 300));
+  throw new UserFixableError(truncate(oneLine(message), 300));
 }

@@ -10,7 +10,7 @@ import type { AgentParams } from "../runtime/params.js";
 import type { Setup } from "../runtime/setup.js";
 import { CALLER, type Caller } from "./first-look/middleware.js";
 import type { InternalRequest, InternalResumeRequest, InternalRunOptions } from "./internal.js";
-import { maskData, maskText } from "./mask.js";
+import { maskData, maskDecision, maskText } from "./mask.js";
 import { reportOf } from "./report/build.js";
 import type { Report } from "./report/report.js";
 import type { Incident, Overrides, ToolRoles } from "./state.js";
@@ -41,7 +41,10 @@ export async function resume(agent: Agent, request: InternalResumeRequest): Prom
   if (!journal) throw new UserFixableError("Only a stored thread can be resumed. Give createDiagnoser a journal.");
   const { overrides } = new Thread(await journal.peek(threadId)).values as { overrides?: Overrides };
   if (!overrides) throw new UserFixableError(`The journal holds no diagnosis with the id "${threadId}".`);
-  const answers = Object.entries(decisions).map(([id, { by, ...decision }]) => [id, { decisions: [decision], by }]);
+  const answers = Object.entries(decisions).map(([id, { by, ...decision }]) => [
+    id,
+    { decisions: [maskDecision(decision)], by },
+  ]);
   const input = answers.length > 0 ? new Resume(Object.fromEntries(answers)) : null;
   return carryOut(agent, { ...request, input, overrides });
 }

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { messageOf, UserFixableError } from "../errors.js";
 import { nearest } from "../tools/nearest.js";
 import { type Config, configSchema } from "./schema.js";
+import { plainYaml } from "./yaml.js";
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   string: "text. Put it in quotes if it looks like something else",
@@ -17,9 +18,7 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
 /** Throws one line with the file, the line, the key and the fix. It quotes no value, since any may be a secret. */
 export function parseConfig(text: string, file: string): Config {
   const lineCounter = new LineCounter();
-  // The parser takes a lone CR for part of a comment, and a rule pasted with a no-break space would never match.
-  const plain = text.replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ");
-  const document = parseDocument(plain, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
+  const document = parseDocument(plainYaml(text), { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
   const fail = (offset: number | undefined, problem: string): never => {
     const line = offset === undefined ? "" : `:${lineCounter.linePos(offset).line}`;
     throw new UserFixableError(`${file}${line}: ${problem.replace(/(?<![.?])$/, ".")}`);

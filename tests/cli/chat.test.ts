@@ -130,7 +130,7 @@ it("notes, forks and changes the model", async () => {
   const other = await startOpenAiServer([ALL_CLEAR]);
   const piped = [
     "First",
-    "/note paged the DBA",
+    "/note paged the DBA of postgres://app:hunter2secret@db",
     "Second",
     "/fork",
     "/fork 1",
@@ -150,7 +150,7 @@ it("notes, forks and changes the model", async () => {
   ]);
   expect(new Thread(await session.journal.peek("t")).progress.model).toBe("other:one");
   expect(await session.journal.read("t")).toContainEqual(
-    expect.objectContaining({ type: "note", text: "paged the DBA" }),
+    expect.objectContaining({ type: "note", text: "paged the DBA of postgres://app:***@db" }),
   );
 });
 

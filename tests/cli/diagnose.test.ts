@@ -66,3 +66,13 @@ it("ends with what was found on Ctrl-C", async () => {
   expect(code).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ status: "findings", basis: "checks", stopReason: "aborted" });
 });
+
+it("says so when a file stands where the question does, as after --from *.log", async () => {
+  const cwd = scratchFolder(INCIDENT);
+  const [two, three] = await Promise.all([
+    runCli(["diagnose", "--from", "orders.log", "web.log"], { cwd }),
+    runCli(["diagnose", "Why?", "--from", "orders.log", "web.log"], { cwd }),
+  ]);
+  expect(two).toMatchObject({ code: 0, stderr: expect.stringContaining('"web.log" is taken for the question') });
+  expect(three).toMatchObject({ code: 2, stderr: expect.stringContaining("--from before each file") });
+});

@@ -182,6 +182,18 @@ describe("oncall threads", () => {
     expect((await oncall("threads", "list")).stdout).toBe("There are no threads.\n");
   });
 
+  it("keeps a credential in a reason or a summary from the journal, the model and an export", async () => {
+    const { server, journal, oncall, diagnose } = await setUp([restart("api"), ANSWER, ANSWER]);
+    const words = (label) => `${label} postgres://app:hunter2secret@db/books`;
+    await oncall("approvals", "reject", await diagnose(), "--reason", words("refused"));
+    await oncall("threads", "fork", "t", "--at", "1", "--summary", words("forked"));
+    await oncall("threads", "resume", "t");
+    await oncall("writes", "stop", "--reason", words("frozen"));
+    const kept = JSON.stringify([await journal.export("t"), await journal.writesStopped(), server.requests]);
+    for (const label of ["refused", "forked", "frozen"]) expect(kept).toContain(`${label} postgres://app:***@db`);
+    expect(kept).not.toContain("hunter2");
+  });
+
   it("prints stored text as text", async () => {
     const { journal, oncall } = await setUp();
     const approval = {
@@ -221,6 +233,7 @@ describe("oncall threads", () => {
     ["threads fork t --at 9", "a number from 1 to 1"],
     ["threads list --limit many", "whole number"],
     ["threads prune --older-than 30", "an age such as 30d"],
+    ["threads prune --older-than 6m", "minutes or months"],
     ["threads prune --older-than 2999-01-01", "a past date"],
     ["approvals approve gone", "no such request"],
   ])("refuses `%s` as wrong usage", async (line, message) => {

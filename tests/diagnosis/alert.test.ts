@@ -63,3 +63,10 @@ it.each([
   expect(() => parseAlerts(text)).toThrow(why);
   expect(() => parseAlerts(text)).toThrow(/^[^\n]+$/);
 });
+
+it.each([
+  ["carriage returns alone", "labels:\r  alertname: Slow\rstatus: resolved"],
+  ["no-break spaces", "labels:\n\u00a0\u00a0alertname:\u00a0Slow\nstatus:\u00a0resolved"],
+])("reads YAML with %s", (_, text) => {
+  expect(parseAlerts(text)).toMatchObject([{ name: "Slow", status: "resolved" }]);
+});

@@ -66,6 +66,12 @@ describe("with no model", () => {
     expect(report.summary).toContain("says nothing of the system's health");
     expect(spotsOf(report)).toContain(reason);
   });
+
+  it("tells a folder with no file, and a log of another time, from a source that cannot be read", async () => {
+    expect(spotsOf(await diagnose({}, { sources: [scratchFolder()] }))).toContain("hold no file");
+    const { summary } = await diagnose(HEALTHY, {}, { since: "2020-01-01", until: "2020-01-02" });
+    expect(summary).toContain("No source held anything usable");
+  });
 });
 
 describe("a runbook's checks", () => {

@@ -126,6 +126,17 @@ describe("resume", () => {
     expect(restarted).toEqual(["orders"]);
   });
 
+  it("masks a credential in the message of a rejection", async () => {
+    const journal = await newJournal();
+    const { diagnose, resume, sent } = await withModel([RESTART, ANSWER], { journal, tools: [restarter().restart] });
+    const events = [];
+    await diagnose({ threadId, onEvent: (event) => events.push(event) });
+    const { approvalId } = events.find(({ type }) => type === "approval_requested");
+    const message = "Use postgres://app:hunter2secret@replica";
+    await resume({ threadId, decisions: { [approvalId]: { type: "reject", message } } });
+    expect(sent(-1).at(-1)).toContain("Use postgres://app:***@replica");
+  });
+
   it("holds a cut-off run to the mode and the limits that it began with", async () => {
     const { restart, restarted } = restarter();
     const options = { journal: await newJournal(), tools: [restart], permissions: { mode: "normal" } };

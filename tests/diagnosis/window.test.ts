@@ -11,6 +11,7 @@ const alertAt = (minutes) => ({ startsAt: new Date(NOW - minutes * MINUTE).toISO
 
 it.each([
   [{ since: "15m" }, [15, 0]],
+  [{ since: "now-2H", until: "1 hr ago" }, [120, 60]],
   [{ since: "1h30m", until: "10 minutes ago" }, [90, 10]],
   [{ since: "2026-03-20T19:00:00+08:00" }, [60, 0]],
   [{ since: "2026-03-20 11:30", until: "now" }, [30, 0]],
@@ -26,6 +27,7 @@ it("is absent when nothing says when", () => {
 });
 
 it.each([
+  [{ since: "1M" }, /Cannot read "1M"/],
   [{ since: "yesterday" }, /Cannot read "yesterday"/],
   [{ since: "01/02/2026 10:00" }, /Cannot read/],
   [{ since: "2026-03-20 11:30 CET" }, /Cannot read/],

@@ -1,4 +1,5 @@
 import { spellTask } from "../../diagnosis/background/tasks.js";
+import { maskText } from "../../diagnosis/mask.js";
 import { UserFixableError } from "../../errors.js";
 import { truncate } from "../../evidence/text.js";
 import { oneLine } from "../../tools/display.js";
@@ -39,7 +40,7 @@ export async function runCommand(line: string, { conversation, checkModel, quit 
       screen.remark(`From its next step on, this branch uses ${argument}.`);
       break;
     case "note":
-      await journal.note(threadId, required("TEXT"), { by });
+      await journal.note(threadId, maskText(required("TEXT")), { by });
       screen.remark("Noted.");
       break;
     case "fork":

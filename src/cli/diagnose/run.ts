@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { optionsOf } from "../../diagnosis/configured.js";
 import { createDiagnoser } from "../../diagnosis/diagnoser.js";
 import type { DiagnoseRequest, DiagnoserOptions } from "../../diagnosis/options.js";
@@ -5,6 +6,7 @@ import type { Report } from "../../diagnosis/report/report.js";
 import { windowOf } from "../../diagnosis/window.js";
 import { UserFixableError } from "../../errors.js";
 import { withInterrupts } from "../interrupts.js";
+import { printProblem } from "../output.js";
 import { settingsOf } from "../settings.js";
 import { createApprover } from "./approver.js";
 import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
@@ -35,6 +37,10 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
   windowOf({ since, until });
   const settings = settingsOf(flags);
   const configured = optionsOf(settings);
+  // As when a shell expands `--from *.log` to two files.
+  if (question && existsSync(question)) {
+    printProblem(`"${question}" is taken for the question. To read it, put --from before it.`);
+  }
   const alerts = await readAlerts(alert);
   const options = from ? { ...configured, sources: await readSources(from) } : configured;
 

@@ -1,3 +1,4 @@
+import { maskDecision } from "../../diagnosis/mask.js";
 import { spellCall } from "../../diagnosis/report/wording.js";
 import { messageOf, UserFixableError } from "../../errors.js";
 import type { ApprovalDecision } from "../../journal/entries.js";
@@ -39,7 +40,7 @@ async function decide(id: string, flags: DecideFlags, decisionOn: (tool: string)
   const settings = settingsOf(flags);
   await withStore(settings, async (journal) => {
     const open = (await journal.approvals()).find((approval) => approval.id === id);
-    const decision = decisionOn(open?.call.name ?? "");
+    const decision = maskDecision(decisionOn(open?.call.name ?? ""));
     const record = async () => announce(await journal.decide(id, decision, { by: flags.by ?? userName() }), decision);
     const thread = open && flags.resume && new Thread(await journal.peek(open.threadId));
     if (thread && isDiagnosis(thread)) return resume(journal, thread, { settings, flags, decide: record });

@@ -1,3 +1,4 @@
+import { maskText } from "../../diagnosis/mask.js";
 import { spell, windowOf } from "../../diagnosis/window.js";
 import { UserFixableError } from "../../errors.js";
 import { countOf } from "../../evidence/text.js";
@@ -24,7 +25,8 @@ export async function forkThread(id: string, { config, at, summary, model }: For
     const thread = await journal.thread(id);
     if (!thread) throw noSuchThread(id);
     if (thread.state === "running") print(["Waiting for the thread's run to end."], process.stderr);
-    await journal.fork(id, { at: findEntry(await journal.read(id), at).id, summary, model, by: userName() });
+    const entry = findEntry(await journal.read(id), at);
+    await journal.fork(id, { at: entry.id, summary: summary && maskText(summary), model, by: userName() });
   });
   print([`Forked at entry ${oneLine(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
 }
@@ -48,6 +50,12 @@ export async function pruneThreads({ config, json, dryRun, ...flags }: PruneFlag
 }
 
 function readPast(text: string): Date {
+  // Whoever means six months would lose every thread but those of the last six minutes.
+  if (/^\s*[\d.]+ ?m\s*$/i.test(text)) {
+    throw new UserFixableError(
+      `--older-than ${text} could be minutes or months. Write it as in 30min, or in days: 180d.`,
+    );
+  }
   try {
     // The window from then until now exists only for a time that has passed. A bare number could be days or seconds.
     const since = /^\s*\d+\s*$/.test(text) ? undefined : windowOf({ since: text })?.since;

@@ -1,3 +1,4 @@
+import { maskText } from "../../diagnosis/mask.js";
 import { spell } from "../../diagnosis/window.js";
 import { Journal } from "../../journal/journal.js";
 import { loadSettings } from "../../settings/load.js";
@@ -7,7 +8,7 @@ import { withStore } from "../store.js";
 import { type StoreFlags, userName } from "./options.js";
 
 export const stopWrites = ({ by = userName(), reason, ...flags }: StoreFlags & { by?: string; reason?: string }) =>
-  showWrites(flags, (journal) => journal.stopWrites({ by, reason }));
+  showWrites(flags, (journal) => journal.stopWrites({ by, reason: reason && maskText(reason) }));
 
 export const allowWrites = (flags: StoreFlags) => showWrites(flags, (journal) => journal.allowWrites());
 

@@ -90,6 +90,9 @@ async function plan(server: FilesServer | undefined) {
     (total <= MAX_TOTAL_MIB * 2 ** 20 ? whole : tooLarge).push(name);
   }
   const gaps = skipped.map(({ name, reason }) => ({ source: name, reason: `It was skipped: ${reason}.` }));
+  if (server && files.length + skipped.length === 0) {
+    gaps.push({ source: "files", reason: "The given folders hold no file. Check the path." });
+  }
   if (files.length > MAX_FILES) {
     const reason = `Only the smallest ${MAX_FILES} of ${files.length} files were read. Give narrower paths.`;
     gaps.unshift({ source: "files", reason });

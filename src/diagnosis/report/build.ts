@@ -51,7 +51,8 @@ export async function reportOf(thread: Thread, unwritten?: State): Promise<Repor
   const formFault = hasReplied && (answer || stops.length === 0) ? formFaultOf(answer) : [];
 
   if (isBlind) {
-    const verdict = `${sawNothing ? "No source could be read" : "Not all was read"}, so this says nothing of the system's health.`;
+    const nothing = unread.length > 0 ? "No source held anything usable" : "No source could be read";
+    const verdict = `${sawNothing ? nothing : "Not all was read"}, so this says nothing of the system's health.`;
     const advice = missed.length + stops.length > 0 ? ["Mend the blind spots, and ask again."] : NO_SOURCES;
     const summary = answer ? `${verdict}\n${conclusion.summary}` : verdict;
     conclusion = { ...conclusion, summary, nextSteps: [...advice, ...conclusion.nextSteps] };

@@ -5,7 +5,7 @@ import type { Findings } from "../first-look/findings.js";
 import { maskText } from "../mask.js";
 import type { RunRecord } from "../state.js";
 import { spell } from "../window.js";
-import type { Claim, Quote, Report } from "./report.js";
+import { type Claim, isSupported, type Quote, type Report } from "./report.js";
 
 export type Conclusion = Pick<Report, "summary" | "suspects" | "ruledOut" | "nextSteps">;
 type FindQuote = (claimed: string, about: string) => Quote;
@@ -64,10 +64,9 @@ export function concludeFromAnswer(answer: Answer, checks: Conclusion, findQuote
   const ignored = checks.suspects.filter(
     ({ name }) => ![...ruledOut, ...suspects].some((claim) => isNamed(claim, name)),
   );
-  const isSupported = suspects.some(({ evidence }) => evidence.some(({ verified }) => verified));
   return {
     summary: toLine(answer.summary, MAX_SUMMARY_CHARS),
-    suspects: isSupported ? suspects : [...suspects, ...markAsChecks(ignored)],
+    suspects: suspects.some(isSupported) ? suspects : [...suspects, ...markAsChecks(ignored)],
     ruledOut,
     nextSteps: answer.nextSteps.slice(0, MAX_CLAIMS).flatMap((step) => toLine(step) || []),
   };
