@@ -1,5 +1,6 @@
 ## Settings for the `oncall` command. Every key is optional, and `oncall doctor` checks them.
 ## Paths are relative to this file. A secret is never written here, only its name: { env: NAME }.
+## docs/configuration.md links to the page of each key.
 ## To switch a setting on, remove the "# " before its lines.
 
 ## PROVIDER:NAME. With no model nothing is sent anywhere, and a report lists what stands out.
@@ -12,6 +13,9 @@
 #     baseUrl: https://llm.example.com/v1
 #     apiKey: { env: GATEWAY_API_KEY }
 #     contextWindow: 32768
+#     headers: { X-Team: sre }
+#     body: { temperature: 0 } # Further fields for every request.
+#     streamUsage: true # false for an endpoint that refuses stream_options.
 
 ## Files and folders that `oncall diagnose` reads when it is given no --from.
 # sources:
@@ -24,8 +28,12 @@
 # loki:
 #   url: http://localhost:3100
 #   selector: '{namespace="shop"}' # Where the first look searches for errors.
+#   tenant: shop # This and the next two also work for prometheus and alertmanager, as do bearerToken and headers.
+#   basicAuth: { username: oncall, password: { env: LOKI_PASSWORD } }
+#   timeoutMs: 30000
 # containers:
 #   socket: /var/run/docker.sock
+#   showEnv: [LOG_LEVEL] # The variables whose values the model may see.
 # host: # This machine, and checks from it.
 #   endpoints: # What should always answer, by the name of its component.
 #     shop: https://shop.example.com/healthz
@@ -35,6 +43,9 @@
 ## Lets the model run commands, under bubblewrap. One that is not listed counts as a write.
 # shell:
 #   readOnly: ["df *", "du *", "uptime"]
+#   sandbox: read-only # Or workspace-write, or none.
+#   workspace: /srv/shop # Where commands start.
+#   hide: [~/.ssh, ~/.aws]
 
 ## The servers that Claude or Cursor already uses.
 # mcpFiles: .mcp.json
@@ -46,6 +57,10 @@
 #     command: npx
 #     args: ["-y", "@modelcontextprotocol/server-filesystem", "/srv/deploys"]
 #     trusted: true # You vouch for the tools that it calls read-only, so they run without approval.
+#     cwd: /srv/deploys
+#     tools: { exclude: [move_file] } # Or include.
+#     meta: # What you know of a tool. It wins over the server's hints.
+#       create_directory: { destructive: false, concurrencySafe: false, needsApproval: { path: "*/prod/*" } }
 #   metrics:
 #     url: https://mcp.example.com/mcp
 #     headers:
@@ -57,6 +72,12 @@
 #   mode: ask_destructive
 #   deny:
 #     - deploys__write_file(path=*/prod/*)
+#   allow: # A tool that is named here may make only these calls.
+#     - deploys__edit_file(path=/srv/deploys/staging/*)
+#   ask:
+#     - deploys__read_text_file(path=*.env)
+#   preapproved:
+#     - container_restart(container=staging-*)
 
 ## A run that reaches a limit still ends with a conclusion. These are the defaults.
 limits:
@@ -64,10 +85,19 @@ limits:
   maxTokens: 300000
   maxDurationMs: 600000
   toolTimeoutMs: 60000
+#   approvalTimeoutMs: 900000
+#   maxParallel: 8
+#   maxDelegates: 2
+#   breakerThreshold: 3
+#   maxResultChars: 16000
+#   maxResultLines: .inf
+#   compactAtChars: 80000
+#   wrapUpTokens: 2000
+#   wrapUpTimeoutMs: 30000
 
 ## US dollars for a million tokens, from your provider's price list. With them, you can set limits.maxCostUsd.
 # prices:
-#   "*": { input: 1, output: 4 }
+#   "*": { input: 1, cachedInput: 0.1, output: 4 }
 
 ## Where threads are kept: by default oncall.db in ONCALL_HOME. For PostgreSQL, write { env: DATABASE_URL }.
 # journal: state/oncall.db
@@ -79,22 +109,48 @@ limits:
 ## What a new colleague would be told.
 # notes:
 #   organisation: Production is the namespace "shop". Deploys go out on weekdays at 14:00 UTC.
+#   teams:
+#     payments: Page them before you restart the ledger.
 #   services:
 #     checkout: Needs the payments service and the orders database.
+#     ledger: { text: The nightly export locks a table., team: payments, aliases: [books], match: { namespace: books-* } }
 
 ## For `oncall serve`. With no tokens here, ONCALL_TOKEN is its one token.
 # service:
+#   host: 127.0.0.1
+#   port: 8484
 #   publicUrl: https://oncall.example.com
+#   allowedHosts: [oncall.internal]
 #   tokens:
 #     operator: { env: OPERATOR_TOKEN, role: approver }
+#   maxRuns: 4
+#   maxQueued: 1000
+#   maxTokensPerDay: 10000000
+#   maxCostUsdPerDay: 20 # Needs prices.
+#   drainMs: 20000
+#   logLevel: info
 # webhooks:
 #   alertmanager:
 #     bearerToken: { env: ALERTMANAGER_TOKEN }
+#   grafana:
+#     hmac: { secret: { env: GRAFANA_HMAC_SECRET }, header: X-Grafana-Alerting-Signature, timestampHeader: X-Timestamp }
+#   pagerduty:
+#     signingSecrets: [{ env: PAGERDUTY_SECRET }]
 # chat:
 #   slack:
 #     botToken: { env: SLACK_BOT_TOKEN }
-#     appToken: { env: SLACK_APP_TOKEN }
+#     appToken: { env: SLACK_APP_TOKEN } # Socket Mode. For the Events API, signingSecret takes its place.
 #     channel: C0123456789
 #     approvers: [U0123456789]
+#     apiUrl: https://slack.com/api/
+#   feishu:
+#     appId: cli_0123456789abcdef
+#     appSecret: { env: FEISHU_APP_SECRET } # Add encryptKey to get events over HTTP.
+#     channel: oc_0123456789abcdef
+#     domain: feishu # Or lark.
+#   webhook:
+#     url: https://hooks.example.com/oncall
+#     signingSecret: { env: WEBHOOK_SECRET }
 # schedules:
 #   morning: { cron: "0 9 * * mon-fri", timezone: Europe/Berlin, question: Is anything wrong?, since: 24h }
+#   disks: { cron: "0 * * * *", runbook: disk-full, mode: read_only, limits: { maxSteps: 5 } }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { z } from "zod";
 import { UserFixableError } from "../../src/errors.js";
 import { loadSettings, oncallHome } from "../../src/settings/load.js";
 import { configSchema } from "../../src/settings/schema.js";
@@ -184,6 +185,16 @@ describe("the example config", () => {
     const loaded = loadSettings({ cwd, env: {} });
     const settings = { ...loaded, mcpFiles: Object.keys(loaded.mcpServers).filter((name) => name === "mine") };
     for (const key of Object.keys(configSchema.shape)) expect(Object.keys(settings[key]), key).not.toEqual([]);
+  });
+
+  it("names every nested key too", () => {
+    const keys = new Set();
+    JSON.stringify(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), (key, value) => {
+      if (key === "properties") for (const name of Object.keys(value)) keys.add(name);
+      return value;
+    });
+    expect(keys).toContain("timestampHeader");
+    expect([...keys].filter((key) => !new RegExp(`\\b${key}\\b`).test(EXAMPLE))).toEqual([]);
   });
 });
 
