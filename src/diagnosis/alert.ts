@@ -4,6 +4,7 @@ import { truncate } from "../evidence/text.js";
 import { matchesGlob } from "../governance/rules/glob.js";
 import type { LabelMatch } from "../settings/notes.js";
 import { plainYaml } from "../settings/yaml.js";
+import { isArguments as isRecord } from "../tools/arguments.js";
 import { oneLine } from "../tools/display.js";
 
 /** Every text in it comes from outside, and is data. */
@@ -109,9 +110,6 @@ function timeOf(value: unknown, subject: string): string | undefined {
   if (day && !Number.isNaN(time.getTime()) && new Date(day).toISOString().startsWith(day)) return time.toISOString();
   fail(`${subject} starts at "${truncate(text, 60)}". Write a time with its zone, such as 2025-03-01T09:30:00Z.`);
 }
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 function fail(message: string): never {
   throw new UserFixableError(truncate(oneLine(message), 300));

@@ -56,7 +56,7 @@ export function answerOf(entries: readonly Entry[]): Answer | string | undefined
 /** A small model may repeat itself until its JSON is cut off. The summary comes first, and so is often whole. */
 function summaryOfBroken(text: string | undefined): string | undefined {
   const [, literal] = /"summary"\s*:\s*("(?:[^"\\\n]|\\.){1,4000}")/.exec(text ?? "") ?? [];
-  const { summary } = Object(parseJson(`{"summary":${literal}}`));
+  const { summary } = Object(parseCamelCased(`{"summary":${literal}}`));
   return answerSchema.shape.summary.safeParse(summary).data ?? text;
 }
 
@@ -66,13 +66,13 @@ function parseAnswer(text: string): Answer | undefined {
   const ends = bounds(/\}/g).slice(-10).reverse();
   for (const start of bounds(/\{\s*"/g).slice(0, 5)) {
     for (const end of ends) {
-      const { data } = answerSchema.safeParse(parseJson(text.slice(start, end + 1)));
+      const { data } = answerSchema.safeParse(parseCamelCased(text.slice(start, end + 1)));
       if (data) return data;
     }
   }
 }
 
-function parseJson(text: string): unknown {
+function parseCamelCased(text: string): unknown {
   const camelCase = (key: string) => key.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
   try {
     return Object.fromEntries(Object.entries(JSON.parse(text)).map(([key, value]) => [camelCase(key), value]));

@@ -1,4 +1,5 @@
 import type { Notes } from "../settings/notes.js";
+import { escapeRegExp } from "../tools/patterns.js";
 import { type Alert, labelOf, matchesLabels } from "./alert.js";
 
 type Note = NonNullable<Notes["teams"]>[string];
@@ -45,6 +46,6 @@ function mentions(question: string, names: string[]): boolean {
   return names.some((name) => {
     const before = /^\w/.test(name) ? "(?<![a-z0-9])" : "";
     const after = /\w$/.test(name) ? "(?![a-z0-9])" : "";
-    return new RegExp(before + name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + after, "i").test(question);
+    return new RegExp(before + escapeRegExp(name) + after, "i").test(question);
   });
 }

@@ -1,6 +1,7 @@
 import { LlmRecoverableError } from "../../errors.js";
 import { parsePrometheus } from "../../evidence/series/prometheus.js";
 import { splitLines, stripControls, truncate } from "../../evidence/text.js";
+import { escapeRegExp } from "../../tools/patterns.js";
 import { stringsIn } from "../report/quotes.js";
 
 /** There is no "lacks": an output that says "nothing found" lacks every text, and a blind watch would pass. */
@@ -103,6 +104,6 @@ const lineWith = (text: string, words: string) => {
 
 /** As whole words, so that "healthy" is not found in "unhealthy". */
 function wordPattern(words: string): RegExp {
-  const escaped = words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const escaped = escapeRegExp(words);
   return new RegExp(`${/^\w/.test(words) ? "\\b" : ""}${escaped}${/\w$/.test(words) ? "\\b" : ""}`, "g");
 }

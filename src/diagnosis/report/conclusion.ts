@@ -1,5 +1,6 @@
 import type { Finding } from "../../evidence/findings/assess.js";
 import { countOf, splitLines, truncate } from "../../evidence/text.js";
+import { oneLine } from "../../tools/display.js";
 import type { Answer } from "../answer.js";
 import type { Findings } from "../first-look/findings.js";
 import { maskText } from "../mask.js";
@@ -78,5 +79,4 @@ const isNamed = (claim: Claim, name: string) => claim.name.toLowerCase() === nam
 export const markAsChecks = (claims: readonly Claim[]): Claim[] =>
   claims.map((claim) => ({ ...claim, why: `From the checks, not the model: ${claim.why}` }));
 
-const toLine = (text: string, maxChars = MAX_TEXT_CHARS) =>
-  truncate(maskText(text).replace(/\s+/g, " ").trim(), maxChars);
+const toLine = (text: string, maxChars = MAX_TEXT_CHARS) => truncate(oneLine(maskText(text)), maxChars);

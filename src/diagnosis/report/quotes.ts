@@ -1,5 +1,6 @@
 import { sliceWhole, splitLines, stripControls, truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
+import { escapeRegExp } from "../../tools/patterns.js";
 import { type Exhibit, placeOf, resultsOf } from "../exhibits.js";
 import type { Quote } from "./report.js";
 
@@ -89,7 +90,7 @@ function spanOf(patterns: readonly RegExp[], line: string): string | undefined {
 }
 
 /** Tables are padded, and models do not count spaces. */
-const patternOf = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "[^\\S\\n]+");
+const patternOf = (text: string) => escapeRegExp(text).replaceAll(" ", "[^\\S\\n]+");
 
 const squeeze = (text: string) => stripControls(text).replace(/\s+/g, " ").trim();
 

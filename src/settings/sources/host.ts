@@ -1,8 +1,6 @@
 import { z } from "zod";
-import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { ENDPOINT_FORM, parseEndpoint } from "../../tools/servers/host/endpoints.js";
 import { ENTRY_FORM, parseEntry } from "../../tools/servers/host/listed.js";
-import { hostServer } from "../../tools/servers/host.js";
 import { timeoutSchema } from "../fields.js";
 
 const MAX_ENDPOINTS = 50;
@@ -25,5 +23,3 @@ export const hostSchema = z.strictObject({
   hosts: z.array(z.string().trim().refine(parseEntry, `must be ${ENTRY_FORM}`)).optional(),
   timeoutMs: timeoutSchema,
 });
-
-export const hostFromConfig = (config: z.output<typeof hostSchema>): BuiltInServer => hostServer(config);

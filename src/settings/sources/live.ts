@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
+import { hostServer } from "../../tools/servers/host.js";
 import { containersFromConfig, containersSchema } from "./containers.js";
-import { hostFromConfig, hostSchema } from "./host.js";
+import { hostSchema } from "./host.js";
 import { lokiFromConfig, lokiSchema } from "./loki.js";
 import { prometheusFromConfig, prometheusSchema } from "./prometheus.js";
 import { shellFromConfig, shellSchema } from "./shell.js";
@@ -24,7 +25,7 @@ type Configs = { [Name in LiveName]-?: NonNullable<LiveSources[Name]> };
 const SERVERS: { [Name in LiveName]: (config: Configs[Name], env: NodeJS.ProcessEnv) => BuiltInServer } = {
   prometheus: prometheusFromConfig,
   loki: lokiFromConfig,
-  host: hostFromConfig,
+  host: (config) => hostServer(config),
   containers: containersFromConfig,
   shell: shellFromConfig,
 };

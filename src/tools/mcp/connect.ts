@@ -25,12 +25,20 @@ export interface ConnectOptions {
 
 /** Connects to MCP servers and offers their tools as `server__tool`. A server that is down does not stop the rest. */
 export function connectMcp(servers: Record<string, McpServerConfig>, options?: ConnectOptions): Promise<McpConnection> {
-  return connectServers({ outside: servers }, options);
+  return connect([], servers, options);
 }
 
 /** As `connectMcp`, with this package's own servers in the same connection. */
-export async function connectServers(
+export function connectServers(
   { builtIn = [], outside = {} }: { builtIn?: readonly BuiltInServer[]; outside?: Record<string, McpServerConfig> },
+  options?: ConnectOptions,
+): Promise<McpConnection> {
+  return connect(builtIn, outside, options);
+}
+
+async function connect(
+  builtIn: readonly BuiltInServer[],
+  outside: Record<string, McpServerConfig>,
   { onWarning = (message) => process.emitWarning(message, "McpWarning"), signal }: ConnectOptions = {},
 ): Promise<McpConnection> {
   checkServers(outside);

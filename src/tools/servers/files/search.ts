@@ -1,4 +1,5 @@
 import { countOf, sliceWhole } from "../../../evidence/text.js";
+import { escapeRegExp } from "../../patterns.js";
 import { explainReadError, readLines, type Source } from "./source.js";
 
 const MAX_MATCHES = 200;
@@ -15,7 +16,7 @@ interface Matches {
 
 /** The lines that hold `text`, in any letter case. Past the limit, files share the room, so a noisy one hides none. */
 export async function search(sources: readonly Source[], text: string, signal: AbortSignal): Promise<string> {
-  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu");
+  const pattern = new RegExp(escapeRegExp(text), "iu");
   const files: Matches[] = [];
   const faults: string[] = [];
   let room = MAX_MATCHES;

@@ -2,11 +2,10 @@ import { once } from "node:events";
 import { isIP } from "node:net";
 import { type DetailedPeerCertificate as Certificate, checkServerIdentity, connect } from "node:tls";
 import { countOf } from "../../../evidence/text.js";
-import { formatDuration } from "../../durations.js";
+import { formatDuration, UNIT_MS } from "../../durations.js";
 import { excerpt } from "../shared/format.js";
 import { formatTime } from "../shared/times.js";
 
-const DAY_MS = 86_400_000;
 /** The certificates themselves say these more exactly. */
 const TOLD_OTHERWISE = ["CERT_HAS_EXPIRED", "CERT_NOT_YET_VALID", "ERR_TLS_CERT_ALTNAME_INVALID"];
 const UNKNOWN_ISSUER = "its issuer is unknown here, or the server does not send the intermediate certificate";
@@ -72,7 +71,7 @@ function findDateProblem(certificate: Certificate): string | undefined {
 
 const endOf = (certificate: Certificate) => Date.parse(certificate.valid_to);
 
-const formatDays = (ms: number) => (ms < DAY_MS ? formatDuration(ms) : countOf(Math.floor(ms / DAY_MS), "day"));
+const formatDays = (ms: number) => (ms < UNIT_MS.d ? formatDuration(ms) : countOf(Math.floor(ms / UNIT_MS.d), "day"));
 
 const nameOf = (party: Certificate["subject"] | undefined) =>
   JSON.stringify(excerpt(String(party?.CN ?? party?.O ?? ""), 100));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { UNIT_MS } from "../../durations.js";
 import type { Backend } from "../shared/backend.js";
 import { excerpt, firstOf, formatTable, jsonLines } from "../shared/format.js";
 import { Labels } from "../shared/metrics.js";
@@ -6,7 +7,6 @@ import { formatTime } from "../shared/times.js";
 
 const MAX_ALERTS = 500;
 const MAX_SILENCES = 500;
-const DAY_MS = 86_400_000;
 
 const Time = z.string().transform(Date.parse).pipe(z.number());
 const Annotations = Labels.catch({});
@@ -86,7 +86,7 @@ function formatAlerts(alerts: { state: string; since: string }[], urgent: string
 export async function listSilences(alertmanager: Backend, signal: AbortSignal): Promise<string> {
   const reply = await alertmanager.get("api/v2/silences", {}, SilencesReply, signal);
   // A silence that has just ended explains an alert that has just begun.
-  const recent = reply.filter(({ endsAt }) => endsAt > Date.now() - DAY_MS);
+  const recent = reply.filter(({ endsAt }) => endsAt > Date.now() - UNIT_MS.d);
   if (recent.length === 0) return "No silence holds now, will hold, or ended in the last day.";
   const [shown, more] = firstOf(recent, MAX_SILENCES, "Alertmanager lists the active ones first.");
   const rows = shown.map(({ id, status, matchers, startsAt, endsAt, createdBy, comment }) => [
