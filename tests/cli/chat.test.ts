@@ -85,6 +85,18 @@ it("steers a run with what is typed, and asks a follow-up after its answer", asy
   expect([session.sent(1).at(-1), session.sent(2).at(-1)]).toEqual(["do not restart", "and the disk?"]);
 });
 
+it("masks a credential in a message before it waits in the journal", async () => {
+  const { see, type, server, journal } = await startChat([{ hang: true }]);
+  type("Why?\r");
+  await vi.waitUntil(() => server.requests.length > 0, { timeout: 10_000 });
+  type("/next try postgres://app:hunter2secret@db\r");
+  await see("asked after the answer");
+  const [{ id }] = (await journal.threads()).threads;
+  expect(await (await journal.peek(id)).outside.inbox()).toMatchObject([{ text: "try postgres://app:***@db" }]);
+  type("\x03");
+  await see("It was stopped before its end");
+});
+
 it("stops the run on Ctrl-C, and goes on with the chat", async () => {
   const { see, type, server, ended } = await startChat([{ hang: true }, saying("Still here.")]);
   type("Why?\r");

@@ -1,4 +1,5 @@
 import type { Background } from "../../diagnosis/background/background.js";
+import { maskText } from "../../diagnosis/mask.js";
 import type { Diagnoser, RunOptions } from "../../diagnosis/options.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { messageOf } from "../../errors.js";
@@ -51,7 +52,7 @@ export class Conversation {
   async say(question: string, way: "steer" | "followUp"): Promise<void> {
     const { journal, diagnoser, threadId, by, screen } = this.parts;
     if (!this.#turns) return this.#begin((options) => diagnoser.diagnose({ threadId, question, ...options }));
-    const posted = journal[way](threadId, question, { by });
+    const posted = journal[way](threadId, maskText(question), { by });
     this.#posts.push(posted);
     await posted;
     screen.remark(way === "steer" ? "· the model reads this before its next step" : "· this is asked after the answer");
