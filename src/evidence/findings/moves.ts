@@ -1,5 +1,5 @@
-import type { Series } from "../series/series.js";
-import { findShift, round } from "../series/shift.js";
+import type { Point, Series } from "../series/series.js";
+import { findShift, round, type Shift } from "../series/shift.js";
 import { type Alert, findSubject } from "./alerts.js";
 import type { Citation, Document } from "./document.js";
 
@@ -43,7 +43,7 @@ export function findMovesInSeries(all: readonly Series[], document: Document, qu
     const measure = measureOf(metric);
     // A counter that is not turned into a rate only ever grows.
     if (!measure || /^\w+_(?:total|count|sum|bucket)$/.test(series.labels.__name__ ?? "")) return [];
-    const shift = findShift(series.points);
+    const shift = measure === "success" ? findDrop(series.points) : findShift(series.points);
     if (!shift) return [];
     const { before, after, start, peak } = shift;
     const heading = series.line ? document.cite(series.line, series.name) : citeLabel(document, subject);
@@ -57,6 +57,13 @@ export function findMovesInSeries(all: readonly Series[], document: Document, qu
       quotes: [...(peak.line ? [document.cite(peak.line, String(after))] : []), heading],
     };
   });
+}
+
+/** From 100% to 92% is a small step for successes and a large one for failures, so the failures are what is measured. */
+function findDrop(points: readonly Point[]): Shift | undefined {
+  const best = points.reduce((most, { value }) => Math.max(most, value), 0);
+  const shift = findShift(points.map((point) => ({ ...point, value: best - point.value })));
+  return shift && { ...shift, before: best - shift.before, after: best - shift.after };
 }
 
 const FROM_TO =

@@ -157,7 +157,71 @@ Mar 20 09:00:00 node-b systemd[1]: Reloaded.`;
   });
 });
 
+describe("a node that reports no problem", () => {
+  it("is the suspect when pods of two workloads get no sandbox there", () => {
+    const stuck = {
+      ready: "0/1",
+      status: "ContainerCreating",
+      events: [["FailedCreatePodSandBox", "no addresses left"]],
+    };
+    expect(namesOf(look(cluster({ orders: stuck, search: stuck })).suspects)).toEqual(["node-b"]);
+    expect(namesOf(look(cluster({ orders: stuck })).suspects)).toEqual(["orders"]);
+  });
+
+  it("is the suspect when its ready workloads cannot be reached", () => {
+    const calls = ["orders", "search", "ledger"].map((host) => `ERROR no ${host} today: no route to host`);
+    const files = { ...cluster(), "web.log": log((at) => (at > 100 ? calls[at % 3] : undefined)) };
+    expect(namesOf(look(files).suspects)).toEqual(["node-b"]);
+  });
+});
+
+describe("a workload that is scaled to zero", () => {
+  const parked = (name) => ({
+    ...cluster(),
+    listing: table([
+      ["NAME", "READY", "UP-TO-DATE"],
+      [name, "0/0", "0"],
+    ]),
+  });
+
+  it("is the suspect when another is set to call it", () => {
+    expect(look(parked("ledger")).suspects).toMatchObject([{ name: "ledger", kinds: ["scaled to zero"] }]);
+  });
+
+  it("is no suspect when nobody misses it", () => {
+    expect(look(parked("archive")).suspects).toEqual([]);
+  });
+});
+
 describe("configuration that does not fit together", () => {
+  it.each(["localhost:8080", "10.9.9.9:8080", "search:8080"])("suspects the caller that seeks ledger at %s", (at) => {
+    const files = cluster({ orders: { env: { LEDGER_ADDR: at } } });
+    const failing = log((second) => (second > 100 ? "ERROR the call to ledger timed out" : undefined));
+    expect(look({ ...files, "orders.log": failing }).suspects[0]).toMatchObject({
+      name: "orders",
+      why: expect.stringContaining("LEDGER_ADDR"),
+    });
+    expect(look(files).suspects).toEqual([]);
+  });
+
+  it.each(["orders.log", "web.log"])("suspects whoever cannot resolve a service that exists, as %s tells", (name) => {
+    const failing = log((at) => (at > 100 ? "ERROR lookup ledger on 10.0.0.10:53: i/o timeout" : undefined));
+    expect(namesOf(look({ ...cluster(), [name]: failing }).suspects)).toEqual(["orders"]);
+  });
+
+  it("suspects the caller that seeks a service in the wrong namespace", () => {
+    const files = cluster({ web: { env: { ORDERS_URL: "http://orders:8080", BOOKS_ADDR: "ledger.old.svc:8080" } } });
+    const failing = log((at) => (at > 100 ? "ERROR lookup ledger.old.svc: no such host" : undefined));
+    expect(namesOf(look({ ...files, "web.log": failing }).suspects)).toEqual(["web"]);
+  });
+
+  it("finds the ingress whose backend is missing", () => {
+    const ingress = (backend) =>
+      `Name: gate\nLabels: <none>\nDefault backend: <default>\nRules:\n  shop.test\n    /   web:80 (${backend})`;
+    expect(namesOf(look({ ingress: ingress('<error: services "web" not found>') }).suspects)).toEqual(["gate"]);
+    expect(look({ ingress: ingress("10.0.0.1:8080") }).suspects).toEqual([]);
+  });
+
   it.each([
     ["selector matches no pod", { ledger: { selector: "app=ledgers" } }, "ledger"],
     ["port mismatch", { ledger: { target: "9090/TCP" } }, "ledger"],

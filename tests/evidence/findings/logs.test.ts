@@ -116,6 +116,40 @@ describe("services that call each other", () => {
   });
 });
 
+describe("errors of workloads that are ready", () => {
+  const routine = { ...cluster(), "search.log": from(0, "ERROR no such coupon") };
+
+  it("sets aside plain errors that have always come between successes", () => {
+    expect(look(routine)).toMatchObject({ suspects: [], ruledOut: [{ why: expect.stringContaining("all along") }] });
+  });
+
+  it.each([
+    ["they began later", { "search.log": from(100, "ERROR no such coupon") }],
+    ["nothing succeeds", { "search.log": log(() => "ERROR no such coupon") }],
+    ["they are exceptions", { "search.log": from(0, "ERROR TypeError: price is undefined") }],
+    ["they are a known failure", { "search.log": from(0, "ERROR permission denied") }],
+    ["an alert fires", { alert: '{"alerts": [{"labels": {"service": "web"}}]}' }],
+  ])("keeps them when %s", (_, change) => {
+    expect(namesOf(look({ ...routine, ...change }).suspects)).toEqual(["search"]);
+  });
+
+  it("counts a single new failure for want of memory", () => {
+    const failing = log((at) => (at === 150 ? "ERROR cannot allocate memory" : undefined));
+    expect(namesOf(look({ ...cluster(), "ledger.log": failing }).suspects)).toEqual(["ledger"]);
+  });
+
+  it("follows a failed call through a service that logs nothing", () => {
+    const files = { "web.log": from(100, "ERROR rpc error: bad sum"), "ledger.log": from(100, "ERROR bad sum") };
+    expect(namesOf(look({ ...cluster(), ...files }).suspects)).toEqual(["ledger"]);
+  });
+});
+
+it("knows who failed by the route that was called", () => {
+  const failing = from(100, "ERROR GET /api/billingservice/7 returned 500");
+  const files = { "web.log": failing, "old-eu-billing-service.log": log(), "eu-billing-service.log": log() };
+  expect(namesOf(look(files).suspects)).toEqual(["eu-billing-service"]);
+});
+
 describe("any input", () => {
   const files = {
     ...cluster({ search: { target: "9090/TCP" }, ledger: { ready: "0/1", status: "Error" } }),

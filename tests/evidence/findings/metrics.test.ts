@@ -41,6 +41,14 @@ describe("latency", () => {
   });
 });
 
+it.each([
+  [0.9, ["ledger"]],
+  [0.99, []],
+])("judges a success rate that falls from 1 to %d", (after, expected) => {
+  const rows = Array.from({ length: 40 }, (_, at) => `${START / 1000 + at * 5},${at < 20 ? 1 : after}`);
+  expect(namesOf(look({ "m.csv": ["time,ledger-success_rate", ...rows].join("\n") }).suspects)).toEqual(expected);
+});
+
 describe("Prometheus and alerts", () => {
   it("finds the target that went down", () => {
     const up = (job, until) => ({

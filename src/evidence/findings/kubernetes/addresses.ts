@@ -11,7 +11,7 @@ export interface Address {
 }
 
 const ADDRESS = /^(?:[a-z][a-z\d+:]*:\/\/(?:[^@/]*@)?)?([a-z][a-z\d-]*)((?:\.[a-z\d-]+)*)(?::(\d{2,5}))?(?:[/?].*)?$/;
-const HOST_VARIABLE = /(?:^|_)(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)$/i;
+export const HOST_VARIABLE = /(?:^|_)(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)$/i;
 
 export function findAddresses(cluster: Cluster): Address[] {
   return cluster.workloads.flatMap((caller) =>

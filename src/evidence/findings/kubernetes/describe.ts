@@ -26,6 +26,7 @@ const KINDS: [kind: string, field: RegExp, read: Reader][] = [
   ["persistentvolumeclaim", /^Used By:/, readClaim],
   ["resourcequota", /^Resource\s+Used\s+Hard/, readQuota],
   ["networkpolicy", /^Created on:/, readPolicy],
+  ["ingress", /^Default backend:/, readIngress],
 ];
 
 export function readDescriptions(document: Document): Capture | undefined {
@@ -92,6 +93,7 @@ function readWorkload(object: Field, document: Document): Partial<KubeObject> {
     ...readTemplate(childOf(object, "Pod Template"), document),
     trouble:
       replicas && describeShortfall(Number(available), Number(desired), document.cite(replicas.line), Number(updated)),
+    scaledToZero: replicas?.value.startsWith("0 desired") ? document.cite(replicas.line) : undefined,
   };
 }
 
@@ -163,6 +165,13 @@ function readQuota(quota: Field, document: Document): Partial<KubeObject> {
     return resource ? { resource, used, hard, quote: document.cite(row.line) } : [];
   });
   return { usage };
+}
+
+function readIngress(ingress: Field, document: Document): Partial<KubeObject> {
+  const broken = descendantsOf(childOf(ingress, "Rules")).find((rule) => rule.text.includes("<error: "));
+  return {
+    trouble: broken && { value: broken.text.replace(/.*<error: |>.*/g, ""), quote: document.cite(broken.line) },
+  };
 }
 
 function readPolicy(policy: Field, document: Document): Partial<KubeObject> {

@@ -88,7 +88,10 @@ function readPod(cell: Cell, quote: Citation): Partial<KubeObject> {
 
 function readWorkload(cell: Cell, quote: Citation): Partial<KubeObject> {
   const [ready, desired] = cell("READY").split("/");
-  return { trouble: describeShortfall(Number(ready), Number(desired), quote, Number(cell("UP-TO-DATE") || desired)) };
+  return {
+    trouble: describeShortfall(Number(ready), Number(desired), quote, Number(cell("UP-TO-DATE") || desired)),
+    scaledToZero: desired === "0" ? quote : undefined,
+  };
 }
 
 function readDaemonSet(cell: Cell, quote: Citation): Partial<KubeObject> {

@@ -102,13 +102,15 @@ function readTemplate(template: Place): Partial<KubeObject> {
 
 function readWorkload(workload: Place): Partial<KubeObject> {
   const status = workload.at("status");
-  const wanted = status.at("desiredNumberScheduled").text ?? workload.at("spec", "replicas").text;
+  const replicas = workload.at("spec", "replicas");
+  const wanted = status.at("desiredNumberScheduled").text ?? replicas.text;
   const ready = status.at("numberReady").text ?? status.at("readyReplicas").text ?? 0;
   const failing = status.at("conditions").items.find((condition) => condition.at("status").text === "False");
   // A manifest that was never applied has no status, and is not failing.
   const isLive = Object.keys(status.entries).length > 0;
   return {
     ...readTemplate(workload.at("spec", "template")),
+    scaledToZero: isLive && replicas.text === "0" ? replicas.quote : undefined,
     trouble: isLive
       ? describeShortfall(Number(ready), Number(wanted), (failing?.at("message") ?? status).quote)
       : undefined,

@@ -41,6 +41,8 @@ export interface KubeObject {
   /** Of a pod: the volume claims it mounts. */
   claims?: string[];
   cordoned?: Citation;
+  /** Of a workload that wants no replicas. */
+  scaledToZero?: Citation;
   /** Of a quota. */
   usage?: { resource: string; used: string; hard: string; quote: Citation }[];
   /** Of a network policy: each direction it governs, and whether it lets anything through. */

@@ -94,7 +94,7 @@ const CAUSES: readonly Cause[] = [
     kind: "name not resolved",
     side: "path",
     words:
-      /no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|NXDOMAIN|name or service not known|name ?resolution|(?:not|to) resolve|host not found/i,
+      /no such host|lookup \S+ on \S+:53|UnknownHost|ENOTFOUND|EAI_AGAIN|NXDOMAIN|name or service not known|name ?resolution|(?:not|to) resolve|host not found/i,
     advice: "Resolve the host name in the errors of NAME from where it runs.",
   },
   {

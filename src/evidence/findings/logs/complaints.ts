@@ -5,7 +5,7 @@ import type { Window } from "../read.js";
 import { type Cause, findCause } from "./causes.js";
 import type { Log } from "./log.js";
 import { indexTargets, type Neighbours } from "./targets.js";
-import { type Timing, timePattern } from "./timing.js";
+import { accompaniesWork, type Timing, timePattern } from "./timing.js";
 
 /** One kind of error in one component's log. */
 export interface Complaint {
@@ -25,6 +25,10 @@ export interface Complaint {
   /** Its writer is the data store that the failure is about. */
   isOfStore: boolean;
   hasTrace: boolean;
+  /** A ready workload's own remark on a request, such as "no such coupon": no exception, 5xx or known failure. */
+  isHandled: boolean;
+  /** It has come between successes for as long as there was work. */
+  isRoutine: boolean;
 }
 
 /** A failure's words are near the start of its line, and a bound keeps the search cheap. */
@@ -34,13 +38,15 @@ export const STARTING = /\b(?:start(?:ing|ed)|listening|ready|booting|initiali[s
 /** A line without a level may get its severity from a mild word such as "invalid". That is too little to accuse anyone. */
 const SAYS_FAILURE =
   /(?<![\w-])(?:err(?:or)?s?|fatal|crit\w*|severe|emerg\w*|panic\w*|fail\w*|cannot|can't|unable|could not|[EF]\d{4})(?![\w-])|(?:error|exception)\b(?!-)|\b5\d\d\b|"level":[56]0|错误|失败|异常/i;
+const SAYS_UNHANDLED = /[a-z](?:Error|Exception)\b|\b5\d\d\b|\b(?:fatal|FATAL|panic)/;
 /** On a workload that Kubernetes calls well, errors must recur and go on to count. */
-const LASTING = { count: 5, millis: 3_000 };
+const LASTING = { count: 5, millis: 3_000, burst: 20 };
 
 export function findComplaints(logs: readonly Log[], neighbours: Neighbours, window: Window): Complaint[] {
   const findTarget = indexTargets(logs, neighbours);
   return logs.flatMap((log) => {
-    const hasPassed = judgePassing(log, neighbours.isWell(log.component));
+    const isWell = neighbours.isWell(log.component);
+    const hasPassed = judgePassing(log, isWell);
     return log.patterns.flatMap((pattern): Complaint | [] => {
       const { sample, root, count } = pattern;
       const text = `${sample.gist.slice(0, MAX_TEXT)} ${root?.gist.slice(0, MAX_TEXT) ?? ""}`.trim();
@@ -59,6 +65,8 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         target: target === component ? undefined : target,
         isOfStore: target === component,
         hasTrace: root !== undefined,
+        isHandled: isWell === true && !cause && !root && !target && !SAYS_UNHANDLED.test(text),
+        isRoutine: accompaniesWork(pattern, log),
         gist: pickMessage(told.gist, cause),
         quote: log.document.cite(told.line, cause?.words.exec(told.gist)?.[0]),
       };
@@ -85,7 +93,9 @@ function judgePassing(log: Log, isWell: boolean | undefined) {
   return (pattern: LogPattern, { timing, cause, target, text }: Omit<Complaint, "isLive">): boolean => {
     const { count, firstTime = 0, lastTime = Infinity, lastLine } = pattern;
     const isLasting = count >= LASTING.count && lastTime - firstTime >= LASTING.millis;
-    if (isWell) return timing === "startUp" || !isLasting || /previous/.test(log.document.name);
+    const isGrave =
+      timing === "new" && (count >= LASTING.burst || cause?.side === "resource" || cause?.side === "store");
+    if (isWell) return timing === "startUp" || !(isLasting || isGrave) || /previous/.test(log.document.name);
     const isAtOnce = lastTime - (log.firstTime ?? 0) < 2_000 && !cause && !pattern.root && pattern.severity !== "fatal";
     if (isAtOnce && startedAt > lastLine) return true;
     if (timing !== "startUp" || (isLasting && !showsStart)) return false;

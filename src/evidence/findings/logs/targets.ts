@@ -89,7 +89,17 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
     return soleOf(all.length > 1 ? all.filter((name) => isWell(name) === false) : all);
   }
 
-  return (caller, message, cause) => {
+  /** A gateway's route such as /api/billing-service/invoices says who serves it. */
+  function findRouted(route: string): string[] {
+    const part = route
+      .replaceAll("-", "")
+      .split("/")
+      .find((part) => /.{3}(?:service|svc)$/.test(part));
+    const fitting = names.filter((name) => part && name.replaceAll("-", "").endsWith(part));
+    return fitting.sort((a, b) => a.length - b.length).slice(0, 1);
+  }
+
+  const findNamed: FindTarget = (caller, message, cause) => {
     if (cause?.stores) return findStore(caller, cause);
     if (cause?.side === "own" || cause?.side === "resource") return undefined;
     const text = message.replace(REQUESTER, " ").toLowerCase();
@@ -105,9 +115,20 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
       ...[...text.matchAll(HOST_AND_PORT)].flatMap(([address]) => soleOf(listenersAt(address))),
       ...[...text.matchAll(ADDRESS)].flatMap(([, ip = "", port = ""]) => byHost.get(ip) ?? soleOf(byPort.get(port))),
       ...PRODUCTS.flatMap(([product]) => (cause && text.includes(product) ? findProduct(product) : [])),
+      ...(cause?.kind === "call failed" ? (text.match(ROUTE) ?? []).flatMap(findRouted) : []),
       ...(cause ? words.map((word) => callees.find((name) => isAbout(word, name))) : []),
     ];
     return found.find((name) => name !== undefined && name !== caller);
+  };
+
+  const resolvable = new Set(cluster.all("service").flatMap(({ name, ip }) => (ip === "None" ? [] : name)));
+  return (caller, message, cause) => {
+    const named = findNamed(caller, message, cause);
+    if (cause?.kind !== "name not resolved" || !named || !resolvable.has(named)) return named;
+    // A service's name resolves whatever its pods do, so the fault lies with whoever looked it up.
+    const env = cluster.workloads.find(({ name }) => name === caller)?.template?.env;
+    if (env?.some(({ value }) => value.includes(named))) return undefined;
+    return calleesOf(caller).find((callee) => calleesOf(callee).includes(named));
   };
 }
 

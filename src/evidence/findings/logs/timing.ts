@@ -5,9 +5,9 @@ import type { Log } from "./log.js";
 /**
  * When a pattern occurred. `outside`: not in the window. `constant`: as often before the window as in it.
  * `startUp`: only as the log began. `stopped`: for a while, and no longer. `throughout`: from the start on.
- * `new`: it began after a time without it.
+ * `new`: it began after a time without it. `routine`: a harmless part of its work, as far as all sources show.
  */
-export type Timing = "outside" | "constant" | "startUp" | "stopped" | "throughout" | "new";
+export type Timing = "outside" | "constant" | "startUp" | "stopped" | "throughout" | "new" | "routine";
 
 const START_UP_MILLIS = 180_000;
 /** A log must go on for this many lines to show that something has ended. */
@@ -43,4 +43,14 @@ export function timePattern(pattern: LogPattern, log: Log, { since, until = Infi
   if (earlier < Math.max(BASELINE_MILLIS.least, Math.min(BASELINE_MILLIS.enough, later / 10))) return "throughout";
   const speedUp = inside / later / (before / earlier);
   return speedUp > 3 ? "new" : "constant";
+}
+
+/** Whether it began about when the log's ordinary work did, and that work went on beside it. */
+export function accompaniesWork({ firstLine, lastLine, count }: LogPattern, { patterns }: Log): boolean {
+  const interval = (lastLine - firstLine) / count;
+  const work = patterns.filter(
+    (other) =>
+      other.count >= count / 2 && other.lastLine >= lastLine - 3 * interval && !/error|fatal/.test(other.severity),
+  );
+  return work.length > 0 && work.every((other) => other.firstLine >= firstLine - 3 * interval);
 }

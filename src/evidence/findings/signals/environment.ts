@@ -1,13 +1,39 @@
-import type { Address } from "../kubernetes/addresses.js";
+import { type Address, HOST_VARIABLE } from "../kubernetes/addresses.js";
+import type { Workload } from "../kubernetes/cluster.js";
 import type { Scene } from "../scene.js";
 import type { Signal } from "../signal.js";
 
 /** Addresses in a workload's environment that no service answers. */
 export function checkEnvironment(scene: Scene): Signal[] {
   if (scene.cluster.all("service").length === 0) return [];
-  return scene.addresses.flatMap((address) =>
-    address.service ? checkPort(address, scene) : checkHost(address, scene),
-  );
+  return [
+    ...scene.addresses.flatMap((address) => (address.service ? checkPort(address, scene) : checkHost(address, scene))),
+    ...scene.cluster.workloads.flatMap((caller) => checkDetours(caller, scene)),
+  ];
+}
+
+/** A variable that is named after one service and leads elsewhere, while calls meant for that service fail. */
+function checkDetours(caller: Workload, { cluster, addresses, complaints, isWell }: Scene): Signal[] {
+  return (caller.template?.env ?? []).flatMap((variable): Signal | [] => {
+    const { name, value, quote } = variable;
+    if (!HOST_VARIABLE.test(name) || !/^\w/.test(value)) return [];
+    if (addresses.some((address) => address.variable === variable && !address.service)) return [];
+    const stem = name.replace(HOST_VARIABLE, "").replaceAll("_", "").toLowerCase();
+    const meant = cluster.all("service").find((service) => service.name.replaceAll("-", "") === stem);
+    const host = value.replace(/^.*(?:\/\/|@)|[:/].*/g, "");
+    if (!meant || host === meant.ip || host.split(".")[0] === meant.name) return [];
+    const callee = cluster.selectedBy(meant).find((workload) => workload !== caller && isWell(workload.name));
+    const complaint = complaints.find(({ isLive, target }) => isLive && callee && target === callee.name);
+    if (!complaint) return [];
+    return {
+      name: caller.name,
+      grade: "misconfigured",
+      kind: "wrong address",
+      why: `${name} of ${caller.name} names ${host} and not the service ${meant.name}, and those calls fail.`,
+      evidence: [quote, complaint.quote],
+      nextStep: `Check that ${name} of ${caller.name} should not name ${meant.name}.`,
+    };
+  });
 }
 
 function checkHost({ caller, variable, host, port }: Address, scene: Scene): Signal[] {

@@ -9,15 +9,18 @@ import { brief } from "./recency.js";
 const WHY_NOT: Partial<Record<Timing, string>> = {
   outside: "outside the time window",
   constant: "no more often than before the time window",
+  routine: "between successes all along, while it is ready and nothing else complains",
   startUp: "only at the start of its log",
 };
 
 /** Errors in logs. Each counts against its writer, and a failed call also against the one that was called. */
 export function checkLogs(scene: Scene): Signal[] {
-  // Wordings of one failure are one signal, so that the quotes show each failure before any twice.
-  const alike = groupBy(scene.complaints, (c) =>
-    [c.component, c.isLive, c.target, c.cause?.kind ?? wordsOf(c)].join("\n"),
+  const isQuiet = scene.alerts.length === 0 && scene.complaints.every((c) => !c.isLive || (c.isHandled && c.isRoutine));
+  const judged = scene.complaints.map(
+    (c): Complaint => (isQuiet && c.isLive ? { ...c, isLive: false, timing: "routine" } : c),
   );
+  // Wordings of one failure are one signal, so that the quotes show each failure before any twice.
+  const alike = groupBy(judged, (c) => [c.component, c.isLive, c.target, c.cause?.kind ?? wordsOf(c)].join("\n"));
   const throwers = scene.complaints.filter((c) => c.isLive && c.hasTrace && !c.cause).map((c) => c.component);
   return [...alike.values()].flatMap((complaints) => {
     const [commonest] = complaints.sort((a, b) => b.count - a.count);
@@ -52,12 +55,14 @@ function findCallees({ component, cause, target, hasTrace }: Complaint, scene: S
   if (cause.kind === "disk full") return scene.disks.map((disk) => disk.name);
   if (cause.side !== "path" && cause.side !== "callee") return [];
   const callees = scene.calleesOf(component);
-  return callees.length === 0 && cause.kind === "call failed" ? throwers : callees;
+  if (cause.kind !== "call failed") return callees;
+  // An error may be passed up by a service that logs nothing itself.
+  return callees.length === 0 ? throwers : [...callees, ...callees.flatMap(scene.calleesOf)];
 }
 
-function gradeOf({ isLive, timing, cause, target, isOfStore }: Complaint): Grade {
+function gradeOf({ isLive, timing, cause, target, isOfStore, isHandled, isRoutine }: Complaint): Grade {
   if (!isLive) return "noise";
-  if (timing === "startUp" || timing === "stopped") return "errors";
+  if (timing === "startUp" || timing === "stopped" || (isHandled && isRoutine)) return "errors";
   if (cause?.side === "store" && isOfStore && !target) return "refusing";
   if (cause?.side === "resource") return "saturated";
   return timing === "new" ? "newErrors" : "errors";

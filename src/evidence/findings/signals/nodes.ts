@@ -6,10 +6,34 @@ import { brief } from "./recency.js";
 
 /** A workload's own faults, which say nothing about where it runs. */
 const NOT_THE_NODE = /Image|Config/;
+const OF_THE_NODE = /^(?:FailedCreatePodSandBox|NetworkNotReady)$/;
 
 /** Nodes that report a problem, that hold most of the failing pods, or that were closed to pods which now wait. */
-export function checkNodes({ cluster }: Scene): Signal[] {
-  return [...findUnwell(cluster), ...findCommonGround(cluster), ...findCordoned(cluster)];
+export function checkNodes(scene: Scene): Signal[] {
+  const { cluster } = scene;
+  return [...findUnwell(cluster), ...findCommonGround(cluster), ...findCutOff(scene), ...findCordoned(cluster)];
+}
+
+/** Several workloads are ready and yet cannot be reached, and they are most of what one node runs. */
+function findCutOff({ cluster, complaints, isWell, nodesOf }: Scene): Signal[] {
+  const failed = complaints.flatMap(({ isLive, cause, target, quote }) =>
+    isLive && cause?.kind === "cannot connect" && target && isWell(target) ? { target, quote } : [],
+  );
+  const targets = unique(failed.map(({ target }) => target));
+  const [name, ...others] = unique(targets.flatMap(nodesOf));
+  const here = cluster.workloads.filter((workload) => name && nodesOf(workload.name).includes(name)).length;
+  if (!name || others.length > 0 || targets.length < Math.max(3, here / 2) || here === cluster.workloads.length)
+    return [];
+  return [
+    {
+      name,
+      grade: "sharedHost",
+      kind: "cut off",
+      why: `${targets.join(", ")} are ready but cannot be reached, and all run on ${name}.`,
+      evidence: failed.slice(0, 3).map(({ quote }) => quote),
+      nextStep: `Check the routes, firewall and network plugin of ${name}.`,
+    },
+  ];
 }
 
 function findUnwell(cluster: Cluster): Signal[] {
@@ -34,9 +58,13 @@ function findCommonGround(cluster: Cluster): Signal[] {
     const here = placed.filter((pod) => pod.node === name).length;
     const elsewhere = placed.length - here;
     const failsAlone = elsewhere > 0 && (failing.length - pods.length) / elsewhere <= 0.1;
-    if (workloads.length < 3 || pods.length < here / 2 || !failsAlone) return [];
     const names = new Set(pods.map((pod) => pod.name));
     const warning = cluster.events.find((event) => event.warning && names.has(event.name));
+    // Pods that already run do not notice that their node can start no more.
+    const isEnough = OF_THE_NODE.test(warning?.reason ?? "")
+      ? workloads.length >= 2
+      : workloads.length >= 3 && pods.length >= here / 2;
+    if (!isEnough || !failsAlone) return [];
     return {
       name,
       grade: "platform",

@@ -60,7 +60,7 @@ function judge(move: Move, isSlow: boolean, isBusy: boolean): Verdict | undefine
     case "disk":
       return isNearlyFull(move) ? ["saturated", "is running out of disk"] : undefined;
     case "success":
-      return after < before * 0.85 ? ["newErrors", "fails more requests"] : undefined;
+      return after < before * 0.95 ? ["newErrors", "fails more requests"] : undefined;
     case "errors":
       return factor >= 5 && after >= 0.01 ? ["newErrors", "fails more requests"] : undefined;
     default:

@@ -16,7 +16,25 @@ export function checkServices(scene: Scene): Signal[] {
     }),
     ...cluster.workloads.flatMap((workload) => checkIsolation(workload, scene)),
   ];
-  return [...mismatches, ...cluster.all("endpoints").flatMap((endpoints) => checkEndpoints(endpoints, scene))];
+  return [
+    ...mismatches,
+    ...cluster.all("endpoints").flatMap((endpoints) => checkEndpoints(endpoints, scene)),
+    ...cluster.all("ingress").flatMap(checkIngress),
+  ];
+}
+
+function checkIngress({ name, trouble }: KubeObject): Signal[] {
+  if (!trouble) return [];
+  return [
+    {
+      name,
+      grade: "misconfigured",
+      kind: "no backend",
+      why: `Ingress ${name} routes to a backend that is not there: ${trouble.value}.`,
+      evidence: [trouble.quote],
+      nextStep: `Compare the backends of ingress ${name} with kubectl get services.`,
+    },
+  ];
 }
 
 /** Shows a wrong selector or port name even where the capture holds no labels. */

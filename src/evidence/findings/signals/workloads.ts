@@ -26,8 +26,29 @@ export function checkWorkloads(scene: Scene): Signal[] {
   return scene.cluster.workloads.flatMap((workload) => {
     const signals = workload.pods.flatMap((pod) => checkPod(workload, pod, scene) ?? []);
     const hasFailingPod = workload.pods.some((pod) => pod.trouble);
-    return [...(hasFailingPod ? [] : checkReplicas(workload)), ...signals];
+    return [...(hasFailingPod ? [] : checkReplicas(workload)), ...checkScale(workload, scene), ...signals];
   });
+}
+
+/** Many workloads are parked on purpose, so one counts only when it is missed or was just scaled down. */
+function checkScale(workload: Workload, { cluster, complaints, alerts, calleesOf }: Scene): Signal[] {
+  const { name, controller, events } = workload;
+  if (!controller?.scaledToZero) return [];
+  const isMissed =
+    complaints.some(({ isLive, target }) => isLive && target === name) ||
+    alerts.some(({ subject }) => subject === name);
+  const scaling = events.find((event) => event.reason === "ScalingReplicaSet" && isCurrent(event.secondsAgo));
+  if (!isMissed && !scaling && !cluster.workloads.some((other) => calleesOf(other.name).includes(name))) return [];
+  return [
+    {
+      name,
+      grade: isMissed ? "down" : "odd",
+      kind: "scaled to zero",
+      why: `${name} is scaled to zero replicas.`,
+      evidence: [controller.scaledToZero, ...(scaling ? [scaling.quote] : [])],
+      nextStep: `If that is not intended: kubectl scale ${controller.kind} ${name} --replicas=1${inNamespace(workload)}`,
+    },
+  ];
 }
 
 function checkReplicas(workload: Workload): Signal[] {
