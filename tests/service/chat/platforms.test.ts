@@ -98,7 +98,8 @@ describe.each(["slack", "feishu"])("%s", (name) => {
       platform.setDown(true);
       expect(await platform.say(text, { thread: "1" })).toMatchObject({ acknowledged: false });
       platform.setDown(false);
-      await eventually(platform.connections).toBe(1);
+      // The platform sees the connection before the SDK listens on it.
+      await eventually(() => logs.filter((line) => line.includes("Connected to"))).toHaveLength(texts.length + 1);
       expect(await platform.redeliver()).toEqual([true]);
     }
     expect(texts).toEqual(["first", "second"]);
