@@ -69,7 +69,8 @@ install_conda() {
 install_debian
 install_conda
 
-# Grafana publishes its MCP server on PyPI. This is the version that config/presets/grafana.yaml starts.
+# The MCP servers, from their makers, in the versions that config/presets/ starts.
+npm install --global --prefix "$prefix" --no-audit --no-fund --loglevel=error kubernetes-mcp-server@0.0.67
 UV_TOOL_DIR=$prefix/uv-tools UV_TOOL_BIN_DIR=$prefix/bin "$prefix/bin/uv" tool install -q mcp-grafana==2.1.1
 
 # A Python caller of the service's messages route.

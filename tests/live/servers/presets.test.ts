@@ -1,8 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { resolve } from "node:path";
-import installed from "kubernetes-mcp-server/package.json" with { type: "json" };
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { createDiagnoser } from "../../../src/diagnosis.js";
 import { createAgent } from "../../../src/index.js";
@@ -41,7 +40,7 @@ async function open(server, env) {
 const launchOf = (preset) => resolveServers({ it: { preset } }, {}).it.args.join(" ");
 
 describe("the kubernetes preset", () => {
-  const server = { preset: "kubernetes", command: resolve("node_modules/.bin/kubernetes-mcp-server") };
+  const server = { preset: "kubernetes", command: findProgram("kubernetes-mcp-server") };
   const PASSWORD = "a-value-of-the-secret";
   const PODS = "/api/v1/namespaces/shop/pods";
   let cluster;
@@ -67,7 +66,8 @@ describe("the kubernetes preset", () => {
   afterAll(() => cluster?.stop());
 
   it("starts the version that is tested here", () => {
-    expect(launchOf("kubernetes")).toContain(`kubernetes-mcp-server@${installed.version} `);
+    const installed = execFileSync(server.command, ["--version"], { encoding: "utf8" }).match(/\d+\.\d+\.\d+/)[0];
+    expect(launchOf("kubernetes")).toContain(`kubernetes-mcp-server@${installed} `);
   });
 
   it("reads the cluster in mode read_only, and names no tool or argument that the server lacks", async () => {
