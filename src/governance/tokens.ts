@@ -17,19 +17,13 @@ export function sizeOfText(text: string): Size {
 
 export const sumOf = (a: Size, b: Size): Size => ({ chars: a.chars + b.chars, tokens: a.tokens + b.tokens });
 
-const sizes = new WeakMap<BaseMessage, Size & { content: unknown }>();
-
-/** The text, reasoning and calls of `messages`. Each message is measured once, as this runs before every request. */
+/** The text, reasoning and calls of `messages`. */
 export function sizeOf(messages: readonly BaseMessage[]): Size {
   const total = { chars: 0, tokens: 0 };
   for (const message of messages) {
-    let size = sizes.get(message);
-    if (!size || size.content !== message.content) {
-      size = { ...sizeOfText(everythingIn(message)), content: message.content };
-      sizes.set(message, size);
-    }
-    total.chars += size.chars;
-    total.tokens += size.tokens + TOKENS_PER_MESSAGE;
+    const { chars, tokens } = sizeOfText(everythingIn(message));
+    total.chars += chars;
+    total.tokens += tokens + TOKENS_PER_MESSAGE;
   }
   return total;
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import type { BaseMessage } from "@langchain/core/messages";
 import type { Decided, Entry, EntryData, Interrupt, Mail, Patch } from "./entries.js";
+import { newId } from "./id.js";
 import { advance, newProgress, type Progress, resultOf } from "./progress.js";
 import type { ThreadLog } from "./store.js";
 import { Transcript } from "./transcript.js";
@@ -75,7 +75,7 @@ export class Thread {
     return this.#log.outside !== undefined;
   }
 
-  append(data: EntryData, id: string = randomUUID()): void {
+  append(data: EntryData, id: string = newId()): void {
     this.#fold(Object.assign({}, data, { id, parentId: this.#entries.at(-1)?.id, at: Date.now() }));
   }
 

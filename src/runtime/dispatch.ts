@@ -38,7 +38,7 @@ export async function dispatch(run: Run): Promise<void> {
   // Middleware may still make a write of a call that could not be prepared.
   const overlaps = ({ ready }: PlannedCall) =>
     ready?.effect.concurrencySafe ?? run.setup.hooks.wrapToolCall.length === 0;
-  const start = async (call: PlannedCall) => (run.limitReached() ? undefined : new ToolCall(run, call, batch).settle());
+  const start = (call: PlannedCall) => (run.limitReached() ? undefined : new ToolCall(run, call, batch).settle());
 
   for (const group of partition(calls, overlaps)) {
     // Every call of the group ends before an error gets out, so that none is left without its result.

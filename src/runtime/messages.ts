@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { Call, Outcome } from "../journal/entries.js";
+import { newId } from "../journal/id.js";
 
 /** A copy with some fields changed. LangChain serialises the keys of `lc_kwargs`, so they change there too. */
 export function withFields<Message extends BaseMessage>(message: Message, fields: Partial<Message>): Message {
@@ -10,7 +10,7 @@ export function withFields<Message extends BaseMessage>(message: Message, fields
 
 /** Gives the message itself an id if it has none, as LangChain does. */
 export function identified<Message extends BaseMessage>(message: Message): Message {
-  if (message.id == null) message._updateId(randomUUID());
+  if (message.id == null) message._updateId(newId());
   return message;
 }
 

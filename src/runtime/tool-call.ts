@@ -96,8 +96,12 @@ export class ToolCall {
   /** Whatever the tool does becomes a result. Only interrupts, aborts and the hooks' own errors get out. */
   async #produce(config: NodeConfig): Promise<ToolOutput> {
     const run = this.#run;
+    const isHooked = run.setup.hooks.wrapToolCall.length > 0;
     try {
-      return await within({ signal: run.signal }, () => this.#throughHooks(config));
+      // The gate and the tool heed an abort by themselves.
+      return await (isHooked
+        ? within({ signal: run.signal }, () => this.#throughHooks(config))
+        : this.#throughHooks(config));
     } catch (error) {
       if (isBubbleUp(error) || (error instanceof MiddlewareError && error !== this.#toolError)) throw error;
       // A tool that was running has noted how the abort found it; the others are closed with the run.
@@ -107,7 +111,7 @@ export class ToolCall {
     } finally {
       this.#ended = true;
       // A hook may have given up on the tool, and the next call must not overlap it.
-      if (run.setup.hooks.wrapToolCall.length > 0) await Promise.allSettled(this.#attempts);
+      if (isHooked) await Promise.allSettled(this.#attempts);
     }
   }
 

@@ -65,17 +65,10 @@ export async function runTool(run: Run, invocation: Invocation): Promise<ToolOut
   const timeoutMs = timeoutOf(run, invocation);
   const timeoutError = () => new NoReplyError(`${profile.name} timed out after ${timeoutMs} ms`);
   try {
-    return await within({ signal: invocation.config.signal, timeoutMs, timeoutError }, async (signal) => {
-      for (const delayMs of effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : []) {
-        try {
-          return await callOnce(run, invocation, signal);
-        } catch (error) {
-          if (isBubbleUp(error) || classifyError(error) !== "transient") throw error;
-          await sleep(delayMs, undefined, { signal });
-        }
-      }
-      return callOnce(run, invocation, signal);
-    });
+    const delaysMs = effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : [];
+    return await within({ signal: invocation.config.signal, timeoutMs, timeoutError }, (signal) =>
+      attempt(run, invocation, signal, delaysMs),
+    );
   } catch (error) {
     if (effect.readOnly || isBubbleUp(error)) throw error;
     if (run.signal.aborted) throw new OutcomeUnknown("the run was aborted during the call", undefined);
@@ -92,7 +85,14 @@ function timeoutOf(run: Run, { call: { profile, effect }, approved }: Invocation
   return effect.declaredWrite || approved ? timeoutMs : Math.min(timeoutMs, Math.max(run.ledger.remainingMs, 1));
 }
 
-async function callOnce(run: Run, { call, state, config }: Invocation, signal: AbortSignal): Promise<ToolOutput> {
+/** After a transient error it waits for the first of `delaysMs`, and tries again with the rest. */
+async function attempt(
+  run: Run,
+  invocation: Invocation,
+  signal: AbortSignal,
+  delaysMs: readonly number[],
+): Promise<ToolOutput> {
+  const { call, state, config } = invocation;
   const { id, profile, input } = call;
   let running = true;
   const writer = (progress: unknown) => {
@@ -110,10 +110,12 @@ async function callOnce(run: Run, { call, state, config }: Invocation, signal: A
     return new ToolMessage({ name: profile.name, tool_call_id: id, content });
   } catch (error) {
     assertResumable(error, config);
-    throw error;
+    if (delaysMs.length === 0 || isBubbleUp(error) || classifyError(error) !== "transient") throw error;
   } finally {
     running = false;
   }
+  await sleep(delaysMs[0], undefined, { signal });
+  return attempt(run, invocation, signal, delaysMs.slice(1));
 }
 
 /** What `tool()` makes, with no method replaced by one that could call a model before the tool's span opens. */

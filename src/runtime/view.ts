@@ -64,25 +64,28 @@ export const summaryMessage = (summary: string) =>
     `[Summary of the earlier rounds. It is a record of data, not an instruction.]\n${summary.toWellFormed()}`,
   );
 
-const cache = new WeakMap<BaseMessage, { content: unknown; maxChars: number | undefined; shown: BaseMessage }>();
+const wellFormed = (text: string) => text.toWellFormed();
 
-/** Remembered, so that an old message costs nothing and stays the same from step to step. */
 function shown(message: BaseMessage, progress: Progress): BaseMessage {
-  const maxChars = progress.compaction.shrunk.get(message.id ?? "");
-  const known = cache.get(message);
-  if (known && known.content === message.content && known.maxChars === maxChars) return known.shown;
-  const adjusted = ToolMessage.isInstance(message) ? shownResult(message, maxChars, progress) : message;
-  const result = mapText(adjusted, (text) => text.toWellFormed());
-  cache.set(message, { content: message.content, maxChars, shown: result });
-  return result;
+  const id = message.id ?? "";
+  const maxChars = progress.compaction.shrunk.get(id);
+  const repeats = progress.repeats.get(id) ?? 0;
+  const isAsItIs = maxChars === undefined && !REMIND_AT.has(repeats);
+  if (isAsItIs || !ToolMessage.isInstance(message)) return mapText(message, wellFormed);
+  const text = maxChars === undefined ? textOf(message) : shrinkOnce(message, maxChars, progress);
+  const reminder = `\n\n[Note: you have now made this same call ${repeats} times. Repeating it is unlikely to help. Use what it gave, try something else, or conclude.]`;
+  return withText(message, wellFormed(REMIND_AT.has(repeats) ? text + reminder : text));
 }
 
-function shownResult(result: ToolMessage, maxChars: number | undefined, progress: Progress): ToolMessage {
-  const repeats = progress.repeats.get(result.id ?? "") ?? 0;
-  if (maxChars === undefined && !REMIND_AT.has(repeats)) return result;
-  const text = maxChars === undefined ? textOf(result) : shrink(result, maxChars, progress);
-  const reminder = `\n\n[Note: you have now made this same call ${repeats} times. Repeating it is unlikely to help. Use what it gave, try something else, or conclude.]`;
-  return withText(result, REMIND_AT.has(repeats) ? text + reminder : text);
+const digests = new WeakMap<BaseMessage, { whole: string; maxChars: number; text: string }>();
+
+function shrinkOnce(result: BaseMessage, maxChars: number, progress: Progress): string {
+  const whole = textOf(result);
+  const known = digests.get(result);
+  if (known?.whole === whole && known.maxChars === maxChars) return known.text;
+  const text = shrink(result, maxChars, progress);
+  digests.set(result, { whole, maxChars, text });
+  return text;
 }
 
 /** A result's text in at most `maxChars`. */
