@@ -28,4 +28,10 @@ check() (
 tarball=$scratch/$(cd "$project" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
 "$project/node_modules/.bin/publint" --strict "$tarball"
 check from-tarball "$tarball"
-check from-git "git+file://$project"
+
+# A repository of the files as they are now, committed or not.
+snapshot() { git --git-dir "$scratch/repository.git" -c user.name=check -c user.email=check@example.com "$@"; }
+snapshot init --quiet --bare
+snapshot -C "$project" --work-tree . add --all
+snapshot -C "$project" --work-tree . commit --quiet --message snapshot
+check from-git "git+file://$scratch/repository.git"
