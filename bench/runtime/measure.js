@@ -6,6 +6,13 @@ import { SUBJECTS } from "./subjects.js";
 const [subject, json] = process.argv.slice(2);
 const { steps, calls, runs = 1, repeats = 1, warmUpRuns = 0, modelMs = 0, toolMs = [], ...rest } = JSON.parse(json);
 
+const { fetch } = globalThis;
+globalThis.fetch = (target, options) => {
+  if (String(target).startsWith(rest.url)) return fetch(target, options);
+  console.error(`${subject} wants ${target}, which is not the benchmark's server.`);
+  process.exit(1);
+};
+
 let callsRun = 0;
 const line = "2026-01-01T00:00:00Z INFO request served in 12 ms by worker 3\n";
 

@@ -4,7 +4,9 @@
 async function langchainModel({ url, streaming, reply }) {
   if (url) {
     const { ChatOpenAI } = await import("@langchain/openai");
-    return new ChatOpenAI({ model: "bench", apiKey: "bench", streaming, configuration: { baseURL: url } });
+    // A listener makes it stream. With `streaming: true` it would download a tokenizer to count with.
+    const callbacks = streaming && [{ name: "listener", lc_prefer_streaming: true }];
+    return new ChatOpenAI({ model: "bench", apiKey: "bench", callbacks, configuration: { baseURL: url } });
   }
   const { BaseChatModel } = await import("@langchain/core/language_models/chat_models");
   const { AIMessage } = await import("@langchain/core/messages");

@@ -26,6 +26,10 @@ interface Agent {
 
 export const MAX_QUESTION_CHARS = 10_000;
 
+/** A mask can be longer than what it hides, and a stored question is checked again when its turn comes. */
+export const isTooLong = (question: string): boolean =>
+  question.length > MAX_QUESTION_CHARS || maskText(question).length > MAX_QUESTION_CHARS;
+
 export async function diagnose(agent: Agent, request: InternalRequest): Promise<Report> {
   const { threadId = randomUUID(), permissions, limits, history } = request;
   const incident = incidentOf(request);
@@ -107,7 +111,7 @@ function setupFor({ params, setup }: Agent, { overrides, onEvent }: Job): Setup 
 
 /** Throws for a request that cannot be run. */
 export function incidentOf({ question = "", alerts = [], since, until, runbook, guest }: InternalRequest): Incident {
-  if (question.length > MAX_QUESTION_CHARS) {
+  if (isTooLong(question)) {
     const limit = countOf(MAX_QUESTION_CHARS, "character");
     throw new UserFixableError(`The question is over ${limit}. Give a log as a source, not in the question.`);
   }

@@ -20,21 +20,26 @@ const HOUR = UNIT_MS.h;
 const YEAR_LAST = /(?<!\d)\d\d?([-/.])\d\d?\1\d{2,4}(?!\d)/;
 const KNOWN_ENDING = /(?:\d|\d ?(?:Z|UTC|GMT|[AP]M))$/i;
 
-/** The given ends, else an hour on each side of the first alert's start. Undefined when neither says anything. */
+/** The given ends, else an hour on each side of when the alerts began. Undefined when neither says anything. */
 export function windowOf(
   { since, until, alerts = [] }: { since?: Moment; until?: Moment; alerts?: readonly Alert[] },
   now = Date.now(),
 ): Window | undefined {
-  const [start] = alerts.flatMap(({ startsAt = "" }) => Date.parse(startsAt) || []).sort((a, b) => a - b);
-  if (since === undefined && until === undefined) {
-    if (start === undefined) return undefined;
-    const isOpen = start < now && now < start + HOUR;
-    return { since: start - HOUR, until: isOpen ? now : start + HOUR, isOpen };
-  }
+  if (since === undefined && until === undefined) return windowAround(alerts, now);
   const end = until === undefined ? now : timeOf("until", until, now);
   const beginning = since === undefined ? 0 : timeOf("since", since, now);
   if (beginning < end) return { since: beginning, until: end, isOpen: until === undefined };
   throw new UserFixableError(`The window is empty: since (${spell(beginning)}) is not before until (${spell(end)}).`);
+}
+
+/** An alert that has fired for hours must not draw the look away from one that has just begun. */
+function windowAround(alerts: readonly Alert[], now: number): Window | undefined {
+  const starts = alerts.flatMap(({ startsAt = "" }) => Date.parse(startsAt) || []).sort((a, b) => a - b);
+  const newest = starts.at(-1);
+  if (newest === undefined) return undefined;
+  const first = starts.find((start) => start >= newest - HOUR) ?? newest;
+  const isOpen = newest < now && now < newest + HOUR;
+  return { since: first - HOUR, until: isOpen ? now : newest + HOUR, isOpen };
 }
 
 function timeOf(name: string, moment: Moment, now: number): number {

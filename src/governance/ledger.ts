@@ -108,14 +108,17 @@ function usedOf(budget: BudgetUse["budget"], { progress, elapsedMs }: Thread): n
   return { maxTokens: totalTokens, maxCostUsd: costUsd, maxDurationMs: elapsedMs }[budget];
 }
 
-function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices?: Prices): number | undefined {
-  if (!prices) return undefined;
+/** The price of the first of these names for one model that has one. */
+export function priceOf(models: readonly string[], prices: Prices): Prices[string] | undefined {
   const undated = models.map((model) => model.replace(/-(\d{4}-\d\d-\d\d|\d{4}|\d{8})$/, ""));
   const listed = Object.entries(prices);
-  const [, price] =
-    [...models, ...undated, "*"]
-      .map((model) => listed.find(([name]) => name === model || name.endsWith(`:${model}`)))
-      .find(Boolean) ?? [];
+  return [...models, ...undated, "*"]
+    .map((model) => listed.find(([name]) => name === model || name.endsWith(`:${model}`))?.[1])
+    .find(Boolean);
+}
+
+function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices?: Prices): number | undefined {
+  const price = prices && priceOf(models, prices);
   if (!price) return undefined;
   const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
   return (input + outputTokens * price.output) / 1e6;

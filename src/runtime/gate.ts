@@ -88,7 +88,7 @@ function doubtAbout({ root }: Run, { profile, effect }: ReadyCall): string | und
   if (uncertainTools.has(profile.name)) return `The outcome of an earlier call of ${profile.name} is unknown.`;
   // A sub-agent's own calls come here too.
   const writes = !effect.readOnly && !isDelegate(profile.tool);
-  return guarded && writes ? "Someone who may not approve writes started or steered this run." : undefined;
+  return guarded && writes ? "Someone who may not approve writes has had a say in this run." : undefined;
 }
 
 export async function refuseIfHeld(run: Run, { id, profile, input }: ReadyCall): Promise<Failure | undefined> {

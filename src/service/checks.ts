@@ -3,6 +3,7 @@ import { findByName } from "../diagnosis/runbooks/find.js";
 import { loadRunbooks } from "../diagnosis/runbooks/load.js";
 import { messageOf, UserFixableError } from "../errors.js";
 import { truncate } from "../evidence/text.js";
+import { priceOf } from "../governance/ledger.js";
 import { checkLimits } from "../governance/limits.js";
 import type { Settings } from "../settings/load.js";
 import { askOf } from "./schedules/schedules.js";
@@ -10,14 +11,17 @@ import type { Ask } from "./store/case.js";
 
 /** Throws now for what would else fail at night. Returns the same check for the requests that come later. */
 export async function checkSettings({
+  model = "",
   service,
   schedules = {},
   prices,
   runbooks,
 }: Settings): Promise<(ask: Ask) => void> {
-  if (service?.maxCostUsdPerDay !== undefined && Object.keys(prices).length === 0) {
+  const name = model.slice(model.indexOf(":") + 1);
+  const isPriced = name ? priceOf([name], prices) : Object.keys(prices).length > 0;
+  if (service?.maxCostUsdPerDay !== undefined && !isPriced) {
     throw new UserFixableError(
-      "service.maxCostUsdPerDay needs prices. Add those of the model, or use maxTokensPerDay.",
+      `service.maxCostUsdPerDay needs prices. Add those of ${name || "the model"}, or use maxTokensPerDay.`,
     );
   }
   const { all } = await loadRunbooks(runbooks);

@@ -17,6 +17,8 @@ it.each([
   [{ since: "2026-03-20 11:30", until: "now" }, [30, 0]],
   [{ alerts: [alertAt(5), alertAt(10)] }, [70, 0]],
   [{ alerts: [alertAt(300)] }, [360, 240]],
+  [{ alerts: [alertAt(300), alertAt(1)] }, [61, 0]],
+  [{ alerts: [alertAt(300), alertAt(250)] }, [360, 190]],
   [{ since: "5m", alerts: [alertAt(300)] }, [5, 0]],
 ])("reads %j as so many minutes ago: %j", (request, expected) => {
   expect(minutesAgo(request)).toEqual(expected);

@@ -117,12 +117,14 @@ describe("acting", () => {
     expect(first.restarted).toEqual(["orders"]);
   });
 
-  it("tells the model why a call was rejected", async () => {
-    const { ask, waiting, ended, post, paced, restarted } = await serveRestart();
+  it("tells the model why a call was rejected, and stores no credential of that", async () => {
+    const { ask, waiting, ended, post, paced, restarted, entries } = await serveRestart();
     const id = await ask();
     const [approval] = (await waiting(id)).approvals;
-    await post(`/api/approvals/${approval.id}`, { decision: "reject", message: "not during the sale" });
+    const message = "not during the sale; see postgres://app:typed-here@db/x";
+    await post(`/api/approvals/${approval.id}`, { decision: "reject", message });
     await ended(id);
+    expect(JSON.stringify(await entries(id))).not.toContain("typed-here");
     expect(paced.calls.at(-1)).toContain("not during the sale");
     expect(restarted).toEqual([]);
   });
@@ -154,6 +156,17 @@ describe("acting", () => {
     );
     expect((await get("/api/threads/a%2Fb%20c")).thread.title).toBe("Hi");
     expect(await post("/api/threads/a%2Fb%20c/follow-up", { text: "More" })).toMatchObject({ status: 409 });
+  });
+
+  it("stores no credential of the calls in a history", async () => {
+    const { post } = await serve();
+    const call = { id: "1", name: "query", args: { dsn: "postgres://app:in-the-call@db/x" } };
+    const history = [
+      { role: "assistant", content: "", tool_calls: [call] },
+      { role: "tool", content: "ok", tool_call_id: "1" },
+    ];
+    const { body } = await post("/api/messages", { messages: [...history, "Why?"] });
+    expect(body.messages[0].tool_calls[0].args).toEqual({ dsn: "postgres://app:***@db/x" });
   });
 
   it("takes messages in each of LangChain's forms, and returns the report as the last", async () => {
@@ -202,6 +215,8 @@ describe("refusing", () => {
     });
     const id = await ask();
     const [approval] = (await waiting(id)).approvals;
+    // The worker's last act on a thread that waits.
+    await until(async () => expect((await rowsIn(db)).oncall_requests).toBe(0));
     const before = await rowsIn(db);
     const question = { question: "Why?" };
     const viewer = { token: TOKENS.vic };
@@ -238,6 +253,7 @@ describe("refusing", () => {
       [404, "no such thread", "/api/threads/%00/steer", { text: "Hello" }],
       [404, "no such schedule", "/api/schedules/constructor/run"],
       [400, "user's question", "/api/messages", { messages: [["ai", "Hello"]] }],
+      [400, "once its credentials are masked", "/api/threads", { question: "redis://a:b@c ".repeat(700) }],
       [400, "messages.0", "/api/messages", { messages: [{ role: "pirate", content: "Hello" }] }],
     ];
     for (const [status, cause, ...given] of cases) {
@@ -301,6 +317,10 @@ describe("refusing", () => {
       "another token",
     ],
     [{ service: { maxCostUsdPerDay: 5 } }, "needs prices"],
+    [
+      { model: "ollama:small", prices: { large: { input: 1, output: 1 } }, service: { maxCostUsdPerDay: 5 } },
+      "Add those of small",
+    ],
     [
       { schedules: { nightly: { cron: "0 3 * * *", runbook: "nothing" } } },
       'schedules.nightly: There is no runbook "nothing"',

@@ -232,6 +232,7 @@ describe("the command", () => {
     const client = clientOf(url, token);
     expect(await client.get("/api/threads")).toEqual({ threads: [], next: null });
     expect((await client.ended((await client.alert()).body.threadId)).report.status).toBe("inconclusive");
+    expect((await runCli(["serve", "--host="])).stderr).toContain("Give an address");
     expect(await runCli(["serve", "--port", port])).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("--port"),

@@ -5,8 +5,9 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { localQueue } from "../../src/service/queue/local.js";
-import { FAILURE } from "../diagnosis/support.js";
+import { blaming, FAILURE } from "../diagnosis/support.js";
 import { log } from "../evidence/findings/shop.js";
+import { ScriptedModel } from "../support/scripted-model.js";
 import { newFolder, RESTART, serve, serveRestart, until } from "./support.js";
 
 /** Its time never comes by itself during a test. */
@@ -71,6 +72,37 @@ it("calls the model and posts on a change, a recovery and a blind run, and other
   const [schedule] = (await get("/api/schedules")).schedules;
   expect(schedule.last).toMatchObject({ status: "inconclusive", changed: false });
   expect(new Date(schedule.next).toISOString()).toMatch(/-02-28T18:00:00/);
+});
+
+it("asks the model again about a change that it was down for, and posts once it has answered", async () => {
+  let isDown = true;
+  const model = new ScriptedModel(() => {
+    if (isDown) throw Object.assign(new Error("Wrong key."), { status: 401 });
+    return blaming("orders", FAILURE);
+  });
+  const { run, write, posts } = await withSchedule({}, { model });
+  write(log((at) => (at >= 150 ? FAILURE : undefined)));
+  const outcomes = [];
+  for (isDown of [true, true, false, false]) {
+    const { report } = await run();
+    outcomes.push([report.basis, posts.splice(0).length > 0]);
+  }
+  expect(outcomes).toEqual([
+    ["checks", true],
+    ["checks", false],
+    ["model", true],
+    ["checks", false],
+  ]);
+});
+
+it("marks a recovery beside a blind spot that was there before", async () => {
+  const { run, write, posts, folder } = await withSchedule();
+  writeFileSync(join(folder, "logs/error.log"), "");
+  write(log((at) => (at >= 150 ? FAILURE : undefined)));
+  await run();
+  write(log());
+  expect((await run()).report.blindSpots).toHaveLength(1);
+  expect(posts.at(-1).message.note).toMatch(/^Recovered/);
 });
 
 it("only reads, keeps to its own budget, and follows its runbook", async () => {

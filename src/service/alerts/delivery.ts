@@ -15,8 +15,6 @@ export interface AlertGroup {
   sender: Sender;
   /** Short, and the same in every delivery for the group, also when it fires again after a resolution. */
   key: string;
-  /** The same when a delivery is repeated. Only PagerDuty has one. */
-  deliveryId?: string;
   title: string;
   /** `resolved` once nothing in the group fires any more. */
   status: "firing" | "resolved";

@@ -51,11 +51,10 @@ export function readPagerDuty({ body }: Delivery): Reading {
       const group: AlertGroup = {
         sender: "pagerduty",
         key: `pagerduty:${fingerprint(data.id)}`,
-        // The event's id is signed, unlike X-Webhook-Id, and is the same for two subscriptions that overlap.
-        deliveryId: id,
         title: data.title,
         status,
-        alerts: [{ episode: fingerprint(data.id, startsAt), alert }],
+        // A resolution may not say which reopening it ends. Its event's id is the same in every copy.
+        alerts: [{ episode: fingerprint(data.id, status === "resolved" ? id : startsAt), alert }],
         truncated: 0,
       };
       return { type: "group", group };

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { maskText } from "../../diagnosis/mask.js";
-import { incidentOf, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
+import { incidentOf, isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
 import type { StopReason } from "../../journal/entries.js";
 import { isFinished } from "../../runtime/admit.js";
 import { fingerprint } from "../signatures.js";
@@ -13,7 +13,12 @@ import { type App, body, byId, type Context, findThread, json, PROBLEMS } from "
 /** How long a fork waits for a run to let go of the thread. */
 const FORK_PATIENCE_MS = 2_000;
 
-const words = z.string().trim().min(1).max(MAX_QUESTION_CHARS);
+const words = z
+  .string()
+  .trim()
+  .min(1)
+  .max(MAX_QUESTION_CHARS, { abort: true })
+  .refine((text) => !isTooLong(text), "is too long once its credentials are masked");
 const onceOnly = z.string().min(1).max(200).optional().describe("A second request with the same id does nothing.");
 const ACCEPTED = {
   202: json("Stored. Follow the thread for the outcome.", z.object({ threadId: z.string() })),

@@ -7,7 +7,7 @@ import {
   ToolMessage,
 } from "@langchain/core/messages";
 import { z } from "zod";
-import { maskText } from "../../diagnosis/mask.js";
+import { maskData, maskText } from "../../diagnosis/mask.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import { renderMarkdown } from "../../diagnosis/report/markdown.js";
 import { messageOf } from "../../errors.js";
@@ -106,7 +106,9 @@ function flatten(given: Record<string, unknown>) {
   const { content, id, name, tool_calls, tool_call_id } = fields.parse(given.data ?? given);
   const blocks =
     Array.isArray(content) && content.map((text) => (typeof text === "string" ? { type: "text", text } : text));
-  const present = Object.entries({ id, name, tool_calls, tool_call_id }).filter(([, value]) => value != null);
+  const present = Object.entries({ id, name, tool_calls: tool_calls && maskData(tool_calls), tool_call_id }).filter(
+    ([, value]) => value != null,
+  );
   return { role: given.role ?? given.type, content: blocks || (content ?? ""), ...Object.fromEntries(present) };
 }
 

@@ -1,4 +1,4 @@
-import { MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
+import { isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
 import { countOf } from "../../evidence/text.js";
 import type { Journal } from "../../journal/journal.js";
 import { fingerprint } from "../signatures.js";
@@ -29,8 +29,7 @@ export function bridge(chat: Chat, desk: Desk, journal: Journal): ChatHandler {
       .executeTakeFirst();
     const text = event.text.trim() || (known ? "" : "What is wrong?");
     if (!text || (!known && event.type === "reply")) return undefined;
-    if (text.length > MAX_QUESTION_CHARS)
-      return `That is over ${countOf(MAX_QUESTION_CHARS, "character")}. Say it in fewer.`;
+    if (isTooLong(text)) return `That is over ${countOf(MAX_QUESTION_CHARS, "character")}. Say it in fewer.`;
 
     // Made from the place, so that two deliveries of a first mention meet on one thread.
     const threadId = known?.thread_id ?? fingerprint(chat.name, channel, chatThread);

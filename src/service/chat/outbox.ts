@@ -9,6 +9,7 @@ import type { AgentLogger } from "../../runtime/events.js";
 import type { Case } from "../store/case.js";
 import type { Db, Tables } from "../store/tables.js";
 import { type Chat, type ChatMessage, MessageGoneError, type Place, type Posted, RateLimitedError } from "./chat.js";
+import { ContentRefusedError } from "./fit.js";
 
 type Row = Selectable<Tables["oncall_outbox"]>;
 
@@ -103,7 +104,7 @@ export class Outbox {
     try {
       for (let row = await next.executeTakeFirst(); row; row = await next.executeTakeFirst()) {
         try {
-          await this.#send(lock.db, chat, row);
+          await this.#sendOrStandIn(lock.db, chat, row);
           this.lastAttempts.set(chat.name, { at: Date.now() });
         } catch (error) {
           const failure = maskText(messageOf(error));
@@ -126,7 +127,21 @@ export class Outbox {
     return waitMs;
   }
 
-  async #send(db: Db, chat: Chat, row: Row): Promise<void> {
+  /** A message that will never be taken must not hold up those behind it, such as a request for approval. */
+  async #sendOrStandIn(db: Db, chat: Chat, row: Row): Promise<void> {
+    const message = parse<ChatMessage>(row.message);
+    try {
+      await this.#send(db, chat, row, message);
+    } catch (error) {
+      if (!(error instanceof ContentRefusedError)) throw error;
+      const text = `This chat refused one ${message.type} for its size or form. See thread ${row.thread_id} in the console.`;
+      await this.#send(db, chat, row, { type: "notice", text, link: message.link });
+      const facts = { chat: chat.name, threadId: row.thread_id };
+      this.#parts.logger.warn(facts, `A notice went in a message's place: ${maskText(error.message)}`);
+    }
+  }
+
+  async #send(db: Db, chat: Chat, row: Row, message: ChatMessage): Promise<void> {
     const { thread_id, key, version, attempts } = row;
     const change = (trx: Db) =>
       trx
@@ -134,7 +149,6 @@ export class Outbox {
         .where("thread_id", "=", thread_id)
         .where("chat", "=", chat.name)
         .where("key", "=", key);
-    const message = parse<ChatMessage>(row.message);
     // Counted first, so that after a crash the next attempt knows that this one may have gone out.
     await change(db)
       .set({ attempts: attempts + 1 })

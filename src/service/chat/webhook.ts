@@ -5,6 +5,7 @@ import { readSecret, resolveValues } from "../../models/secrets.js";
 import type { OutgoingWebhookSettings } from "../../settings/chat.js";
 import { fingerprint, hmacOf } from "../signatures.js";
 import { type Chat, type ChatContext, type ChatMessage, type Posted, RateLimitedError } from "./chat.js";
+import { ContentRefusedError } from "./fit.js";
 
 const TIMEOUT_MS = 15_000;
 const KEY = "chat.webhook";
@@ -66,6 +67,7 @@ function checkHeaders(values: Record<string, string>): Headers {
 
 function failureOf({ status, headers }: Response): Error {
   const said = `The webhook answered HTTP ${status}.`;
+  if ([400, 413, 422].includes(status)) return new ContentRefusedError(`${said} It does not take this body.`);
   if (status < 500 && status !== 408 && status !== 429) {
     return new UserFixableError(`${said} Check ${KEY}.url and its credentials. Redirects are not followed.`);
   }

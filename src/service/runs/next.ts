@@ -1,5 +1,5 @@
 import type { Entry } from "../../journal/entries.js";
-import { Case, requestsOf, type StoredRequest } from "../store/case.js";
+import { ALERT_ID, Case, requestsOf, type StoredRequest } from "../store/case.js";
 import type { Db } from "../store/tables.js";
 import type { HeldThread } from "./held.js";
 
@@ -24,8 +24,8 @@ export function nextStep(db: Db, held: HeldThread): Promise<Step> {
     if (canceller && thread.isUnfinished) return { type: "end", why: `${canceller} cancelled it` };
     if (canceller) await thread.mark({ cancelled_by: null });
 
-    for (const { text, ...sender } of await thread.takeMail({ steering: !thread.isUnfinished })) {
-      await thread.followUp(text, sender);
+    for (const { id, text, ...sender } of await thread.takeMail({ steering: !thread.isUnfinished })) {
+      if (!id.startsWith(ALERT_ID)) await thread.followUp(text, sender);
     }
     const run = path.slice(
       Math.max(
@@ -33,7 +33,7 @@ export function nextStep(db: Db, held: HeldThread): Promise<Step> {
         0,
       ),
     );
-    if (thread.isWaiting) return afterWaiting(thread, resolvedAt !== null && resolvedAt >= (run[0]?.at ?? 0));
+    if (thread.isWaiting) return afterWaiting(thread, resolvedAt !== null && !isAskedAfter(resolvedAt, run[0]));
     if (thread.isUnfinished) {
       const isHopeless = cutOffsOf(run) >= MAX_CUT_OFFS;
       return isHopeless
@@ -41,7 +41,12 @@ export function nextStep(db: Db, held: HeldThread): Promise<Step> {
         : { type: "resume", urgent: false };
     }
 
-    const [request] = await requestsOf(trx, held.id);
+    const requests = await requestsOf(trx, held.id);
+    // An alert needs no slot, so it does not stand behind a question that waits for one.
+    const request =
+      requests.find(({ takenAfter }) => takenAfter !== null) ??
+      requests.find(({ kind }) => kind === "alert") ??
+      requests[0];
     if (request) return { type: "begin", request };
     const hasNotes = await trx.selectFrom("oncall_inbox").select("id").where("thread_id", "=", held.id).execute();
     if (hasNotes.length === 0) await thread.mark({ open: 0 });
@@ -62,9 +67,14 @@ export async function drop(db: Db, { id }: StoredRequest): Promise<void> {
 async function dropBegun({ trx, id }: Case, entries: readonly Entry[]): Promise<void> {
   for (const request of await requestsOf(trx, id)) {
     const since = entries.slice(request.takenAfter ?? entries.length);
-    if (since.some(({ type }) => type === "run_started" || type === "run_resumed")) await drop(trx, request);
+    const hasBegun = since.some(({ type }) => type === "run_started" || type === "run_resumed");
+    if (hasBegun || entries.some((entry) => entry.id === request.id)) await drop(trx, request);
   }
 }
+
+/** A person who asks after the resolution may still want a write. */
+const isAskedAfter = (time: number, start: Entry | undefined) =>
+  start?.type === "run_started" && start.from !== undefined && start.at > time;
 
 async function afterWaiting(thread: Case, isResolved: boolean): Promise<Step> {
   const { trx, id } = thread;

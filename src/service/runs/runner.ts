@@ -181,7 +181,10 @@ export class Runner {
     if (!(await take(desk.db, held, request))) return undefined;
     const { by, ...ask } = request.ask;
     // A thread that was begun read-only, or on a small budget, stays so.
-    const { limits, ...permissions } = (held.thread().values.overrides ?? {}) as Partial<Overrides>;
+    const { values, entries } = held.thread();
+    const { limits, ...permissions } = (values.overrides ?? {}) as Partial<Overrides>;
+    // A guest's words stay in the transcript, and nobody answers for a run that an alert begins.
+    if (request.kind === "alert") ask.guest = entries.findLast((entry) => entry.type === "guarded")?.from;
     held.asker = by;
     try {
       const report = await (request.kind === "resume"

@@ -87,7 +87,7 @@ export class Schedules {
         threadId: summary.id,
         at: summary.createdAt,
         status: summary.state === "ended" ? threadItem(summary).status : undefined,
-        changed: change ? change !== "none" : undefined,
+        changed: change ? change === "changed" || change === "recovered" : undefined,
       };
       const { cron, timezone } = schedule;
       return { name, cron, timezone, next: cronOf(schedule).nextRun()?.getTime(), last };

@@ -22,6 +22,8 @@ export interface Sender {
   guest?: boolean | undefined;
 }
 
+/** How the ids of alerts' requests and steering begin. */
+export const ALERT_ID = "alert-";
 const MAX_LABEL_CHARS = 200;
 
 /**
@@ -91,12 +93,12 @@ export class Case {
   }
 
   /** Stores a turn, to begin when those before it have ended. */
-  async request(kind: RequestKind, ask: Ask): Promise<void> {
+  async request(kind: RequestKind, ask: Ask, id: string = randomUUID()): Promise<void> {
     const requests = this.trx.selectFrom("oncall_requests").where("thread_id", "=", this.id);
     const last = await requests.select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst();
     await this.trx
       .insertInto("oncall_requests")
-      .values({ id: randomUUID(), thread_id: this.id, seq: (last?.seq ?? 0) + 1, kind, data: stringify(ask) })
+      .values({ id, thread_id: this.id, seq: (last?.seq ?? 0) + 1, kind, data: stringify(ask) })
       .execute();
   }
 
@@ -105,9 +107,9 @@ export class Case {
   }
 
   /** Reaches the unfinished run before its next step. With none, it is a follow-up. */
-  async steer(text: string, sender: Sender): Promise<void> {
+  async steer(text: string, sender: Sender, id: string = randomUUID()): Promise<void> {
     if (!this.isUnfinished) return this.followUp(text, sender);
-    await post(asJournal(this.trx), this.id, { type: "steering", id: randomUUID(), text: maskText(text), ...sender });
+    await post(asJournal(this.trx), this.id, { type: "steering", id, text: maskText(text), ...sender });
     await this.endApprovals("a new message arrived first");
   }
 

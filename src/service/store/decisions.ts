@@ -1,3 +1,4 @@
+import { maskDecision } from "../../diagnosis/mask.js";
 import type { ApprovalDecision } from "../../journal/entries.js";
 import type { Journal } from "../../journal/journal.js";
 import { type DecisionResult, decide } from "../../journal/sql/approvals.js";
@@ -23,7 +24,7 @@ export async function decideApproval(
   if (threadId === undefined) return { problem: problemOf({ status: "unknown" }, decision) };
   const isOurs = !(await isForeign(journal, threadId));
   return desk.change(threadId, async (thread) => {
-    const result = await decide(asJournal(thread.trx), id, decision, by);
+    const result = await decide(asJournal(thread.trx), id, maskDecision(decision), by);
     if (result.status === "decided" && isOurs) await thread.open();
     return { threadId, problem: problemOf(result, decision) };
   });

@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { delivery, pacedModel, serve, serveRestart, until } from "../support.js";
 
 const ofType = (entries, wanted) => entries.filter(({ type }) => type === wanted);
@@ -86,6 +86,81 @@ it.each(["before", "after"])("ends a request for approval that is made %s the al
   expect((await ended(threadId)).approvals).toEqual([]);
   expect(paced.calls.at(-1)).toContain("the alert has resolved");
   expect(restarted).toEqual([]);
+});
+
+it("ends the requests for approval of an alert that resolved before its run began", async () => {
+  const { alert, ask, close, paced, parts, folder, restarted } = await serveRestart({
+    config: { service: { drainMs: 30_000 } },
+  });
+  paced.hold();
+  await ask();
+  await paced.called(1);
+  const closing = close();
+  const { threadId } = (await alert()).body;
+  await alert("OrdersDown", { "orders-1": "resolved" });
+  paced.release();
+  await closing;
+  const { approvals, report } = await (await serve({ ...parts, folder })).ended(threadId);
+  expect([approvals, report.actions.map(({ status }) => status), restarted]).toEqual([[], ["denied"], []]);
+});
+
+it("diagnoses an alert that comes back with its old start, as after Prometheus was cut off", async () => {
+  const { alert, ended } = await serve();
+  const { threadId } = (await alert("Down", { a: "firing" })).body;
+  await alert("Down", { a: "resolved" });
+  await ended(threadId);
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 300_000 });
+  onTestFinished(() => void vi.useRealTimers());
+  const outcomes = [];
+  for (const status of ["resolved", "firing", "firing", "resolved"]) {
+    outcomes.push((await alert("Down", { a: status })).body.outcome);
+  }
+  expect(outcomes).toEqual(["repeated", "joined", "repeated", "resolved"]);
+});
+
+it("follows a PagerDuty incident that is reopened, whatever is delivered again", async () => {
+  const { post } = await serve();
+  const types = ["triggered", "resolved", "reopened", "resolved"];
+  const outcomes = [];
+  for (const index of [0, 1, 0, 2, 1, 3, 3]) {
+    const data = { id: "P1", title: "Down", created_at: "2026-03-20T09:00:00Z" };
+    const occurred_at = `2026-03-20T09:0${index}:00Z`;
+    const event = { id: `event-${index}`, event_type: `incident.${types[index]}`, occurred_at, data };
+    outcomes.push((await post("/webhooks/pagerduty", { event })).body.outcome);
+  }
+  expect(outcomes).toEqual(["started", "resolved", "repeated", "joined", "repeated", "resolved", "repeated"]);
+});
+
+it("gives alerts that a run ended without reading a run of their own", async () => {
+  let joined;
+  async function afterAgent() {
+    joined ??= await alert("Down", { a: "firing", b: "firing" });
+  }
+  const { alert, ended, entries } = await serve({ middleware: [{ name: "late", afterAgent }] });
+  const { threadId } = (await alert("Down", { a: "firing" })).body;
+  await until(() => expect(joined?.body.outcome).toBe("joined"));
+  await ended(threadId);
+  const incidents = ofType(await entries(threadId), "run_started").map(({ values }) => values.incident);
+  expect(incidents.map(({ question, alerts }) => [question, alerts.length])).toEqual([
+    ["What causes this alert?", 1],
+    ["What causes this alert?", 2],
+  ]);
+});
+
+it("takes the first look at a new alert while a question on its thread waits for the model", async () => {
+  const paced = pacedModel();
+  const { alert, ask, ended, post, entries } = await serve({ model: paced.model, config: { service: { maxRuns: 1 } } });
+  const { threadId } = (await alert("Down", { a: "firing" })).body;
+  await ended(threadId);
+  paced.hold();
+  await ask();
+  await paced.called(2);
+  await post(`/api/threads/${threadId}/follow-up`, { text: "since when?" });
+  await alert("Down", { a: "firing", b: "firing" });
+  await until(async () => expect(ofType(await entries(threadId), "run_ended")).toHaveLength(2));
+  paced.release();
+  await ended(threadId);
+  expect(paced.calls.at(-1)).toContain("since when?");
 });
 
 it("takes a large group, and stores no credential of it", async () => {

@@ -179,11 +179,10 @@ describe("PagerDuty", () => {
       (type) => read("pagerduty", event(`incident.${type}`, type)).group,
     );
     const alert = { name: data.title, labels: { service: "checkout" }, startsAt: "2025-03-01T09:30:00.000Z" };
-    expect(triggered).toMatchObject({ deliveryId: "triggered", status: "firing", alerts: [{ alert }] });
+    expect(triggered).toMatchObject({ status: "firing", alerts: [{ alert }] });
     expect(resolved).toMatchObject({
       key: triggered.key,
       status: "resolved",
-      alerts: [{ episode: triggered.alerts[0].episode }],
     });
     expect(reopened).toMatchObject({ key: triggered.key, status: "firing" });
     expect(reopened.alerts[0].episode).not.toBe(triggered.alerts[0].episode);

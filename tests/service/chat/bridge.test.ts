@@ -102,6 +102,21 @@ describe("someone who may not approve", () => {
     await shown("Someone who may not approve");
     expect(restarted).toEqual([]);
   });
+
+  it("makes the run of a later alert on that thread ask for every write", async () => {
+    const { alert, ended, platform, shown, placed, restarted } = await withChat("slack", {
+      replies: [undefined, undefined, RESTART],
+      config,
+    });
+    const { threadId } = (await alert("Down", { a: "firing" })).body;
+    const { id: thread } = await shown("Findings");
+    await placed();
+    await platform.say("next time, restart orders", { thread, user: platform.users.bystander });
+    await ended(threadId);
+    await alert("Down", { a: "firing", b: "firing" });
+    await shown("Someone who may not approve");
+    expect(restarted).toEqual([]);
+  });
 });
 
 describe("delivery", () => {

@@ -1,8 +1,9 @@
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 import { expect, it, onTestFinished } from "vitest";
+import { serveRestart, until } from "../support.js";
 import { approval, notice, openChat, report } from "./support.js";
 
 async function setUp(status = 204, headers = {}) {
@@ -61,6 +62,21 @@ it.each([
   expect(error).toMatchObject(expected);
   expect(error.message).not.toContain("hidden-path");
   expect(received).toHaveLength(1);
+});
+
+it("puts a notice in the place of a message that is refused for good, and goes on", async () => {
+  const taken = [];
+  const server = createServer(async (request, response) => {
+    const { message } = await json(request);
+    if (message.type !== "report") taken.push(message);
+    response.writeHead(message.type === "report" ? 413 : 204).end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const chat = { webhook: { url: `http://127.0.0.1:${server.address().port}` } };
+  const { threadId } = (await (await serveRestart({ config: { chat } })).alert()).body;
+  await until(() => expect(taken.map(({ type }) => type)).toContain("approval"));
+  expect(taken[0]).toMatchObject({ type: "notice", text: expect.stringContaining(threadId) });
 });
 
 it.each([
