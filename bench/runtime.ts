@@ -1,4 +1,4 @@
-/** Compares the loop with its peers: npm run bench [-- ROUNDS [WORKLOAD]]. Every figure is a median of fresh processes. */
+/** Compares the loop with its peers: npm run bench [-- WORKLOAD]. Every figure is a median of fresh processes. */
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -9,6 +9,8 @@ const MEASURE = fileURLToPath(new URL("runtime/measure.js", import.meta.url));
 
 interface Workload {
   name: string;
+  /** Processes for each subject. */
+  rounds: number;
   /** By the key that measure.js prints, its heading. */
   figures: Record<string, string>;
   spec: { steps: number; calls: number } & Record<string, unknown>;
@@ -19,25 +21,33 @@ interface Workload {
 const CPU = { cpuMsPerStep: "CPU a step, ms" };
 const streamed = (toolMs: number[]): Workload => ({
   name: `streamed turn, tools of ${toolMs.join(", ")} ms`,
+  rounds: 3,
   figures: { wallMs: "time, ms" },
   spec: { steps: 1, calls: 4, toolMs, streaming: true, warmUpRuns: 1 },
   gapMs: 150,
 });
 
 const WORKLOADS: Workload[] = [
-  { name: "100 steps", figures: CPU, spec: { steps: 100, calls: 3, warmUpRuns: 20, repeats: 10 } },
-  { name: "1,000 steps", figures: CPU, spec: { steps: 1_000, calls: 3, warmUpRuns: 1 } },
+  { name: "100 steps", rounds: 5, figures: CPU, spec: { steps: 100, calls: 3, warmUpRuns: 20, repeats: 10 } },
+  { name: "1,000 steps", rounds: 3, figures: CPU, spec: { steps: 1_000, calls: 3, warmUpRuns: 1 } },
   {
     name: "1,000 runs at once",
+    rounds: 3,
     figures: { wallMs: "time, ms", peakMb: "peak memory, MB" },
     spec: { steps: 10, calls: 3, runs: 1_000, modelMs: 20, toolMs: [20] },
   },
-  { name: "import, create, run", figures: { sinceStartMs: "time, ms" }, spec: { steps: 1, calls: 1 }, gapMs: 0 },
+  {
+    name: "import, create, run",
+    rounds: 9,
+    figures: { sinceStartMs: "time, ms" },
+    spec: { steps: 1, calls: 1 },
+    gapMs: 0,
+  },
   streamed([600, 400, 200, 100]),
   streamed([100, 200, 400, 600]),
 ];
 
-const [rounds = "5", only = ""] = process.argv.slice(2);
+const [only = ""] = process.argv.slice(2);
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 async function measure(subject: string, spec: object): Promise<Record<string, number>> {
@@ -45,14 +55,14 @@ async function measure(subject: string, spec: object): Promise<Record<string, nu
   return JSON.parse(stdout);
 }
 
-console.log(`Node ${process.version}, medians of ${rounds}\n`);
+console.log(`Node ${process.version}\n`);
 console.log(`| Work | ${SUBJECTS.join(" | ")} | ours / createAgent | ours / bare loop |`);
 console.log(`|---${"|--:".repeat(SUBJECTS.length + 2)}|`);
-for (const { name, figures, spec, gapMs } of WORKLOADS.filter(({ name }) => name.includes(only))) {
+for (const { name, rounds, figures, spec, gapMs } of WORKLOADS.filter(({ name }) => name.includes(only))) {
   const server = gapMs === undefined ? undefined : await serveCalls(spec.calls, gapMs);
   const samples = SUBJECTS.map((): Record<string, number>[] => []);
   // Interleaved, so that a slow spell of the machine falls on all alike.
-  for (let round = 0; round < Number(rounds); round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [index, subject] of SUBJECTS.entries())
       samples[index]?.push(await measure(subject, { ...spec, url: server?.url }));
   }
