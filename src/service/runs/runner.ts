@@ -123,7 +123,7 @@ export class Runner {
       if (step.type === "rest" || this.#draining) return;
 
       const { slots } = this.#parts;
-      const slot = slots.take({ force: step.type === "end" || (step.type === "resume" && step.urgent) });
+      const slot = slots.take(held.id, { force: step.type === "end" || (step.type === "resume" && step.urgent) });
       // An alert does not wait for the model: its first look is worth more now than its diagnosis later.
       if (!slot && !(step.type === "begin" && step.request.kind === "alert")) return slots.remember(held.id);
       const options = this.#optionsOf(held, { hasSlot: Boolean(slot), publisher, signal: held.renew() });

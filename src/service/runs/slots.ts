@@ -14,8 +14,10 @@ export class Slots {
     return this.#taken;
   }
 
-  take({ force }: { force: boolean }): { release(): void } | undefined {
+  take(threadId: string, { force }: { force: boolean }): { release(): void } | undefined {
     if (this.#taken >= this.#size && !force) return undefined;
+    // It may have come uncalled. To call it later would leave a slot empty while others wait.
+    this.#turnedAway.delete(threadId);
     this.#taken += 1;
     return { release: () => this.#release() };
   }
