@@ -6,6 +6,7 @@ import { expect, it } from "vitest";
 const LAYERS = [
   "errors.ts",
   "deadline.ts",
+  "json.ts",
   "ambient.ts",
   "journal",
   "evidence",

@@ -19,7 +19,7 @@ import { openLog } from "./sql/log.js";
 import { type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
 import { changeBy, checkId, findThread, isId, labelled, listThreads, lockRow, updateRow } from "./sql/threads.js";
-import type { ThreadLog, ThreadStore } from "./store.js";
+import type { ThreadLog, ThreadStore, WriteStop } from "./store.js";
 import type { ThreadQuery, ThreadSummary } from "./summary.js";
 import { Thread } from "./thread.js";
 
@@ -35,12 +35,6 @@ interface Sender {
 interface Receipt {
   id: string;
   stored: boolean;
-}
-
-interface WriteStop {
-  by?: string | undefined;
-  reason?: string | undefined;
-  at: number;
 }
 
 export const noSuchThread = (id: string) =>

@@ -61,6 +61,12 @@ export function temporaryLog(threadId: string): ThreadLog {
   };
 }
 
+export interface WriteStop {
+  by?: string | undefined;
+  reason?: string | undefined;
+  at: number;
+}
+
 /** Where threads outlive their runs. */
 export interface ThreadStore {
   /** Takes the thread's lock, waiting for it if need be, and then reads the thread. */
@@ -68,5 +74,5 @@ export interface ThreadStore {
   /** Reads the thread as it stands, without its lock. Writing to what it returns fails. */
   peek(threadId: string): Promise<ThreadLog>;
   /** Who stopped all writes on this store and why, while they are stopped. */
-  writesStopped(): Promise<{ by?: string | undefined; reason?: string | undefined; at: number } | undefined>;
+  writesStopped(): Promise<WriteStop | undefined>;
 }

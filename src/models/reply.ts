@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { parseJson } from "../json.js";
 import type { Dialect } from "./presets.js";
 
 /** A call's `extra_content`, such as Gemini's thought signature, which must go back with the call. */
@@ -112,7 +113,7 @@ function findCall({ id, index, function: named }: WireCall, calls: readonly Open
     return candidates.find(({ given }) => given.id === id) ?? (latest?.given.id || named?.name ? undefined : latest);
   if (!named?.name || !latest?.name) return latest;
   // The same name at the same index may be a repeat. Joined, its arguments do not parse, so nothing runs twice.
-  return named.name !== latest.name || (index == null && isJson(latest.text)) ? undefined : latest;
+  return named.name !== latest.name || (index == null && parseJson(latest.text) !== undefined) ? undefined : latest;
 }
 
 function usageOf(reply: WireReply): Usage | undefined {
@@ -133,12 +134,3 @@ const keepExtras = (calls: readonly CallExtra[]): CallExtra[] | undefined =>
   calls.some(({ extra }) => extra) ? calls.map(({ id, extra }) => ({ id, extra })) : undefined;
 
 const newCallId = () => `call_${randomUUID().replaceAll("-", "")}`;
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}

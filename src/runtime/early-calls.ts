@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
 import type { ToolCallChunk } from "@langchain/core/messages";
+import { parseJson } from "../json.js";
 import { isArguments } from "../tools/arguments.js";
 import { isDelegate } from "./delegate-tools.js";
 import { prepare, type ReadyCall, runsUnasked } from "./gate.js";
@@ -133,10 +134,6 @@ export class EarlyCalls {
 /** The arguments, once their text is one whole JSON object. */
 function parseWhole(text: string): Record<string, unknown> | undefined {
   if (text.length > MAX_ARGUMENT_CHARS || !text.trimEnd().endsWith("}")) return undefined;
-  try {
-    const parsed: unknown = JSON.parse(text);
-    return isArguments(parsed) ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
+  const parsed = parseJson(text);
+  return isArguments(parsed) ? parsed : undefined;
 }

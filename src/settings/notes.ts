@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { scalarSchema } from "./fields.js";
 
 const text = z.string().trim().min(1).max(8_000);
-const glob = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
 /** Alert labels, each with a glob or a list of globs for its value. */
 export const labelMatchSchema = z
-  .record(z.string(), z.union([glob, z.array(glob).min(1)], "expected a value or a list of values"))
+  .record(z.string(), z.union([scalarSchema, z.array(scalarSchema).min(1)], "expected a value or a list of values"))
   .refine((match) => Object.keys(match).length > 0, "expected at least one label");
 
 const note = { text, match: labelMatchSchema.optional(), aliases: z.array(z.string().trim().min(1)).optional() };

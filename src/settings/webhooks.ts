@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { secretSchema } from "../models/secrets.js";
-import { accountSchema } from "./fields.js";
+import { basicAuthSchema } from "./fields.js";
 
 const headerName = z.string().regex(/^[\w-]+$/, "must be the name of an HTTP header");
 
 const login = {
   bearerToken: secretSchema.optional(),
-  basicAuth: z.strictObject({ username: accountSchema, password: secretSchema }).optional(),
+  basicAuth: basicAuthSchema.optional(),
 };
 
 const hmac = z.strictObject({

@@ -1,6 +1,7 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { LlmRecoverableError, messageOf } from "../errors.js";
+import { parseJson } from "../json.js";
 import type { Arguments } from "./meta.js";
 import type { JsonSchema, ToolProfile } from "./profile.js";
 
@@ -117,14 +118,6 @@ function alternativesOf(schema: JsonSchema | undefined, root: JsonSchema, seen =
 function resolve(reference: string, root: JsonSchema): JsonSchema | undefined {
   const keys = reference.split("/").slice(1);
   return keys.reduce<JsonSchema | undefined>((schema, key) => schema?.[key] as JsonSchema | undefined, root);
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 const typeOf = (value: unknown) => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);

@@ -1,8 +1,8 @@
 import { maskText } from "../../diagnosis/mask.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { spellCall } from "../../diagnosis/report/wording.js";
-import { parseJson } from "../../evidence/series/prometheus.js";
 import { truncate } from "../../evidence/text.js";
+import { parseJson } from "../../json.js";
 import type { AgentEvent } from "../../runtime/events.js";
 import { oneLine } from "../../tools/display.js";
 import { MAX_COLUMNS, renderTerminal, wrap } from "../diagnose/terminal.js";

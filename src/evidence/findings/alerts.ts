@@ -1,4 +1,4 @@
-import { parseJson } from "../series/prometheus.js";
+import { parseJson } from "../../json.js";
 import type { Citation, Document } from "./document.js";
 
 export interface Alert {

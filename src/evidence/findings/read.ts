@@ -1,5 +1,6 @@
+import { parseJson } from "../../json.js";
 import { parseCsv } from "../series/csv.js";
-import { parseJson, parsePrometheus } from "../series/prometheus.js";
+import { parsePrometheus } from "../series/prometheus.js";
 import { parseTables } from "../tables/parse.js";
 import { truncate } from "../text.js";
 import { type Alert, readAlerts } from "./alerts.js";

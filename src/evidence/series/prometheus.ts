@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseJson } from "../../json.js";
 import type { Series } from "./series.js";
 
 const Sample = z.tuple([z.number(), z.coerce.string()]);
@@ -36,13 +37,4 @@ export function parsePrometheus(text: string): PrometheusReply | undefined {
     };
   });
   return { series, query: envelope.query, warnings: envelope.warnings };
-}
-
-/** The value of a JSON text, or undefined when it is none. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text.trim());
-  } catch {
-    return undefined;
-  }
 }

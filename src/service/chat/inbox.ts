@@ -27,14 +27,6 @@ export async function deliver(
   }
 }
 
-export function parseJson(text: string | null): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
-}
-
 export const refusal = (status: 400 | 401 | 503, error: string): Response => Response.json({ error }, { status });
 
 export const notStored = (): Response => refusal(503, "The event was not stored. Send it again.");

@@ -5,23 +5,22 @@ import { parseEnv } from "node:util";
 import { z } from "zod";
 import { messageOf, UserFixableError } from "../../errors.js";
 import type { HttpServer, StdioServer } from "../../tools/mcp/config.js";
+import { scalarSchema } from "../fields.js";
 
 /** How to reach a server. A function, because the file may hold secrets, and settings are logged. */
 export type Connection = (env: NodeJS.ProcessEnv) => StdioServer | HttpServer;
-
-const text = z.union([z.string(), z.number(), z.boolean()], "must be text").transform(String);
 
 // Other keys are the other program's. What it approves by itself, for one, says nothing about an unattended run.
 const Entry = z
   .object({
     type: z.string().nullish(),
     command: z.string("must be text").optional(),
-    args: z.array(text).nullish(),
-    env: z.record(z.string(), text).nullish(),
+    args: z.array(scalarSchema).nullish(),
+    env: z.record(z.string(), scalarSchema).nullish(),
     envFile: z.string().optional(),
     cwd: z.string().optional(),
     url: z.string("must be text").optional(),
-    headers: z.record(z.string(), text).nullish(),
+    headers: z.record(z.string(), scalarSchema).nullish(),
     disabled: z.boolean().optional(),
   })
   .refine(({ command, url, disabled }) => command || url || disabled, 'needs a "command" or a "url"');
@@ -33,7 +32,7 @@ export const isServersFile = (path: string) => /^(?:\.?mcp|claude_desktop_config
 
 /** The servers in an `mcpServers` file of Claude or Cursor. No error quotes the file. */
 export function importServers(json: string, path: string): Record<string, Connection> {
-  const { data, error } = File.safeParse(parseJson(json, path));
+  const { data, error } = File.safeParse(parseFile(json, path));
   if (!data) {
     const [issue] = error.issues;
     throw new UserFixableError(`${path}: ${z.core.toDotPath(issue?.path ?? []) || "the file"}: ${issue?.message}.`);
@@ -43,7 +42,7 @@ export function importServers(json: string, path: string): Record<string, Connec
   return Object.fromEntries(enabled.map(([name, entry]) => [name, (env) => connectionOf(name, entry, project, env)]));
 }
 
-function parseJson(json: string, path: string): unknown {
+function parseFile(json: string, path: string): unknown {
   try {
     return JSON.parse(json);
   } catch (error) {

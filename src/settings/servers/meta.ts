@@ -1,10 +1,13 @@
 import { z } from "zod";
 import type { ToolMeta } from "../../tools/meta.js";
 import { matcherOf } from "../conditions.js";
+import { scalarSchema } from "../fields.js";
 
-const glob = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 const conditions = z
-  .record(z.string(), z.union([glob.transform((one) => [one]), z.array(glob).min(1, "must list a value")]))
+  .record(
+    z.string(),
+    z.union([scalarSchema.transform((one) => [one]), z.array(scalarSchema).min(1, "must list a value")]),
+  )
   .refine((given) => Object.keys(given).length > 0, "must name an argument");
 
 const flag = z

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "../../models/secrets.js";
 import type { BackendOptions } from "../../tools/servers/shared/backend.js";
-import { accountSchema, timeoutSchema } from "../fields.js";
+import { accountSchema, basicAuthSchema, timeoutSchema } from "../fields.js";
 
 const url = z
   .string()
@@ -18,7 +18,7 @@ export const backendSchema = z
   .strictObject({
     url,
     bearerToken: secretSchema.optional(),
-    basicAuth: z.strictObject({ username: accountSchema, password: secretSchema }).optional(),
+    basicAuth: basicAuthSchema.optional(),
     headers: valuesSchema.optional(),
     tenant: accountSchema.optional(),
     timeoutMs: timeoutSchema,

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { classifyError, ERROR_KINDS, errorOfKind, NoReplyError, UserFixableError } from "../../errors.js";
+import { parseJson } from "../../json.js";
 import { ERROR_KIND_KEY, NO_REPLY_KEY } from "./protocol.js";
 import type { Mask } from "./secrets.js";
 
@@ -50,17 +51,9 @@ function binaryOf(block: unknown): string | undefined {
 /** Whether the blocks already say it. Servers often wrap the same thing in one key, such as `result` or `content`. */
 function repeats(structured: unknown, blocks: unknown[], texts: string[]): boolean {
   if (blocks.length === 0) return false;
-  const parsed = texts.map(parseJson);
+  const parsed = texts.map((text) => parseJson(text) ?? text);
   const said = [blocks, texts, parsed, texts.join("\n"), ...texts, ...parsed];
   const values = typeof structured === "object" ? Object.values(Object(structured)) : [];
   const forms = values.length === 1 ? [structured, values[0]] : [structured];
   return forms.some((form) => said.some((value) => isDeepStrictEqual(value, form)));
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

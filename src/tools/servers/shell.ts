@@ -5,6 +5,7 @@ import type { BuiltInServer } from "../mcp/protocol.js";
 import type { Arguments } from "../meta.js";
 import { defineServer, defineTool } from "./define.js";
 import { excerpt } from "./shared/format.js";
+import { withoutBlanks } from "./shared/read-tool.js";
 import { type Ending, runCommand } from "./shell/run.js";
 import { type Confinement, SANDBOXES, type Sandbox, sandboxPrefix } from "./shell/sandbox.js";
 
@@ -100,7 +101,3 @@ const noSandbox = (why: string) =>
   new UserFixableError(
     `The command did not run, because there is no sandbox (${why}). Install bubblewrap and let it create namespaces, or set shell.sandbox to none.`,
   );
-
-/** Small models write `null` or "" for what they leave out. */
-const withoutBlanks = (args: Arguments) =>
-  Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null && value !== ""));

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { parseJson } from "../../../json.js";
 import type { ChatEvent } from "../chat.js";
-import { clickSchema, parseJson } from "../inbox.js";
+import { clickSchema } from "../inbox.js";
 
 const openId = z.object({ open_id: z.string() });
 

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
+import { parseJson } from "../../../json.js";
 import { isSameSecret } from "../../signatures.js";
-import { notStored, parseJson, refusal } from "../inbox.js";
+import { notStored, refusal } from "../inbox.js";
 
 const sealedSchema = z.object({ encrypt: z.string() });
 const challengeSchema = z.object({ type: z.literal("url_verification"), challenge: z.string() });

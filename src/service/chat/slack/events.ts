@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { parseJson } from "../../../json.js";
 import type { ChatEvent } from "../chat.js";
-import { clickSchema, parseJson } from "../inbox.js";
+import { clickSchema } from "../inbox.js";
 
 const messageSchema = z.object({
   authorizations: z.array(z.object({ user_id: z.string() })).optional(),

@@ -2,13 +2,14 @@ import type * as Bolt from "@slack/bolt";
 import { z } from "zod";
 import { within } from "../../../deadline.js";
 import { messageOf, TransientError } from "../../../errors.js";
+import { parseJson } from "../../../json.js";
 import { readSecret } from "../../../models/secrets.js";
 import type { SlackSettings } from "../../../settings/chat.js";
 import { fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage, Place } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
 import { sendFitted } from "../fit.js";
-import { deliver, notStored, parseJson, refusal } from "../inbox.js";
+import { deliver, notStored, refusal } from "../inbox.js";
 import { type Content, renderBlocks } from "./blocks.js";
 import { readEvent } from "./events.js";
 import { slackFailure } from "./failures.js";
@@ -118,7 +119,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
       );
     }
     const isForm = request.headers.get("content-type")?.startsWith("application/x-www-form-urlencoded");
-    const payload = parseJson(isForm ? new URLSearchParams(body).get("payload") : body);
+    const payload = parseJson(isForm ? (new URLSearchParams(body).get("payload") ?? "") : body);
     if (payload === undefined) return refusal(400, "The body is neither an event nor an interaction of Slack's.");
     const { data: check } = challengeSchema.safeParse(payload);
     if (check) return Response.json({ challenge: check.challenge });

@@ -12,7 +12,7 @@ import {
   TransientError,
   UserFixableError,
 } from "../../../errors.js";
-import { parseJson } from "../../../evidence/series/prometheus.js";
+import { parseJson } from "../../../json.js";
 import { excerpt } from "../shared/format.js";
 
 export const SOCKET_FORM = "the path of a socket, unix://PATH or tcp://HOST:PORT";

@@ -10,7 +10,7 @@ import {
   TransientError,
   UserFixableError,
 } from "../../../errors.js";
-import { parseJson } from "../../../evidence/series/prometheus.js";
+import { parseJson } from "../../../json.js";
 import { excerpt } from "./format.js";
 
 export interface BackendOptions {
