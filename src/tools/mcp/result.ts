@@ -51,7 +51,10 @@ function binaryOf(block: unknown): string | undefined {
 /** Whether the blocks already say it. Servers often wrap the same thing in one key, such as `result` or `content`. */
 function repeats(structured: unknown, blocks: unknown[], texts: string[]): boolean {
   if (blocks.length === 0) return false;
-  const parsed = texts.map((text) => parseJson(text) ?? text);
+  const parsed = texts.map((text) => {
+    const value = parseJson(text);
+    return value === undefined ? text : value;
+  });
   const said = [blocks, texts, parsed, texts.join("\n"), ...texts, ...parsed];
   const values = typeof structured === "object" ? Object.values(Object(structured)) : [];
   const forms = values.length === 1 ? [structured, values[0]] : [structured];

@@ -18,6 +18,7 @@ describe("a result", () => {
     ["both, different", [text("2 pods")], { pods: ["a", "b"] }, '2 pods\n{"pods":["a","b"]}'],
     ["both, the same", [text('{ "b": 2, "a": 1 }')], { a: 1, b: 2 }, '{ "b": 2, "a": 1 }'],
     ["the text again in a wrapper", [text("log")], { content: "log" }, "log"],
+    ["null again in a wrapper", [text("null")], { result: null }, "null"],
     ["a list again in a wrapper", [text('{"a":1}'), text("b")], { result: [{ a: 1 }, "b"] }, '{"a":1}\nb'],
     ["an image", [image], undefined, "[image: image/png, 30 bytes, not shown]"],
     [
