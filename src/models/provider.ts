@@ -2,6 +2,7 @@ import { z } from "zod";
 import { UserFixableError } from "../errors.js";
 import { DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
 import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "./secrets.js";
+import { splitSpec } from "./spec.js";
 
 const BASE_URL_RULE = "must be an http or https URL with no password in it, such as http://localhost:8000/v1";
 const OWN_FIELDS = ["model", "messages", "tools", "stream", "stream_options"];
@@ -90,15 +91,13 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
   };
 }
 
-/** Splits at the first colon only, since a model's own name may hold one, as in `ollama:qwen3:8b`. */
 function parseSpec(spec: string, configured: readonly string[]): { name: string; model: string } {
   const names = [...new Set([...PRESET_NAMES, ...configured])];
-  const [given = "", ...rest] = spec.split(":");
-  const model = rest.join(":").trim();
+  const { provider: given, model } = splitSpec(spec);
   if (!model) {
     throw new UserFixableError(`Write the model "${spec}" as PROVIDER:NAME. The providers are: ${names.join(", ")}.`);
   }
-  const name = names.find((known) => known.toLowerCase() === given.trim().toLowerCase());
+  const name = names.find((known) => known.toLowerCase() === given.toLowerCase());
   if (name) return { name, model };
   throw new UserFixableError(
     `Unknown provider "${given}". Use one of ${names.join(", ")}, or give its baseUrl under providers in the config.`,

@@ -5,6 +5,7 @@ import { messageOf, UserFixableError } from "../errors.js";
 import { truncate } from "../evidence/text.js";
 import { priceOf } from "../governance/ledger.js";
 import { checkLimits } from "../governance/limits.js";
+import { splitSpec } from "../models/spec.js";
 import type { Settings } from "../settings/load.js";
 import { askOf } from "./schedules/schedules.js";
 import type { Ask } from "./store/case.js";
@@ -17,7 +18,7 @@ export async function checkSettings({
   prices,
   runbooks,
 }: Settings): Promise<(ask: Ask) => void> {
-  const name = model.slice(model.indexOf(":") + 1);
+  const name = splitSpec(model).model;
   const isPriced = name ? priceOf([name], prices) : Object.keys(prices).length > 0;
   if (service?.maxCostUsdPerDay !== undefined && !isPriced) {
     throw new UserFixableError(

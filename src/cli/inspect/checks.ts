@@ -7,6 +7,7 @@ import { RULE_LISTS } from "../../governance/rules/parse.js";
 import { createModel } from "../../models/create.js";
 import { finishProblem } from "../../models/failures.js";
 import { withOutputLimit } from "../../models/output-limit.js";
+import { splitSpec } from "../../models/spec.js";
 import type { Settings } from "../../settings/load.js";
 import { filesServer } from "../../tools/servers/files.js";
 import { checkLiveSources } from "./live.js";
@@ -117,7 +118,7 @@ async function checkModel({ model: spec, providers }: Settings): Promise<Result[
       : ["warn", `${spec} answers, but did not call the tool that it was asked to. Check that it supports tool calls.`],
   ];
   if (!model.profile.maxInputTokens) {
-    const key = `providers.${spec.split(":")[0]}.contextWindow`;
+    const key = `providers.${splitSpec(spec).provider}.contextWindow`;
     results.push(["warn", `The window of ${spec} is unknown. If it is under 32,000 tokens, set ${key}.`]);
   }
   return results;

@@ -1,4 +1,5 @@
 import { type Attributes, ROOT_CONTEXT, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { splitSpec } from "../../models/spec.js";
 import type { AgentEvent, Listener } from "../../runtime/events.js";
 
 /** OpenTelemetry's GenAI conventions, version 1.41. They are still in development, so their names stand only here. */
@@ -39,8 +40,8 @@ export function spanListener(modelOf: (threadId: string) => string | undefined):
   }
 
   function modelFacts(threadId: string) {
-    const [provider = "none", ...name] = modelOf(threadId)?.split(":") ?? [];
-    return { [NAMES.provider]: provider, [NAMES.model]: name.join(":") || undefined, [NAMES.conversation]: threadId };
+    const { provider, model } = splitSpec(modelOf(threadId) ?? "none");
+    return { [NAMES.provider]: provider, [NAMES.model]: model || undefined, [NAMES.conversation]: threadId };
   }
 
   return (event: AgentEvent) => {
