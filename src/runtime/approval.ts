@@ -17,6 +17,9 @@ const senderSchema = z.object({ by: z.string() });
 /** How often a run that asks in its own process looks for a decision made in another. */
 const POLL_MS = 500;
 
+/** For one call: as the model made it, as middleware changed it, and once more. */
+const MAX_REQUESTS = 3;
+
 const EXPIRED = { type: "reject", message: "the request for approval expired" } as const;
 
 /**
@@ -25,9 +28,9 @@ const EXPIRED = { type: "reject", message: "the request for approval expired" } 
  */
 export async function seekApproval(run: Run, call: ReadyCall, reason: string): Promise<ApprovalDecision | undefined> {
   const { approve } = run.setup;
-  const known = run.thread.progress.run.round.approvals.findLast(
-    ({ call: { id, name }, input }) =>
-      id === call.id && name === call.profile.name && isDeepStrictEqual(input, call.input),
+  const earlier = run.thread.progress.run.round.approvals.filter((approval) => approval.call.id === call.id);
+  const known = earlier.findLast(
+    ({ call: { name }, input }) => name === call.profile.name && isDeepStrictEqual(input, call.input),
   );
   const elsewhere = known && !known.decision && (await run.thread.decide(known.id));
   if (elsewhere) await recordDecision(run, known, elsewhere);
@@ -38,11 +41,21 @@ export async function seekApproval(run: Run, call: ReadyCall, reason: string): P
   }
   if (known?.decision) return known.decision;
   if (approve === false || (!approve && !run.thread.durable)) return undefined;
+  if (!known && earlier.length >= MAX_REQUESTS) return refuseUnsettled(run, call);
 
   const approval = known ?? request(run, call, reason);
   if (!approve) throw new GraphInterrupt([interruptOf(approval)]);
   await run.thread.flush();
   return recordDecision(run, approval, await askInProcess(run, approve, approval));
+}
+
+/** Hooks run again on every resume. One that adds a fresh value each time would have a person asked for ever. */
+function refuseUnsettled(run: Run, { profile: { name } }: ReadyCall): ApprovalDecision {
+  run.warn(
+    `A wrapToolCall hook changed the arguments of ${name} after each decision, so the call was refused. ` +
+      "Derive what the hook adds from toolCall.id, or add it inside the tool.",
+  );
+  return { type: "reject", message: "middleware changed its arguments after each decision" };
 }
 
 function request(run: Run, { id, profile, args, input }: ReadyCall, reason: string): Approval {

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { ClientTool } from "@langchain/core/tools";
-import { within } from "../deadline.js";
 import type { Call } from "../journal/entries.js";
 import { taskOfCall } from "../journal/progress.js";
 import { copyOf } from "../tools/arguments.js";
@@ -10,6 +9,7 @@ import type { PlannedCall } from "./dispatch.js";
 import type { EarlyCall } from "./early-calls.js";
 import { authorize, check, prepare, type ReadyCall, refuseIfHeld, refuseUnknown, type Verdict } from "./gate.js";
 import type { NodeConfig } from "./langchain/config.js";
+import { HookTimeout, inHookTime } from "./langchain/hook-time.js";
 import { isBubbleUp, isGraphInterrupt } from "./langchain/langgraph.js";
 import { MiddlewareError, runtimeOf, type ToolCallRequest, type ToolOutput } from "./langchain/middleware.js";
 import { runNode } from "./langchain/node.js";
@@ -19,7 +19,6 @@ import { failureMessage } from "./messages.js";
 import type { Run } from "./run.js";
 import { invokeTool, OutcomeUnknown } from "./tool-invoke.js";
 import { type CallFailure, describeFailure, presentOutput, recordResult } from "./tool-result.js";
-
 import type { Turnstile } from "./turnstile.js";
 
 /** What the calls of one reply share. */
@@ -98,10 +97,7 @@ export class ToolCall {
     const run = this.#run;
     const isHooked = run.setup.hooks.wrapToolCall.length > 0;
     try {
-      // The gate and the tool heed an abort by themselves.
-      return await (isHooked
-        ? within({ signal: run.signal }, () => this.#throughHooks(config))
-        : this.#throughHooks(config));
+      return await this.#throughHooks(config);
     } catch (error) {
       if (isBubbleUp(error) || (error instanceof MiddlewareError && error !== this.#toolError)) throw error;
       // A tool that was running has noted how the abort found it; the others are closed with the run.
@@ -135,11 +131,34 @@ export class ToolCall {
       state: lazyState(run.thread.values, this.#batch.messages),
       runtime: runtimeOf(config),
     };
-    return throughToolHooks(run.setup.hooks.wrapToolCall, request, (passed) => {
+    const hooks = run.setup.hooks.wrapToolCall;
+    const output = throughToolHooks(hooks, request, (passed) => {
       const attempt = this.#enter(passed, config, this.#attempts.at(-1));
       this.#attempts.push(attempt);
       return attempt;
     });
+    // The gate and the tool heed an abort and the time by themselves.
+    return hooks.length > 0 ? this.#awaitHooks(output) : output;
+  }
+
+  /** Gives up on hooks that hang. They get their time anew after a person or the tool has had the call. */
+  async #awaitHooks(output: Promise<ToolOutput>, isLastChance = false): Promise<ToolOutput> {
+    // A hook may still fail after the run has stopped listening.
+    output.catch(() => {});
+    try {
+      return await inHookTime(this.#run, "wrapToolCall", () => output);
+    } catch (error) {
+      if (!(error instanceof HookTimeout)) throw error;
+      const wasEntered = this.#attempts.length > 0;
+      this.#ended = isLastChance || !wasEntered;
+      await Promise.allSettled(this.#attempts);
+      if (!this.#ended) return this.#awaitHooks(output, true);
+      this.#run.warn(error.message);
+      // What the tool returned is not shown, since the hook may have been there to redact it.
+      const afterStart = this.#cleared?.call.effect.readOnly ? "failed" : "unknown";
+      const reason = "middleware still had the call when the time was up";
+      return this.#refuse(this.#failure ?? { outcome: wasEntered ? afterStart : "not_executed", reason });
+    }
   }
 
   /** The innermost handler. Hooks may enter it any number of times, with any tool and arguments. */

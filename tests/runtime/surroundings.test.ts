@@ -1,8 +1,10 @@
 // The promises, kept among other people's middleware, graphs and signals.
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
-import { MessagesAnnotation, StateGraph } from "@langchain/langgraph";
+import { Command, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { createAgent as createTheirs, humanInTheLoopMiddleware } from "langchain";
 import { expect, it } from "vitest";
 import { z } from "zod";
@@ -10,7 +12,7 @@ import { createAgent, delegateTool } from "../../src/index.js";
 import { on, open } from "../journal/support.js";
 import { scratchFolder } from "../support/cli.js";
 import { modelOf, ScriptedModel } from "../support/scripted-model.js";
-import { answerOf, calling, never, plain, read, restarter, resultsOf, runOn } from "../support/tools.js";
+import { answerOf, calling, never, plain, read, restarter, resultsOf, runOn, write } from "../support/tools.js";
 
 const ASK = { messages: "What is wrong?" };
 const RESTART = [["restart", { container: "api" }]];
@@ -57,6 +59,61 @@ it("answers, and asks no model, when a hook outlasts the time", async () => {
   });
   const result = await agent.invoke(ASK);
   expect([result.run.stopReason, answerOf(result)]).toEqual(["budget", expect.stringContaining("pool exhausted")]);
+});
+
+const SHORT_TIME = { limits: { maxDurationMs: 1_000, wrapUpTimeoutMs: 100 }, onEvent() {} };
+const stuckAfter = (request, handler) => handler(request).then(never);
+
+it.each([
+  ["before a write", never, RESTART, /^\[not executed: middleware/, []],
+  ["after a write", stuckAfter, RESTART, /^\[outcome unknown: middleware/, ["api"]],
+  ["after a read", stuckAfter, [["logs"]], /^\[failed: middleware/, []],
+])("answers when a tool's hook hangs %s", async (_, wrapToolCall, calls, expected, restarts) => {
+  const { restart, restarted } = restarter();
+  const tools = [restart, read("logs", () => "not yet redacted")];
+  const middleware = [{ name: "stuck", wrapToolCall }];
+  const result = await createAgent({ model: modelOf([calls]), tools, middleware, ...SHORT_TIME }).invoke(ASK);
+  expect([result.run.stopReason, resultsOf(result), restarted]).toEqual([
+    "budget",
+    [expect.stringMatching(expected)],
+    restarts,
+  ]);
+});
+
+it("answers when a model's hook hangs", async () => {
+  const middleware = [{ name: "stuck", wrapModelCall: never }];
+  const result = await createAgent({ model: modelOf([]), middleware, ...SHORT_TIME }).invoke(ASK);
+  expect(result.run.stopReason).toBe("budget");
+});
+
+it("does not blame a tool's hook for the time that a write takes", async () => {
+  const tools = [write("restart", () => sleep(1_400, "restarted"))];
+  const middleware = [{ name: "passes", wrapToolCall: (request, handler) => handler(request) }];
+  const result = await createAgent({ model: modelOf([[["restart"]]]), tools, middleware, ...SHORT_TIME }).invoke(ASK);
+  expect(resultsOf(result)).toEqual(["restarted"]);
+});
+
+it.each([
+  ["refuses a call whose hook adds a new value on each resume", () => randomUUID(), 3, /^\[denied: .*middleware/, []],
+  ["runs a call whose hook adds the same value on each resume", ({ id }) => id, 2, /api/, ["api"]],
+])("%s", async (_, keyOf, requests, expected, restarts) => {
+  const { restart, restarted } = restarter();
+  const wrapToolCall = ({ toolCall, ...request }, handler) =>
+    handler({ ...request, toolCall: { ...toolCall, args: { ...toolCall.args, key: keyOf(toolCall) } } });
+  const agent = createAgent({
+    model: modelOf([RESTART]),
+    tools: [restart],
+    middleware: [{ name: "stamp", wrapToolCall }],
+    permissions: { ask: ["restart"] },
+    journal: await newJournal(),
+    onEvent() {},
+  });
+  let result = await agent.invoke(ASK, on("t"));
+  for (let asked = 0; asked < requests; asked++) {
+    const resume = { [result.__interrupt__[0].id]: { decisions: [{ type: "approve" }] } };
+    result = await agent.invoke(new Command({ resume }), on("t"));
+  }
+  expect([resultsOf(result), restarted]).toEqual([[expect.stringMatching(expected)], restarts]);
 });
 
 it("can be aborted while a schema hangs", async () => {

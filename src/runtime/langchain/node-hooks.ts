@@ -1,10 +1,10 @@
 import { getInteropZodObjectShape, interopParse, isInteropZodObject } from "@langchain/core/utils/types";
-import { within } from "../../deadline.js";
 import { UserFixableError } from "../../errors.js";
 import type { Patch, Position } from "../../journal/entries.js";
 import { Transcript } from "../../journal/transcript.js";
 import { callsOf } from "../messages.js";
 import type { Run } from "../run.js";
+import { inHookTime } from "./hook-time.js";
 import { HOOK_NAMES, type HookState, type JumpTarget, type NodeHook, runtimeOf } from "./middleware.js";
 import { runNode } from "./node.js";
 import { patchOf } from "./patch.js";
@@ -23,7 +23,7 @@ export function runNodeHook(run: Run, hook: NodeHook): Promise<void> {
   return runNode(run, { name, input: state, tracePolicy: middleware.tracePolicy }, async (config) => {
     const runtime = Object.freeze({ ...runtimeOf(config), context: contextFor(hook, config.context) });
     const given: HookState = { ...state };
-    const returned = await within(boundsOf(run, name), async () => hook.call(given, runtime));
+    const returned = await inHookTime(run, name, async () => hook.call(given, runtime));
     // LangChain takes the whole state back from a hook that returns anything, so what it assigned there counts.
     const assigned = Object.entries(given).filter(([key, value]) => value !== Reflect.get(state, key));
     const { jumpTo, ...update } = returned ? { ...Object.fromEntries(assigned), ...unwrapControl(returned) } : {};
@@ -34,16 +34,6 @@ export function runNodeHook(run: Run, hook: NodeHook): Promise<void> {
     return returned ? { ...state, ...update, jumpTo } : { jumpTo };
   });
 }
-
-/** A hook has outlasted the run's time. */
-export class HookTimeout extends Error {}
-
-/** Hooks run before the wrap-up too, so they get its time on top of the run's. */
-const boundsOf = ({ signal, ledger, limits }: Run, name: string) => ({
-  signal,
-  timeoutMs: Math.max(ledger.remainingMs, 0) + limits.wrapUpTimeoutMs,
-  timeoutError: () => new HookTimeout(`The hook ${name} was still running when the run's time was up.`),
-});
 
 /** A hook sees only the keys of the context that its schema names. */
 function contextFor({ middleware: { contextSchema } }: NodeHook, context: unknown): object {
