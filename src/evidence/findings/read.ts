@@ -1,6 +1,7 @@
 import { parseJson } from "../../json.js";
 import { parseCsv } from "../series/csv.js";
 import { parsePrometheus } from "../series/prometheus.js";
+import type { Series } from "../series/series.js";
 import { parseTables } from "../tables/parse.js";
 import { truncate } from "../text.js";
 import { type Alert, readAlerts } from "./alerts.js";
@@ -117,13 +118,11 @@ function readSeries(document: Document, { until = Infinity }: Window): Reading |
   const sheet = reply ? undefined : parseCsv(document.text);
   if (sheet?.problem) return { problem: sheet.problem };
   // What came before the window stays, as the level to compare with.
-  const series = (reply ?? sheet)?.series?.map((one) => ({
-    ...one,
-    points: one.points.filter((point) => point.time <= until),
-  }));
-  if (!series) return undefined;
-  const moves = findMovesInSeries(series, document, reply?.query);
-  if (!reply) return { moves };
+  const inWindow = ({ points, ...one }: Series) => ({ ...one, points: points.filter(({ time }) => time <= until) });
+  if (!reply)
+    return sheet?.series && { moves: sheet.series.flatMap((one) => findMovesInSeries([inWindow(one)], document)) };
+  const series = reply.series.map(inWindow);
+  const moves = findMovesInSeries(series, document, reply.query);
   const [disks, probes] = [readDiskSeries(reply, document), readExporters(series, document)];
   return { moves, disks, probes, longDown: findLongDown(series) };
 }

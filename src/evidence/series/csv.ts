@@ -10,6 +10,13 @@ interface Row {
   cells: string[];
 }
 
+/** When a row was measured, and its place in each column of numbers. */
+interface Moment {
+  time: number;
+  line: number;
+  index: number;
+}
+
 const SEPARATORS = [";", "\t", ","];
 /** The header is looked for this far down, below a title and empty rows. */
 const PROBE_LINES = 12;
@@ -84,22 +91,38 @@ function readSheet(header: Row, rows: Row[], timeAt: number, separator: string):
   if (typeof times === "string") return { problem: `${times} Write times as YYYY-MM-DD HH:MM:SS.` };
   const hasDecimalComma =
     separator !== "," && rows.some(({ cells }) => measured.some(({ at }) => /,\d+\D*$/.test(cells[at] ?? "")));
-  const series = new Map<string, Series>();
+  const groups = new Map<string, { labels: Series["labels"]; moments: Moment[] }>();
   for (const [index, { line, cells }] of rows.entries()) {
     const time = times[index];
     if (time === undefined) continue;
     const labels = labelled.map(({ name, at }) => [name.toLowerCase(), cells[at] ?? ""] as const);
     const suffix = labels.length > 0 ? `{${labels.map((pair) => pair.join("=")).join(",")}}` : "";
-    for (const column of measured) {
-      const name = column.name + suffix;
-      const one = series.get(name) ?? { name, labels: Object.fromEntries(labels), points: [], line: header.line };
-      series.set(name, one);
-      const value = readNumber(cells[column.at] ?? "", hasDecimalComma);
-      if (Number.isFinite(value)) one.points.push({ time, value, line });
-    }
+    const group = groups.get(suffix) ?? { labels: Object.fromEntries(labels), moments: [] };
+    groups.set(suffix, group);
+    group.moments.push({ time, line, index });
   }
-  for (const { points } of series.values()) points.sort((a, b) => a.time - b.time);
-  return { series: [...series.values()] };
+  const numbers = measured.map(({ name, at }) => ({
+    name,
+    values: Float64Array.from(rows, ({ cells }) => readNumber(cells[at] ?? "", hasDecimalComma)),
+  }));
+  const series = [...groups].flatMap(([suffix, { labels, moments }]) => {
+    moments.sort((a, b) => a.time - b.time);
+    return numbers.map(({ name, values }) =>
+      seriesOf({ name: name + suffix, labels, line: header.line }, moments, values),
+    );
+  });
+  return { series };
+}
+
+function seriesOf(heading: Omit<Series, "points">, moments: readonly Moment[], values: Float64Array): Series {
+  return {
+    ...heading,
+    get points() {
+      return moments
+        .map(({ time, line, index }) => ({ time, value: values[index] ?? Number.NaN, line }))
+        .filter(({ value }) => Number.isFinite(value));
+    },
+  };
 }
 
 function readNumber(written: string, hasDecimalComma: boolean): number {

@@ -10,8 +10,11 @@ export interface Series {
   /** A column's heading, or `metric{label="value"}`. */
   name: string;
   labels: Record<string, string>;
-  /** In order of time. A missing or non-finite value has no point. */
-  points: Point[];
+  /**
+   * In order of time. A missing or non-finite value has no point. Those of a CSV are made at each reading, since all
+   * of a file's at once would take a hundred times its size.
+   */
+  readonly points: Point[];
   /** The 1-based line that names it, in a CSV. */
   line?: number;
 }

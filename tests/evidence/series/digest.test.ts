@@ -49,6 +49,12 @@ it("splits a CSV with a column of names into one series a name", () => {
   );
 });
 
+it("keeps two columns of one heading apart, in rows of any order", () => {
+  const rows = Array.from({ length: 30 }, (_, at) => `${START + at * 1000},50,${at < 20 ? 1 : 9}`).reverse();
+  const lines = digestSeries(`timestamp,load,load\n${rows.join("\n")}`, room).split("\n");
+  expect(lines.slice(1, 3)).toEqual(["load: 1 → 9 at 09:00:20Z", "load: 50"]);
+});
+
 it.each([
   ["a log", log()],
   ["a log kept as CSV", `time,ms,message\n${log().replace(/Z /g, "Z,3,")}`],
