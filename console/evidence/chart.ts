@@ -46,7 +46,8 @@ export function chartOf(text: string, readAt: number, suspect?: string): Chart |
 
 /** Those that moved come first, and among them those that name the suspect. */
 function chartSeries(all: readonly Series[], suspect: string | undefined): Chart | string {
-  const series = all.filter(({ points }) => points.length > 1);
+  // Each reading of a CSV's points makes them anew.
+  const series = all.map(({ name, points }) => ({ name, points })).filter(({ points }) => points.length > 1);
   if (series.length === 0) return "No series here has more than one value.";
   const span = {
     from: series.reduce((first, { points }) => Math.min(first, points[0]?.time ?? first), Infinity),

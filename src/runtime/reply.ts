@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { AIMessage, AIMessageChunk, type BaseMessage, type ToolCallChunk } from "@langchain/core/messages";
 import { truncate } from "../evidence/text.js";
+import { parseJson } from "../json.js";
 import { isArguments } from "../tools/arguments.js";
 import { asWholeMessage } from "./langchain/patch.js";
 import { callsOf, withFields } from "./messages.js";
@@ -103,12 +104,9 @@ function parseArguments(args: unknown, cutOff: boolean): Record<string, unknown>
   if (isArguments(args)) return args;
   const text = typeof args === "string" ? args.trim() : args == null ? "" : JSON.stringify(args);
   if (text === "" || text === "null") return cutOff ? "The reply was cut off before the call's arguments." : {};
-  try {
-    const parsed: unknown = JSON.parse(text);
-    return isArguments(parsed) ? parsed : `The arguments must be a JSON object, not ${truncate(text, 200)}`;
-  } catch {
-    return `The arguments are ${cutOff ? "cut off" : "not valid JSON"}: ${truncate(text, 200)}`;
-  }
+  const parsed = parseJson(text);
+  if (parsed === undefined) return `The arguments are ${cutOff ? "cut off" : "not valid JSON"}: ${truncate(text, 200)}`;
+  return isArguments(parsed) ? parsed : `The arguments must be a JSON object, not ${truncate(text, 200)}`;
 }
 
 function wasCutOff(reply: BaseMessage, reason: unknown): boolean {

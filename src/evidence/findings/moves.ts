@@ -37,26 +37,24 @@ const MEASURE_WORD =
   /(?<=^|[-_.:/ ])(?:p\d\d|avg|mean|median|tcp|http|cpu|mem|heap|rss|disk|latenc|duration|response|success|availab|error|5xx|throttl|retr?ans|packet|up$)/i;
 const TAIL = /p9\d|0\.9\d?|max/i;
 
-export function findMovesInSeries(all: readonly Series[], document: Document, query = ""): Move[] {
-  return all.flatMap((series): Move | [] => {
-    const { subject, metric } = splitName(series, document, query);
-    const measure = measureOf(metric);
-    // A counter that is not turned into a rate only ever grows.
-    if (!measure || /^\w+_(?:total|count|sum|bucket)$/.test(series.labels.__name__ ?? "")) return [];
-    const shift = measure === "success" ? findDrop(series.points) : findShift(series.points);
-    if (!shift) return [];
-    const { before, after, start, peak } = shift;
-    const heading = series.line ? document.cite(series.line, series.name) : citeLabel(document, subject);
-    return {
-      subject,
-      measure,
-      before,
-      after,
-      isTypical: !TAIL.test(`${metric} ${series.labels.quantile}`),
-      account: `${series.line ? metric : measure} went from ${round(before)} to ${round(after)} at ${new Date(start.time).toISOString().slice(11, 19)}`,
-      quotes: [...(peak.line ? [document.cite(peak.line, String(after))] : []), heading],
-    };
-  });
+export function findMoveInSeries(series: Series, document: Document, query = ""): Move | undefined {
+  const { subject, metric } = splitName(series, document, query);
+  const measure = measureOf(metric);
+  // A counter that is not turned into a rate only ever grows.
+  if (!measure || /^\w+_(?:total|count|sum|bucket)$/.test(series.labels.__name__ ?? "")) return undefined;
+  const shift = measure === "success" ? findDrop(series.points) : findShift(series.points);
+  if (!shift) return undefined;
+  const { before, after, start, peak } = shift;
+  const heading = series.line ? document.cite(series.line, series.name) : citeLabel(document, subject);
+  return {
+    subject,
+    measure,
+    before,
+    after,
+    isTypical: !TAIL.test(`${metric} ${series.labels.quantile}`),
+    account: `${series.line ? metric : measure} went from ${round(before)} to ${round(after)} at ${new Date(start.time).toISOString().slice(11, 19)}`,
+    quotes: [...(peak.line ? [document.cite(peak.line, String(after))] : []), heading],
+  };
 }
 
 /** From 100% to 92% is a small step for successes and a large one for failures, so the failures are what is measured. */

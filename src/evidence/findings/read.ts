@@ -21,7 +21,7 @@ import { readDescriptions } from "./kubernetes/describe.js";
 import { readEventRows, readListings } from "./kubernetes/listings.js";
 import { isManifest, MAX_MANIFEST_CHARS, readManifests } from "./kubernetes/manifests.js";
 import type { Capture } from "./kubernetes/objects.js";
-import { findMovesInSeries, type Move } from "./moves.js";
+import { findMoveInSeries, type Move } from "./moves.js";
 import { findLongDown, type Probe, readCheck, readExporters, readScrapes } from "./probes.js";
 import { readSpans, type Span } from "./traces.js";
 import { readUnits, type Unit } from "./units.js";
@@ -120,9 +120,9 @@ function readSeries(document: Document, { until = Infinity }: Window): Reading |
   // What came before the window stays, as the level to compare with.
   const inWindow = ({ points, ...one }: Series) => ({ ...one, points: points.filter(({ time }) => time <= until) });
   if (!reply)
-    return sheet?.series && { moves: sheet.series.flatMap((one) => findMovesInSeries([inWindow(one)], document)) };
+    return sheet?.series && { moves: sheet.series.flatMap((one) => findMoveInSeries(inWindow(one), document) ?? []) };
   const series = reply.series.map(inWindow);
-  const moves = findMovesInSeries(series, document, reply.query);
+  const moves = series.flatMap((one) => findMoveInSeries(one, document, reply.query) ?? []);
   const [disks, probes] = [readDiskSeries(reply, document), readExporters(series, document)];
   return { moves, disks, probes, longDown: findLongDown(series) };
 }
