@@ -10,6 +10,8 @@ export interface Spend {
   inputTokens: number;
   /** A part of `inputTokens`. */
   cachedTokens: number;
+  /** Another part of `inputTokens`, which the provider wrote to its cache. */
+  cacheWriteTokens?: number;
   outputTokens: number;
   estimated: boolean;
 }
@@ -157,7 +159,9 @@ function usedOf(budget: BudgetUse["budget"], { thread, prices }: Books, openCall
 function excessOver(charged: Spend, spend: Spend): Spend {
   const inputTokens = Math.max(spend.inputTokens - charged.inputTokens, 0);
   const outputTokens = Math.max(spend.outputTokens - charged.outputTokens, 0);
-  return { ...spend, inputTokens, outputTokens, cachedTokens: Math.min(spend.cachedTokens, inputTokens) };
+  const cachedTokens = Math.min(spend.cachedTokens, inputTokens);
+  const cacheWriteTokens = Math.min(spend.cacheWriteTokens ?? 0, inputTokens - cachedTokens);
+  return { ...spend, inputTokens, outputTokens, cachedTokens, cacheWriteTokens };
 }
 
 /** The price of the first of these names for one model that has one. */
@@ -169,9 +173,16 @@ export function priceOf(models: readonly string[], prices: Prices): Prices[strin
     .find(Boolean);
 }
 
-function costOf({ models, inputTokens, cachedTokens, outputTokens }: Spend, prices?: Prices): number | undefined {
+/** The providers that count cache writes charge a quarter more for them than for other input. */
+const CACHE_WRITE_FACTOR = 1.25;
+
+function costOf(spend: Spend, prices?: Prices): number | undefined {
+  const { models, inputTokens, cachedTokens, cacheWriteTokens = 0, outputTokens } = spend;
   const price = prices && priceOf(models, prices);
   if (!price) return undefined;
-  const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
+  const input =
+    (inputTokens - cachedTokens - cacheWriteTokens) * price.input +
+    cachedTokens * (price.cachedInput ?? price.input) +
+    cacheWriteTokens * (price.cacheWrite ?? price.input * CACHE_WRITE_FACTOR);
   return (input + outputTokens * price.output) / 1e6;
 }

@@ -49,6 +49,7 @@ export const pricesSchema = z.record(
     input: usdPerMillionTokens,
     output: usdPerMillionTokens,
     cachedInput: usdPerMillionTokens.optional(),
+    cacheWrite: usdPerMillionTokens.optional(),
   }),
 );
 

@@ -46,7 +46,9 @@ export function spendOf(model: string | undefined, reply: BaseMessage, estimateI
     models,
     inputTokens: usage.input_tokens || 0,
     cachedTokens: usage.input_token_details?.cache_read || 0,
-    outputTokens: usage.output_tokens || 0,
+    cacheWriteTokens: usage.input_token_details?.cache_creation || 0,
+    // Gemini counts its thinking in the total alone, and charges for it as output.
+    outputTokens: Math.max(usage.output_tokens || 0, usage.total_tokens - usage.input_tokens || 0),
     estimated: false,
   };
 }

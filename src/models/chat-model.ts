@@ -34,6 +34,11 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     });
   }
 
+  /** For `isLocal`. */
+  get servedLocally(): boolean {
+    return this.provider.local;
+  }
+
   override get profile() {
     const known = super.profile;
     return { ...known, maxInputTokens: this.provider.contextWindow ?? known.maxInputTokens };

@@ -25,16 +25,34 @@ export function statusOf(error: unknown): number | undefined {
 /** Whether a model refused a request for its size, so that a smaller one could pass. */
 export function isOverflow(error: unknown): boolean {
   const status = statusOf(error);
-  // Throttling is often worded as "too many tokens" or "reduce the length".
-  if (status === 429) return false;
+  // Throttling is often worded as "too many tokens" or "reduce the length". Only a request that is larger than a
+  // whole minute's allowance cannot pass by waiting.
+  if (status === 429) return says(error, /request too large/i);
   if (status === 413) return true;
-  return causeChain(error).some(
-    ({ name, message, code, type }) =>
-      name === "ContextOverflowError" ||
-      String(code) === ZHIPU_OVERFLOW_CODE ||
-      [message, code, type].some((text) => typeof text === "string" && OVERFLOW_TEXT.test(text)),
+  return (
+    says(error, OVERFLOW_TEXT) ||
+    causeChain(error).some(({ name, code }) => name === "ContextOverflowError" || String(code) === ZHIPU_OVERFLOW_CODE)
   );
 }
+
+const NO_TOOLS_TEXT = new RegExp(
+  [
+    "(does not|doesn't) support (tools|tool (use|call)|function call)(?! in streaming)", // Ollama, Bedrock
+    "requires --jinja|unsupported param: tools", // llama.cpp
+    "requires --(enable-auto-tool-choice|tool-call-parser)", // vLLM
+    "no endpoints found that support tool use", // OpenRouter
+    "(function|tool) calling is not (enabled|supported)", // Gemini
+  ].join("|"),
+  "i",
+);
+
+/** Whether a model or its server cannot call tools at all, so that the same request with none could pass. */
+export const lacksTools = (error: unknown): boolean => says(error, NO_TOOLS_TEXT);
+
+const says = (error: unknown, words: RegExp) =>
+  causeChain(error).some(({ message, code, type }) =>
+    [message, code, type].some((text) => typeof text === "string" && words.test(text)),
+  );
 
 const FAILED_FINISHES: readonly unknown[] = [
   "error",

@@ -13,7 +13,8 @@ export interface Dialect {
 
 export interface Preset {
   baseUrl: string;
-  keyOptional?: true;
+  /** A server on the team's own machine. It needs no key, and its model is taken to be small and slow. */
+  local?: true;
   /** The variable that holds the context window, where the server reads it from one. */
   windowVariable?: string;
   dialect?: Partial<Dialect>;
@@ -60,11 +61,14 @@ export const PRESETS: ReadonlyMap<string, Preset> = new Map<string, Preset>([
     "ollama",
     {
       baseUrl: "http://localhost:11434/v1",
-      keyOptional: true,
+      local: true,
       windowVariable: "OLLAMA_CONTEXT_LENGTH",
       dialect: { reasoningField: "reasoning", outputLimitField: "max_tokens" },
     },
   ],
+  ["llamacpp", { baseUrl: "http://localhost:8080/v1", local: true }],
+  ["lmstudio", { baseUrl: "http://localhost:1234/v1", local: true }],
+  ["vllm", { baseUrl: "http://localhost:8000/v1", local: true }],
 ]);
 
 export const PRESET_NAMES: readonly string[] = [...PRESETS.keys()];

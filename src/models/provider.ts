@@ -14,6 +14,8 @@ export const providerSchema = z
     headers: valuesSchema,
     /** In tokens. */
     contextWindow: z.int().min(1_000),
+    /** Whether its models are small and slow, as on one's own machine. */
+    local: z.boolean(),
     /** Whether to ask for usage at the end of a stream. */
     streamUsage: z.boolean(),
     /** Further fields for every request, such as `temperature`. */
@@ -41,6 +43,7 @@ export interface Provider {
   baseUrlSetting: string;
   keySetting: string;
   contextWindow: number | undefined;
+  local: boolean;
   body: Record<string, unknown>;
   quotaCodes: readonly string[];
   /** Changes as the endpoint shows what it refuses. */
@@ -65,7 +68,7 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
 
   const neededBy = `The model ${name}:${model}`;
   const keyVariable = settings.apiKey?.env ?? (preset && `${prefix}_API_KEY`);
-  const keyless = !keyVariable || (preset?.keyOptional && !settings.apiKey && !env[keyVariable]);
+  const keyless = !keyVariable || (preset?.local && !settings.apiKey && !env[keyVariable]);
   const headerSettings = {
     ...(!keyless && { authorization: { env: keyVariable, prefix: "Bearer " } }),
     ...Object.fromEntries(Object.entries(settings.headers ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
@@ -83,6 +86,7 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
     keySetting: keyVariable ?? `providers.${name}.apiKey`,
     contextWindow:
       settings.contextWindow ?? (Number(preset?.windowVariable && env[preset.windowVariable]) || undefined),
+    local: settings.local ?? preset?.local ?? false,
     body: settings.body ?? {},
     quotaCodes: preset?.quotaCodes ?? ["insufficient_quota"],
     dialect: { ...DEFAULT_DIALECT, ...preset?.dialect, streamUsage: settings.streamUsage ?? true },

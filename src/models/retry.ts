@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { causeChain, classifyError, type ErrorKind, errorOfKind, messageOf } from "../util/errors.js";
-import { isOverflow, statusOf } from "./failures.js";
+import { isOverflow, lacksTools, statusOf } from "./failures.js";
 import { patience } from "./patience.js";
 import type { Provider } from "./provider.js";
 
@@ -60,8 +60,13 @@ function judge(error: unknown, { name, baseUrl, baseUrlSetting, keySetting, quot
   const urlAdvice = `Check ${baseUrlSetting}, which is ${baseUrl}.`;
   const later = "Try again later, or name another model.";
   if (isOverflow(error)) {
-    const fix = `Set providers.${name}.contextWindow to the model's window, so that the history is compacted in time.`;
-    return { kind: "llm_recoverable", what: "was sent more than fits its window", fix };
+    const limit = status === 429 ? "limit of tokens a minute" : "window";
+    const fix = `Set providers.${name}.contextWindow to the model's ${limit}, so that the history is compacted in time.`;
+    return { kind: "llm_recoverable", what: `was sent more than fits its ${limit}`, fix };
+  }
+  if (lacksTools(error)) {
+    const fix = "Name a model that can, or start its server with tool calls turned on.";
+    return { kind: "user_fixable", what: "cannot call tools", fix };
   }
   if (status === 402 || causeChain(error).some(({ code }) => quotaCodes.includes(String(code)))) {
     return {

@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
+import { createAgent } from "../../src/index.js";
 import { createModel } from "../../src/models/create.js";
-import { finishProblem, hasCallMarkup, isOverflow, stripCallMarkup } from "../../src/models/failures.js";
+import { finishProblem, hasCallMarkup, isOverflow, lacksTools, stripCallMarkup } from "../../src/models/failures.js";
+import { isLocal } from "../../src/models/local.js";
 import { startOpenAiServer } from "../support/openai-server.js";
 
 describe("isOverflow", () => {
@@ -21,6 +23,7 @@ describe("isOverflow", () => {
     [400, { message: "exceeded model token limit: 9" }],
     [400, { message: "context window exceeds limit" }],
     [400, { message: "The maximum prompt length is 9" }],
+    [429, { code: "rate_limit_exceeded", message: "Request too large for m on tokens per min: Limit 9, Requested 10" }],
     [400, { message: "Please reduce the length of the messages" }],
   ])("knows %i %j from a plain ChatOpenAI and from our model, which does not retry it", async (status, error) => {
     const server = await startOpenAiServer(() => ({ status, body: { error } }));
@@ -42,6 +45,42 @@ describe("isOverflow", () => {
     expect(isOverflow(new Error("middleware failed", { cause: new Error("prompt is too long") }))).toBe(true);
     expect([new Error("invalid tool name"), undefined, null, 7].map(isOverflow)).not.toContain(true);
   });
+});
+
+describe("lacksTools", () => {
+  it.each([
+    [400, "registry.ollama.ai/library/gemma3:4b does not support tools", true],
+    [500, "tools param requires --jinja flag", true],
+    [500, "Unsupported param: tools", true],
+    [400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set', true],
+    [404, "No endpoints found that support tool use.", true],
+    [400, "Invalid schema for tools[0]", false],
+  ])("judges %i %j as a hook sees it, after one request", async (status, message, expected) => {
+    const server = await startOpenAiServer([{ status, body: { error: { message } } }]);
+    const seen: boolean[] = [];
+    const watch = {
+      name: "watch",
+      wrapModelCall: async (request, next) => {
+        try {
+          return await next(request);
+        } catch (error) {
+          seen.push(lacksTools(error), isLocal(request.model));
+          throw error;
+        }
+      },
+    };
+    const model = createModel("llamacpp:m", { env: { LLAMACPP_BASE_URL: server.url } });
+    await expect(createAgent({ model, middleware: [watch] }).invoke({ messages: "hi" })).rejects.toThrow(message);
+    expect(seen).toEqual([expected, true]);
+  });
+});
+
+it("calls a model local by its preset, unless the config says otherwise", () => {
+  const baseUrl = "http://127.0.0.1:1/v1";
+  const providers = { vllm: { local: false }, gateway: { baseUrl }, laptop: { baseUrl, local: true } };
+  const local = (name) => isLocal(createModel(`${name}:m`, { providers, env: {} }).withConfig({ tags: ["a"] }));
+  expect(["ollama", "lmstudio", "vllm", "gateway", "laptop"].filter(local)).toEqual(["ollama", "lmstudio", "laptop"]);
+  expect(isLocal(undefined)).toBe(false);
 });
 
 it("finds failures that are reported only as a finish reason", () => {
