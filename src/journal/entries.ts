@@ -228,6 +228,8 @@ export interface ToolResultData extends Patch {
   effect?: { readOnly: boolean; destructive: boolean; needsApproval: boolean } | undefined;
   /** It was refused because all writes were stopped. */
   writesStopped?: true | undefined;
+  /** Its run's time ended during the call, which says nothing about the tool, so the breaker does not count it. */
+  outOfTime?: true | undefined;
   /** Why it did not succeed. */
   reason?: string;
   /** The permission rule that refused it. */

@@ -216,7 +216,8 @@ function moveTo(progress: Progress, position: Position): void {
   progress.run.interrupts.clear();
 }
 
-function countOutcome(run: RunProgress, { call, outcome, errorKind }: ToolResultData): void {
+function countOutcome(run: RunProgress, { call, outcome, errorKind, outOfTime }: ToolResultData): void {
+  if (outOfTime) return;
   if (outcome === "done") run.failures.delete(call.name);
   if (errorKind && errorKind !== "llm_recoverable") run.failures.set(call.name, (run.failures.get(call.name) ?? 0) + 1);
 }

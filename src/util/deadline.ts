@@ -1,6 +1,9 @@
 /** Timers hold no more than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/** A timer may fire this long before the clock says that its time has come. */
+export const TIMER_SLACK_MS = 5;
+
 interface Bounds {
   signal?: AbortSignal | undefined;
   timeoutMs?: number;

@@ -187,3 +187,47 @@ it("reminds the model of a call that it makes for the 3rd, 5th and 8th time, in 
   expect(notes).toEqual(["3", "5", "8"]);
   expect(new Set(resultsOf(result))).toEqual(new Set(["same"]));
 });
+
+it("cuts a briefing that middleware added before it cuts the newest result", async () => {
+  const briefing = `The suspect is api.\n${"A healthy unit.\n".repeat(300)}`;
+  const middleware = [{ name: "brief", beforeAgent: () => ({ messages: [["human", briefing]] }) }];
+  const { server, result } = await runOn([calling(["logs", { name: "api", lines: 100 }]), "done"], {
+    tools: [logs],
+    middleware,
+    limits: { compactAtChars: 6_000 },
+  });
+  const [question, shown, , newest] = server.requests[1].messages.map(({ content }) => content);
+  expect([question, newest]).toEqual(["What is wrong?", logOf("api", 100)]);
+  expect(shown).toMatch(/^The suspect is api/);
+  expect(charsOf(server.requests[1])).toBeLessThanOrEqual(6_000);
+  expect(result.messages[1].text).toBe(briefing);
+});
+
+describe("a model that thinks by default", () => {
+  const capOf = (request) => request.max_tokens ?? request.max_completion_tokens;
+  const thinking = (content) => (request) =>
+    capOf(request) ? { reasoning: "Let me see", content: "", finishReason: "length" } : { reasoning: "So", content };
+
+  it.each([
+    ["has shown it", { reasoning: "Look first" }, [undefined]],
+    ["shows it only now", {}, [2_000, undefined]],
+  ])("gets room for the wrap-up's thought when it %s", async (_, thought, caps) => {
+    const step = { ...calling(["logs", { name: "api", lines: 3 }]), ...thought };
+    const script = (request) => (request.tools ? step : thinking("It is the pool.")(request));
+    const { result, server } = await runOn(script, { tools: [logs], limits: { maxSteps: 1 } });
+    expect(answerOf(result)).toBe("It is the pool.");
+    expect(server.requests.slice(1).map(capOf)).toEqual(caps);
+  });
+
+  it("gets room for a summary's", async () => {
+    const script = (request, index) =>
+      request.tools
+        ? index < 15
+          ? calling(["logs", { name: `s${index}`, lines: 30 }])
+          : "done"
+        : thinking("Short.")(request);
+    const { eventsOf } = await runOn(script, { tools: [logs], limits: { compactAtChars: 4_000 } });
+    expect(eventsOf("compaction").map(({ method }) => method)).toContain("summary");
+    expect(eventsOf("warning")).toEqual([]);
+  });
+});

@@ -6,6 +6,7 @@ import type { Call, EvidenceRef, Patch, ToolResultData } from "../../journal/ent
 import { copyOf } from "../../tools/arguments.js";
 import type { ToolProfile } from "../../tools/profile.js";
 import { recordsIn } from "../../tools/records.js";
+import { TIMER_SLACK_MS } from "../../util/deadline.js";
 import { classifyError, type ErrorKind, messageOf } from "../../util/errors.js";
 import { offload } from "../../util/offload.js";
 import { type Failure, identified, isFailureMessage, mapText, textOf, withFields, withText } from "../messages.js";
@@ -143,6 +144,7 @@ export function recordResult(run: Run, { call: { id, name, args }, failure, dura
   } as const;
   const entry: ToolResultData = { type: "tool_result", call: { id, name, args }, durationMs, ...how, ...rest };
   if (failure?.writesStopped) entry.writesStopped = true;
+  if (failure?.errorKind === "transient" && run.ledger.remainingMs <= TIMER_SLACK_MS) entry.outOfTime = true;
   const wasOpen = isBreakerOpen(run, name);
   run.thread.append(entry);
   if (run.parent) run.root.thread.append({ ...entry, by: run.delegate });

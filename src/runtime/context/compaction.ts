@@ -1,6 +1,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { fairShare } from "../../evidence/text.js";
 import { sizeOf } from "../../governance/tokens.js";
+import type { Entry, Patch } from "../../journal/entries.js";
 import { messageOf } from "../../util/errors.js";
 import type { StepConfig } from "../host.js";
 import { textOf } from "../messages.js";
@@ -41,6 +42,7 @@ export async function compact(run: Run, job: Compaction): Promise<boolean> {
     measure,
   );
   if (measure() > roomChars * SHRINK_GOAL) await summarize(run, job, old, measure);
+  shrinkBriefings(run, messages.slice(0, messages.length - newest.length), roomChars, measure);
   const excess = measure() - roomChars;
   if (excess > 0) {
     // One round is too large by itself, so its results share the room that there is.
@@ -77,12 +79,35 @@ function split(messages: readonly BaseMessage[], newestChars: number, { thread }
   return { old: live.slice(0, start).filter((message) => !stays(message)), newest: live.slice(start) };
 }
 
+/** The model has read what middleware told it in the user's name, so that gives way to results that it has not seen. */
+function shrinkBriefings(run: Run, messages: readonly BaseMessage[], roomChars: number, measure: () => number): void {
+  if (measure() <= roomChars) return;
+  const { entries, progress } = run.thread;
+  const idsIn = (...types: Entry["type"][]) =>
+    new Set(
+      entries
+        .flatMap((entry) => (types.includes(entry.type) ? ((entry as Patch).messages ?? []) : []))
+        .map(({ id }) => id),
+    );
+  const [added, given] = [idsIn("update"), idsIn("run_started", "steered")];
+  const { shrunk, summarized } = progress.compaction;
+  for (const message of messages.filter(({ type }) => type === "human").slice(1)) {
+    const { id = "" } = message;
+    if (!added.has(id) || given.has(id) || summarized.has(id)) continue;
+    const chars = (shrunk.get(id) ?? textOf(message).length) - (measure() - roomChars);
+    shrinkAll(run, [message], Math.max(chars, OLD_RESULT_CHARS), measure);
+  }
+}
+
 function shrinkResults(run: Run, messages: readonly BaseMessage[], maxChars: number, measure: () => number): void {
+  const results = messages.filter(({ type }) => type === "tool");
+  shrinkAll(run, results, maxChars, measure);
+}
+
+function shrinkAll(run: Run, messages: readonly BaseMessage[], maxChars: number, measure: () => number): void {
   const { shrunk } = run.thread.progress.compaction;
   const ids = messages.flatMap((message) =>
-    message.type === "tool" && message.id && (shrunk.get(message.id) ?? textOf(message).length) > maxChars
-      ? message.id
-      : [],
+    message.id && (shrunk.get(message.id) ?? textOf(message).length) > maxChars ? message.id : [],
   );
   if (ids.length === 0) return;
   const charsBefore = measure();

@@ -71,7 +71,10 @@ function shown(message: BaseMessage, progress: Progress): BaseMessage {
   const maxChars = progress.compaction.shrunk.get(id);
   const repeats = progress.repeats.get(id) ?? 0;
   const isAsItIs = maxChars === undefined && !REMIND_AT.has(repeats);
-  if (isAsItIs || !ToolMessage.isInstance(message)) return mapText(message, wellFormed);
+  if (isAsItIs) return mapText(message, wellFormed);
+  // A briefing has what matters first.
+  if (!ToolMessage.isInstance(message))
+    return mapText(message, (text) => wellFormed(truncate(text, maxChars ?? Infinity)));
   const text = maxChars === undefined ? textOf(message) : shrinkOnce(message, maxChars, progress);
   const reminder = `\n\n[Note: you have now made this same call ${repeats} times. Repeating it is unlikely to help. Use what it gave, try something else, or conclude.]`;
   return withText(message, wellFormed(REMIND_AT.has(repeats) ? text + reminder : text));

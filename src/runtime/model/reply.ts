@@ -27,6 +27,8 @@ export interface Reply {
   message: AIMessage;
   /** By call id, why its arguments cannot be used. Such a call stands in the message with `{}`. */
   malformed: Record<string, string>;
+  /** It ended before the model had finished. */
+  isCutOff: boolean;
 }
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
@@ -46,11 +48,12 @@ export function readReply(
   );
   const ids = uniqueIds(raw);
   const malformed: Record<string, string> = {};
+  const isCutOff = wasCutOff(reply, finishReason);
   const calls = raw.map(({ name = "", args }, position) => {
     const id = ids[position] ?? "";
     const legal = toolNames.has(name) || LEGAL_NAME.test(name);
     const parsed = legal
-      ? parseArguments(args, position === raw.length - 1 && wasCutOff(reply, finishReason))
+      ? parseArguments(args, position === raw.length - 1 && isCutOff)
       : `There is no tool named ${JSON.stringify(truncate(name, 100))}.`;
     if (typeof parsed === "string") malformed[id] = parsed;
     // Providers refuse a history that holds an illegal name, or arguments that are not JSON.
@@ -63,7 +66,7 @@ export function readReply(
   const intact =
     Object.keys(malformed).length === 0 && !message.invalid_tool_calls?.length && given.length === calls.length;
   const same = intact && calls.every((call, index) => sameCall(call, given[index]));
-  return { message: same ? message : withCalls(message, calls), malformed };
+  return { message: same ? message : withCalls(message, calls), malformed, isCutOff };
 }
 
 /** For a reply that middleware made up: drops a call that is there twice, and gives each other an id of its own. */
@@ -117,9 +120,11 @@ function parseArguments(args: unknown, cutOff: boolean): Record<string, unknown>
 }
 
 function wasCutOff(reply: BaseMessage, reason: unknown): boolean {
+  // The Responses API has a status in place of a reason.
+  if (Reflect.get(reply.response_metadata, "status") === "incomplete") return true;
   // An OpenAI stream that ends without a reason has lost its end.
   if (!reason) return AIMessageChunk.isInstance(reply) && reply.additional_kwargs.tool_calls !== undefined;
-  return reason === "length" || reason === "max_tokens";
+  return /^(length|max_tokens)$/i.test(String(reason));
 }
 
 /** The same id, tool and arguments are one call that a provider sent twice. A repeated read does no harm, and stays. */

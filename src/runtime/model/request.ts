@@ -145,22 +145,45 @@ export async function callPlainly(
   step?: SentStep,
 ): Promise<AIMessage> {
   const { wrapUpTokens, wrapUpTimeoutMs: timeoutMs } = run.limits;
-  const capped = Number.isFinite(wrapUpTokens) ? withOutputLimit(model as BaseChatModel, wrapUpTokens) : model;
-  const call = {
-    purpose,
-    model,
-    bound: (await step?.bind(capped)) ?? capped,
-    messages: [...(step?.messages ?? []), ...added],
-    inputTokens: (step?.inputTokens ?? 0) + sizeOf(added).tokens,
-    toolNames: new Set(),
-    patienceMs: timeoutMs,
-  };
-  if (run.thread.shared) {
-    run.thread.append({ type: "request", purpose, model: nameOf(model), sent: [...added], extendsStep: step && true });
-  }
   const timeoutError = () => new TransientError(`the model gave no answer within ${timeoutMs} ms`);
-  const { message } = await within({ signal: options.signal, timeoutMs, timeoutError }, (signal) =>
-    callModel(run, { ...call, config: Object.assign({}, options, { signal, maxRetries: 0 }) }),
-  );
-  return message;
+  const send = async (target: Model) => {
+    const call = {
+      purpose,
+      model,
+      bound: (await step?.bind(target)) ?? target,
+      messages: [...(step?.messages ?? []), ...added],
+      inputTokens: (step?.inputTokens ?? 0) + sizeOf(added).tokens,
+      toolNames: new Set(),
+      patienceMs: timeoutMs,
+    };
+    if (run.thread.shared) {
+      run.thread.append({
+        type: "request",
+        purpose,
+        model: nameOf(model),
+        sent: [...added],
+        extendsStep: step && true,
+      });
+    }
+    return within({ signal: options.signal, timeoutMs, timeoutError }, (signal) =>
+      callModel(run, { ...call, config: Object.assign({}, options, { signal, maxRetries: 0 }) }),
+    );
+  };
+
+  // Providers count thought against the cap, so a model that thinks keeps the cap that its steps have.
+  const isCapped = Number.isFinite(wrapUpTokens) && !run.thread.messages.some(showsThought);
+  const capped = isCapped ? withOutputLimit(model as BaseChatModel, wrapUpTokens) : model;
+  const { message, isCutOff } = await send(capped);
+  const wentToThought = capped !== model && isCutOff && (showsThought(message) || !textOf(message).trim());
+  return wentToThought ? (await send(model)).message : message;
+}
+
+function showsThought(message: BaseMessage): boolean {
+  if (!AIMessage.isInstance(message)) return false;
+  const { additional_kwargs: extra, usage_metadata: usage, content } = message;
+  const isInContent =
+    typeof content === "string"
+      ? content.startsWith("<think>")
+      : content.some(({ type }) => type === "reasoning" || type === "thinking");
+  return isInContent || Boolean(extra.reasoning_content || extra.reasoning || usage?.output_token_details?.reasoning);
 }

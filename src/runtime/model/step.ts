@@ -2,7 +2,7 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { type Size, sizeOf, sizeOfText, sumOf } from "../../governance/tokens.js";
 import { isOverflow } from "../../models/failures.js";
 import { profileOf } from "../../tools/profile.js";
-import { within } from "../../util/deadline.js";
+import { TIMER_SLACK_MS, within } from "../../util/deadline.js";
 import { canStartEarly, EarlyCalls } from "../calls/early.js";
 import { type AnyTool, isClientTool } from "../calls/toolset.js";
 import { compact } from "../context/compaction.js";
@@ -27,9 +27,6 @@ export interface SentStep {
   /** The provider read a part of it from its cache, and the model was free to answer in words. */
   isWorthExtending: boolean;
 }
-
-/** So that the time budget is surely spent when the timer fires. */
-const TIMER_SLACK_MS = 5;
 
 /** One step: asks the model what to do next. When the run's time ends first it appends nothing, and the wrap-up follows. */
 export async function askModel(run: Run): Promise<void> {
