@@ -1,3 +1,4 @@
+export type { RecoveryCheck, Verdict } from "./journal/aftermath.js";
 export type { ApprovalDecision, Entry, UnsettledWrite } from "./journal/entries.js";
 export type { ThreadExport } from "./journal/export.js";
 export type { Journal } from "./journal/journal.js";

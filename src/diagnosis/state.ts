@@ -8,6 +8,7 @@ import type { Entry } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
 import type { Alert } from "./alert.js";
 import type { Findings } from "./first-look/findings.js";
+import type { Fingerprint } from "./memory/fingerprint.js";
 import type { BlindSpot } from "./report/report.js";
 import type { Window } from "./window.js";
 
@@ -45,6 +46,8 @@ export interface FirstLook {
   /** The run that took it. A follow-up builds on that of an earlier run. */
   runId: string;
   findings: Findings;
+  /** Of the findings. The journal indexes it, so that a later run can recall this one. */
+  fingerprint?: Fingerprint | undefined;
   /** Skipped files and checks, and servers that were down. */
   gaps: BlindSpot[];
   /** The one that the alert matched. One of the team's own comes with its steps, and with what its checks gave. */

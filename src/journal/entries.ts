@@ -1,5 +1,6 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { ErrorKind } from "../util/errors.js";
+import type { Aftermath } from "./aftermath.js";
 
 export type StopReason = "answered" | "max_steps" | "budget" | "awaiting_approval" | "model_error" | "aborted";
 
@@ -102,6 +103,7 @@ export type Mail = {
   | { type: "note"; text: string }
   | { type: "model"; model: string }
   | { type: "settlement"; writeId: string; happened: boolean }
+  | Aftermath
 );
 
 /** A question that a run is suspended on, in LangGraph's shape. */
@@ -176,6 +178,7 @@ export type EntryData =
   | { type: "model_changed"; model: string; from?: string | undefined }
   /** A sub-agent that can be asked again. Its messages are the evidence named by `history`. */
   | { type: "delegated"; agentId: string; history: string }
+  | Aftermath
   | RequestData
   | ForkData;
 
@@ -243,5 +246,6 @@ export interface ToolResultData extends Patch {
 export type Entry = EntryData & { id: string; parentId: string | undefined; at: number };
 
 /** Whether the entry came from outside and is no step of a run, so that it leaves the thread's state as it was. */
-export const isAside = ({ type }: Entry): boolean =>
-  type === "note" || type === "model_changed" || type === "settled" || type === "continued";
+export const isAside = ({ type }: Entry): boolean => ASIDES.has(type);
+
+const ASIDES = new Set<Entry["type"]>(["note", "model_changed", "settled", "continued", "verdict", "recovery_checked"]);

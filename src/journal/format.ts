@@ -2,7 +2,7 @@ import { decode, encode, type Json, unknownToUs } from "./codec.js";
 import type { Entry, Patch } from "./entries.js";
 
 /** Of the tables and the entries in them. Each format has its migration, and its fixtures in the tests. */
-export const FORMAT_VERSION = 3;
+export const FORMAT_VERSION = 4;
 
 export const ENTRY_TYPES: Readonly<Record<Entry["type"], true>> = {
   run_started: true,
@@ -28,6 +28,8 @@ export const ENTRY_TYPES: Readonly<Record<Entry["type"], true>> = {
   delegated: true,
   request: true,
   forked: true,
+  verdict: true,
+  recovery_checked: true,
 };
 
 export function encodeEntry(entry: Entry): Json {

@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { UserFixableError } from "../util/errors.js";
+import { checkRecovery, checkVerdict, type RecoveryCheck, type StoredFingerprint, type Verdict } from "./aftermath.js";
 import { withdrawal } from "./approvals.js";
 import type { ChangeEvent, ChangeEvents } from "./change-events.js";
 import { parse, stringify } from "./codec.js";
 import type { ApprovalDecision, Mail, Settlement } from "./entries.js";
 import { readExport, type ThreadExport, writeExport } from "./export.js";
 import { type ForkOptions, forkOf, isGuardedAt } from "./fork.js";
+import { searchableIn } from "./indexed.js";
 import {
   type ApprovalQuery,
   type ApprovalRequest,
@@ -16,6 +18,7 @@ import {
 import { listChangeEvents } from "./sql/change-events.js";
 import type { Database } from "./sql/database.js";
 import { prepareInsert, readEntries, type StoredEntry } from "./sql/entries.js";
+import { indexAftermath, indexFingerprint, listPastIncidents, type PastIncident } from "./sql/fingerprints.js";
 import { Holds } from "./sql/holds.js";
 import { post } from "./sql/inbox.js";
 import { openLog } from "./sql/log.js";
@@ -23,7 +26,17 @@ import { readOutputs } from "./sql/outputs.js";
 import { type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
 import { type SettleResult, settleWrite } from "./sql/settle.js";
-import { assertId, changeBy, findThread, isId, labelled, listThreads, lockRow, updateRow } from "./sql/threads.js";
+import {
+  assertId,
+  changeBy,
+  findThread,
+  isId,
+  labelled,
+  listThreads,
+  lockRow,
+  noSuchThread,
+  updateRow,
+} from "./sql/threads.js";
 import type { ThreadLog, ThreadStore, WriteStop } from "./store.js";
 import { memoryLog } from "./store.js";
 import type { ThreadQuery, ThreadSummary } from "./summary.js";
@@ -43,8 +56,7 @@ interface Receipt {
   stored: boolean;
 }
 
-export const noSuchThread = (id: string) =>
-  new UserFixableError(`There is no thread "${id}". \`oncall threads list\` shows those that exist.`);
+export { noSuchThread };
 
 /** Threads in a database that any number of processes share. A method that writes resolves once that is on disk. */
 export class Journal implements ThreadStore {
@@ -156,6 +168,32 @@ export class Journal implements ThreadStore {
     return this.#post(threadId, { type: "model", model, id, by });
   }
 
+  /**
+   * Stores a verdict as it is given, and the thread's summary has it at once. `giveVerdict` in `oncall-harness/diagnosis`
+   * calls this, after it has masked the texts and noted which report was judged.
+   */
+  async recordVerdict(
+    threadId: string,
+    verdict: Verdict,
+    { id = randomUUID(), fingerprint }: Pick<Sender, "id"> & { fingerprint?: StoredFingerprint | undefined } = {},
+  ): Promise<Receipt> {
+    return this.#post(threadId, { type: "verdict", id, verdict: checkVerdict(verdict), fingerprint });
+  }
+
+  /** Stores whether the incident is over. The thread's summary has the latest check at once. */
+  async recordRecovery(
+    threadId: string,
+    check: RecoveryCheck,
+    { id = randomUUID() }: Pick<Sender, "id"> = {},
+  ): Promise<Receipt> {
+    return this.#post(threadId, { type: "recovery_checked", id, check: checkRecovery(check) });
+  }
+
+  /** The newest threads whose fingerprint has this key, those with a verdict first. */
+  pastIncidents(key: string): Promise<PastIncident[]> {
+    return listPastIncidents(this.#database.db, key);
+  }
+
   /** Starts a branch behind an earlier entry and makes it the current one. It waits for a run that holds the thread. */
   async fork(threadId: string, options: ForkOptions & { signal?: AbortSignal | undefined }): Promise<{ id: string }> {
     const log = await this.hold(threadId, options.signal);
@@ -230,7 +268,13 @@ export class Journal implements ThreadStore {
       const row = await lockRow(trx, threadId, given[0]?.at);
       if (row.last_seq > 0) throw new UserFixableError(`Thread "${threadId}" exists. Import it under another id.`);
       await insert(trx, 0);
-      await updateRow(trx, row, { ...changeBy(row, entries, thread.progress), ...labelled(row, labels) });
+      await indexFingerprint(trx, row, entries);
+      const change = { ...changeBy(row, entries, thread.progress), ...labelled(row, labels) };
+      for (const entry of entries) {
+        if (entry.type !== "verdict" && entry.type !== "recovery_checked") continue;
+        Object.assign(change, await indexAftermath(trx, row, entry));
+      }
+      await updateRow(trx, row, change, searchableIn(entries));
     });
     return { threadId };
   }

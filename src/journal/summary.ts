@@ -1,3 +1,4 @@
+import type { RecoveryCheck, Verdict } from "./aftermath.js";
 import type { StopReason, UnsettledWrite, Usage } from "./entries.js";
 
 /** `ready`: nothing has run on this thread or branch yet. `cut_off`: the process of its run is gone. */
@@ -18,6 +19,10 @@ export interface ThreadSummary {
   inbox: number;
   /** The writes that wait for a person to say whether they took effect. Missing when there is none. */
   unsettled?: UnsettledWrite[] | undefined;
+  /** The latest, if a person has judged the diagnosis. */
+  verdict?: Verdict | undefined;
+  /** The latest check of whether the incident is over. */
+  recovery?: RecoveryCheck | undefined;
   createdAt: number;
   updatedAt: number;
 }
@@ -27,9 +32,16 @@ export interface ThreadQuery {
   limit?: number | undefined;
   /** The `next` of the page before. */
   cursor?: string | undefined;
-  /** Text in the id, the title or a label's value, in any letter case. */
+  /**
+   * Words that must all be in the id, the labels, the questions, the alerts, the reports, the notes or the verdict, in
+   * any letter case. If no thread has them, any part of the id, the title or a label's value.
+   */
   search?: string | undefined;
   state?: ThreadSummary["state"] | undefined;
+  /** Only those that have changed since this time, in epoch milliseconds. */
+  since?: number | undefined;
+  /** Only those that have a verdict. */
+  judged?: boolean | undefined;
   /** Labels that a thread must have. */
   labels?: Readonly<Record<string, string>> | undefined;
 }

@@ -129,6 +129,7 @@ export class Thread {
       if (letter.type === "note") this.append({ type: "note", text: letter.text, from }, id);
       if (letter.type === "model") this.append({ type: "model_changed", model: letter.model, from }, id);
       if (letter.type === "settlement") this.settle(letter.writeId, letter);
+      if (letter.type === "verdict" || letter.type === "recovery_checked") this.append(letter, id);
       if (!isForRun(letter)) this.#received.add(id);
     }
     await this.flush();

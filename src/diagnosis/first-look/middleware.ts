@@ -12,6 +12,7 @@ import { messageOf, UserFixableError } from "../../util/errors.js";
 import type { Alert } from "../alert.js";
 import type { InternalOptions, InternalRunOptions } from "../internal.js";
 import { maskData } from "../mask.js";
+import { fingerprint } from "../memory/fingerprint.js";
 import { notesFor } from "../notes.js";
 import { instructionsFor } from "../prompt.js";
 import { firstLookReport } from "../report/build.js";
@@ -138,9 +139,11 @@ async function look(
     })),
   ];
   const { entries, roles } = lastRunOf(run.thread);
+  const findings = await findingsOf(await sourceTextsOf(run.thread, entries, roles), incident);
   return {
     runId: run.thread.progress.run.id,
-    findings: await findingsOf(await sourceTextsOf(run.thread, entries, roles), incident),
+    findings,
+    fingerprint: fingerprint(findings),
     gaps: maskData(gaps),
     runbook: runbook && { name: runbook.name, ...(!runbook.shipped && (await workOf(run, runbook, calls))) },
   };

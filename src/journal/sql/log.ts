@@ -1,10 +1,12 @@
 import { CodeBugError, TransientError } from "../../util/errors.js";
 import type { Entry } from "../entries.js";
+import { searchableIn } from "../indexed.js";
 import type { Batch, ThreadLog } from "../store.js";
 import { withoutSettled } from "../writes.js";
 import { firstDecision, indexApprovals } from "./approvals.js";
 import type { Database } from "./database.js";
 import { prepareInsert, readEntries } from "./entries.js";
+import { indexFingerprint } from "./fingerprints.js";
 import type { Hold } from "./holds.js";
 import { readInbox } from "./inbox.js";
 import { readOutputs } from "./outputs.js";
@@ -30,8 +32,14 @@ export async function openLog(database: Database<Tables>, threadId: string, hold
       if (row.last_seq !== lastSeq) throw conflict(threadId);
       await insert(trx, lastSeq);
       await indexApprovals(trx, threadId, added, openIds);
+      await indexFingerprint(trx, row, added);
       const open = openWrites.length > 0 ? withoutSettled(openWrites, await readInbox(trx, row.id)) : openWrites;
-      await updateRow(trx, row, changeBy(row, added, { run: { id, stopReason }, openWrites: open }));
+      await updateRow(
+        trx,
+        row,
+        changeBy(row, added, { run: { id, stopReason }, openWrites: open }),
+        searchableIn(added),
+      );
     });
     lastSeq += added.length;
     lastId = added.at(-1)?.id ?? lastId;

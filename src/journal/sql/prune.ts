@@ -11,7 +11,7 @@ export interface PruneOptions {
   dryRun?: boolean | undefined;
 }
 
-const PARTS = ["oncall_entries", "oncall_inbox", "oncall_approvals"] as const;
+const PARTS = ["oncall_entries", "oncall_inbox", "oncall_approvals", "oncall_words", "oncall_fingerprints"] as const;
 
 /** Deletes each old thread whole, in a transaction of its own, and returns their ids. A thread stays that is held, or has an unsettled write. */
 export async function prune(db: Db, holds: Holds, { olderThan, dryRun }: PruneOptions): Promise<string[]> {

@@ -17,7 +17,13 @@ export interface Tables {
     usage: string | null;
     /** Kept here too, so that lists show them, and so that they outlast damage to the entries. */
     open_writes: Generated<string>;
+    /** The latest of each. It is set when it is posted, because a run may hold the thread for long. */
+    verdict: string | null;
+    recovery: string | null;
   };
+  /** What a search finds a thread by, parted by spaces. The database keeps a full-text index of it. */
+  oncall_words: { thread_id: string; words: string };
+  oncall_fingerprints: { thread_id: string; key: string; judged: number; created_at: number; data: string };
   oncall_entries: { thread_id: string; seq: number; id: string; data: string; checksum: string };
   oncall_evidence: { thread_id: string; id: string; data: string; checksum: string };
   oncall_chunks: { hash: string; data: string };

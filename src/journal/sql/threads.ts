@@ -1,6 +1,7 @@
 import { type Selectable, type SqlBool, sql, type Updateable } from "kysely";
 import { z } from "zod";
 import { UserFixableError } from "../../util/errors.js";
+import type { RecoveryCheck, Verdict } from "../aftermath.js";
 import { parse, stringify } from "../codec.js";
 import { type Entry, isAside, type OpenWrite, type Usage } from "../entries.js";
 import { advance, NO_USAGE, newProgress, type Progress } from "../progress.js";
@@ -8,10 +9,11 @@ import type { ThreadQuery, ThreadSummary } from "../summary.js";
 import { cutOff, settlementId, unsettledOf } from "../writes.js";
 import type { Database } from "./database.js";
 import type { Db, Tables } from "./schema.js";
+import { hasWords, indexWords } from "./search.js";
 
-type Row = Selectable<Tables["oncall_threads"]>;
+export type Row = Selectable<Tables["oncall_threads"]>;
 type Labels = ThreadSummary["labels"];
-type Change = Updateable<Tables["oncall_threads"]>;
+export type Change = Updateable<Tables["oncall_threads"]>;
 
 const MAX_TITLE_CHARS = 200;
 const MAX_LABEL_CHARS = 4_096;
@@ -27,6 +29,9 @@ export function assertId(id: string, what = "A thread's id"): void {
   if (!isId(id)) throw new UserFixableError(`${what} must be 1 to 256 characters of well-formed text, without NUL.`);
 }
 
+export const noSuchThread = (id: string) =>
+  new UserFixableError(`There is no thread "${id}". \`oncall threads list\` shows those that exist.`);
+
 /** Creates the thread's row if need be, and locks it until the transaction ends. */
 export async function lockRow(trx: Db, id: string, createdAt = Date.now()): Promise<Row> {
   await trx
@@ -37,14 +42,22 @@ export async function lockRow(trx: Db, id: string, createdAt = Date.now()): Prom
   return trx.selectFrom("oncall_threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
 }
 
-export async function updateRow(trx: Db, row: Row, change: Change): Promise<void> {
-  const { id, title, labels } = { ...row, ...change };
+/** A search finds the thread by `texts` from now on. */
+export async function updateRow(trx: Db, row: Row, change: Change, texts: readonly string[] = []): Promise<void> {
+  const { id, title, labels, verdict } = { ...row, ...change };
   const search = storable([id, title, ...Object.values(parse<Labels>(labels))].join("\n").toLowerCase());
   await trx
     .updateTable("oncall_threads")
     .set({ updated_at: Date.now(), ...change, search })
     .where("id", "=", row.id)
     .execute();
+  if (texts.length === 0 && search === row.search && verdict === row.verdict) return;
+  await indexWords(trx, id, searchableOf({ id, title, labels, verdict }), texts);
+}
+
+export function searchableOf(row: Pick<Row, "id" | "title" | "labels" | "verdict">): string[] {
+  const { suspect = "", cause = "", fix = "" } = row.verdict === null ? {} : parse<Verdict>(row.verdict);
+  return [row.id, row.title, ...Object.values(parse<Labels>(row.labels)), suspect, cause, fix];
 }
 
 type Standing = Pick<Progress, "openWrites"> & { run: Pick<Progress["run"], "id" | "stopReason"> };
@@ -119,6 +132,8 @@ async function summaryOf(database: Database<Tables>, row: Row & { inbox: number 
     entries: row.last_seq,
     inbox: Number(row.inbox),
     ...(unsettled.length > 0 && { unsettled }),
+    ...(row.verdict !== null && { verdict: parse<Verdict>(row.verdict) }),
+    ...(row.recovery !== null && { recovery: parse<RecoveryCheck>(row.recovery) }),
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
@@ -130,13 +145,16 @@ export const contains = (column: keyof Row, text: string) =>
 
 export async function listThreads(
   database: Database<Tables>,
-  { limit = 50, cursor, search, state, labels = {} }: ThreadQuery,
+  { limit = 50, cursor, search, state, since, judged, labels = {} }: ThreadQuery,
 ): Promise<{ threads: ThreadSummary[]; next: string | undefined }> {
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
     throw new UserFixableError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
   }
   let query = selectRows(database.db).orderBy("created_at", "desc").orderBy("id", "desc");
-  if (search) query = query.where(contains("search", storable(search.toLowerCase())));
+  if (search)
+    query = query.where((await hasWords(database, search)) ?? contains("search", storable(search.toLowerCase())));
+  if (since !== undefined) query = query.where("updated_at", ">=", since);
+  if (judged) query = query.where("verdict", "is not", null);
   if (state) query = query.where("state", "=", state === "cut_off" ? "running" : state);
   for (const [name, value] of Object.entries(labels)) {
     query = query.where(contains("labels", `${JSON.stringify(name)}:${JSON.stringify(value)}`));

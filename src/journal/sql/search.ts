@@ -1,0 +1,56 @@
+import { type Expression, type SqlBool, sql } from "kysely";
+import { UserFixableError } from "../../util/errors.js";
+import { type Term, termsOf, wordsOf } from "../words.js";
+import type { Database } from "./database.js";
+import type { Db, Tables } from "./schema.js";
+
+/** It parts the words that each change replaces from those that entries have added. No word holds it. */
+const DIVIDER = "/";
+const MAX_WORDS = 5_000;
+const MAX_TEXT_CHARS = 20_000;
+const MAX_TERMS = 32;
+/** With more matches than this, reading the newest threads fills a page sooner than sorting all the matches. */
+const MANY = 2_000;
+
+const wordsIn = (texts: readonly string[]) => texts.flatMap((text) => wordsOf(text.slice(0, MAX_TEXT_CHARS)));
+
+/** Indexes a thread by `current`, such as its labels, and by all the texts that were ever `added`. */
+export async function indexWords(trx: Db, thread_id: string, current: readonly string[], added: readonly string[]) {
+  const row = await trx
+    .selectFrom("oncall_words")
+    .select("words")
+    .where("thread_id", "=", thread_id)
+    .executeTakeFirst();
+  const known = row?.words.split(" ") ?? [];
+  const all = new Set([...known.slice(known.indexOf(DIVIDER) + 1), ...wordsIn(added)]);
+  const words = [...new Set(wordsIn(current)), DIVIDER, ...[...all].slice(-MAX_WORDS)].join(" ");
+  if (!row) await trx.insertInto("oncall_words").values({ thread_id, words }).execute();
+  else if (words !== row.words) {
+    await trx.updateTable("oncall_words").set({ words }).where("thread_id", "=", thread_id).execute();
+  }
+}
+
+/** The ids of the threads that hold every term, from the full-text index. Words hold only letters and digits. */
+export function matchesQuery({ db, dialect }: Database<Tables>, terms: readonly Term[]) {
+  if (dialect === "sqlite") {
+    const query = terms.map(({ word, isPrefix }) => `"${word}"${isPrefix ? "*" : ""}`).join(" ");
+    const docs = sql`(select rowid from oncall_word_index where oncall_word_index match ${query} limit ${MANY})`;
+    return db.selectFrom("oncall_words").select("thread_id").where(sql<SqlBool>`doc in ${docs}`);
+  }
+  const query = terms.map(({ word, isPrefix }) => `'${word}'${isPrefix ? ":*" : ""}`).join(" & ");
+  // Offset keeps the limit from the planner, which would otherwise read the table in the hope of early matches.
+  const found = sql<{ thread_id: string }>`(
+    select thread_id from oncall_words where array_to_tsvector(string_to_array(words, ' ')) @@ ${query}::tsquery offset 0)`;
+  return db.selectFrom(found.as("found")).select("thread_id").limit(MANY);
+}
+
+/** A condition on `oncall_threads` for those that hold every word of `search`. Undefined when none does. */
+export async function hasWords(database: Database<Tables>, search: string): Promise<Expression<SqlBool> | undefined> {
+  const terms = termsOf(search);
+  if (terms.length > MAX_TERMS) throw new UserFixableError(`A search takes up to ${MAX_TERMS} words. Use fewer.`);
+  const ids = terms.length > 0 ? await matchesQuery(database, terms).execute() : [];
+  if (ids.length === 0) return undefined;
+  if (ids.length < MANY) return sql<SqlBool>`id in (${sql.join(ids.map(({ thread_id }) => thread_id))})`;
+  const holds = terms.map(({ word, isPrefix }) => sql`' ' || words || ' ' like ${`% ${word}${isPrefix ? "" : " "}%`}`);
+  return sql<SqlBool>`(select ${sql.join(holds, sql` and `)} from oncall_words where thread_id = oncall_threads.id)`;
+}
