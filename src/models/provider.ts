@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { UserFixableError } from "../util/errors.js";
 import { DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
-import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "./secrets.js";
+import { createKeyReader, findSecret, nameOf, resolveValues, secretSchema, valuesSchema } from "./secrets.js";
 import { splitSpec } from "./spec.js";
 
 const BASE_URL_RULE = "must be an http or https URL with no password in it, such as http://localhost:8000/v1";
@@ -66,32 +66,32 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
   );
   const baseUrl = url.origin + url.pathname.replace(/(\/chat\/completions)?\/?$/, "");
 
-  const neededBy = `The model ${name}:${model}`;
-  const keyVariable = settings.apiKey?.env ?? (preset && `${prefix}_API_KEY`);
-  const keyless = !keyVariable || (preset?.local && !settings.apiKey && !env[keyVariable]);
-  const headerSettings = {
-    ...(!keyless && { authorization: { env: keyVariable, prefix: "Bearer " } }),
-    ...Object.fromEntries(Object.entries(settings.headers ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
-  };
-  const headers = resolveValues(headerSettings, env, neededBy);
-  const secrets = Object.values(headerSettings).flatMap((value) =>
-    typeof value === "string" ? [] : [readHeaderSecret(value.env, env, neededBy)],
+  const keys = createKeyReader(env, `The model ${name}:${model}`);
+  const key = settings.apiKey ?? (preset && { env: `${prefix}_API_KEY` });
+  const own = Object.fromEntries(
+    Object.entries(settings.headers ?? {}).map(([key, value]) => [key.toLowerCase(), value]),
   );
+  // Read for each request, so that a rotated key needs no restart, and now, so that a missing one shows at once.
+  const readHeaders = () => {
+    const keyless = !key || (preset?.local && !settings.apiKey && !findSecret(key, env));
+    return resolveValues({ ...(!keyless && { authorization: { ...key, prefix: "Bearer " } }), ...own }, keys.read);
+  };
+  readHeaders();
 
   return {
     name,
     model,
     baseUrl,
     baseUrlSetting,
-    keySetting: keyVariable ?? `providers.${name}.apiKey`,
+    keySetting: key ? nameOf(key) : `providers.${name}.apiKey`,
     contextWindow:
       settings.contextWindow ?? (Number(preset?.windowVariable && env[preset.windowVariable]) || undefined),
     local: settings.local ?? preset?.local ?? false,
     body: settings.body ?? {},
     quotaCodes: preset?.quotaCodes ?? ["insufficient_quota"],
     dialect: { ...DEFAULT_DIALECT, ...preset?.dialect, streamUsage: settings.streamUsage ?? true },
-    target: () => ({ url: `${baseUrl}/chat/completions${url.search}`, headers }),
-    hideSecrets: (text) => hideSecrets(text, secrets),
+    target: () => ({ url: `${baseUrl}/chat/completions${url.search}`, headers: readHeaders() }),
+    hideSecrets: keys.hide,
   };
 }
 
@@ -117,11 +117,4 @@ function isBaseUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
   const { protocol, username, password } = new URL(text);
   return ["http:", "https:"].includes(protocol) && !username && !password;
-}
-
-/** Checked here, because `fetch` quotes a header value that it refuses. */
-function readHeaderSecret(variable: string, env: NodeJS.ProcessEnv, neededBy: string): string {
-  const secret = readSecret(variable, env, neededBy);
-  if (/^[ -~]+$/.test(secret)) return secret;
-  throw new UserFixableError(`${variable} holds a line break or a character that is not ASCII. Copy the key again.`);
 }

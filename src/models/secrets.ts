@@ -1,18 +1,27 @@
 import { z } from "zod";
 import { UserFixableError } from "../util/errors.js";
+import { layersOf, readLayer, readSmallFile, whyNot } from "./secret-files.js";
 
 const NAME_THE_SECRET =
-  "must name a secret, not hold it. Put the value in an environment variable and write { env: NAME }";
+  "must name a secret, not hold it. Write { env: NAME } for a variable, or { file: PATH } for a file";
 
 // Capitals only, so that a key pasted in place of its name is refused here and never echoed as an unset variable.
 const variableName = z
   .string()
   .regex(/^[A-Z_][A-Z0-9_]*$/, "must be the name of an environment variable, in capitals, such as MY_API_KEY");
 
-export const secretSchema = z.strictObject(
-  { env: variableName },
-  { error: ({ code }) => (code === "invalid_type" ? NAME_THE_SECRET : undefined) },
-);
+/** Where a secret is. Exactly one of the two is set. */
+export interface Secret {
+  env?: string | undefined;
+  file?: string | undefined;
+}
+
+export const secretSchema = z
+  .strictObject(
+    { env: variableName.optional(), file: z.string().trim().min(1, "must be a path").optional() },
+    { error: ({ code }) => (code === "invalid_type" ? NAME_THE_SECRET : undefined) },
+  )
+  .refine(({ env, file }) => (env === undefined) !== (file === undefined), "must have exactly one of env and file");
 
 /** A plain string, or a secret with an optional prefix such as `Bearer `. */
 const valueSchema = z.union(
@@ -22,7 +31,7 @@ const valueSchema = z.union(
     z.boolean().transform(String),
     secretSchema.extend({ prefix: z.string().optional() }),
   ],
-  "must be text, or { env: NAME } for a secret",
+  "must be text, or { env: NAME } or { file: PATH } for a secret",
 );
 
 export type ValueOrSecret = z.infer<typeof valueSchema>;
@@ -43,33 +52,108 @@ export const valuesSchema = z.record(z.string(), valueSchema).superRefine((value
   }
 });
 
-/** Reads the variable that `neededBy` names. A line ending that came with it from a file is dropped. */
-export function readSecret(name: string, env: NodeJS.ProcessEnv, neededBy: string): string {
-  const value = env[name]?.trim();
-  if (!value) throw new UserFixableError(`${neededBy} needs the environment variable ${name}. Set it and try again.`);
-  return value;
+/** Variables that say where a connection goes, whom it trusts, or what code runs. */
+const STEERING =
+  /_(BASE_URL|PROXY)$|^(NODE|LD|DYLD|SSL_CERT|NPM_CONFIG)_|_CA_BUNDLE$|^(PATH|HOME|BASH_ENV|PYTHONPATH)$/i;
+
+/** Whether a `.env` is kept from giving this variable, even when the config names it. */
+export const isSteering = (name: string): boolean => STEERING.test(name);
+
+/** The variable or the path, for messages. */
+export const nameOf = ({ env, file }: Secret): string => env ?? file ?? "";
+
+/**
+ * The secret as it is now, and the file or "the environment" that gave it. Nothing is cached, so call it at each use.
+ * Space and a line ending around the value are dropped, and an empty value counts as none.
+ */
+export function findSecret(
+  secret: Secret,
+  env: NodeJS.ProcessEnv,
+  { dotenv = true } = {},
+): { value: string; from: string } | undefined {
+  const name = nameOf(secret);
+  const found = (text: string | undefined, from: string) => (text?.trim() ? { value: text.trim(), from } : undefined);
+  if (secret.env === undefined) return found(readSecretFile(name), name);
+  const layers = layersOf(env).filter(({ kind }) => kind !== ".env" || (dotenv && !isSteering(name)));
+  return layers.reduce(
+    (first, layer) => first ?? found(readLayer(layer).values[name], layer.path),
+    found(env[name], "the environment"),
+  );
 }
 
-/** `values` with each reference replaced by its secret. */
+function readSecretFile(path: string): string {
+  try {
+    return readSmallFile(path);
+  } catch (error) {
+    throw new UserFixableError(
+      `The secret's file ${path} cannot be read: ${whyNot(error)}. Check its path and its mode.`,
+    );
+  }
+}
+
+/** `findSecret` for a secret that `neededBy` cannot do without. */
+export function readSecret(secret: Secret, env: NodeJS.ProcessEnv, neededBy: string): string {
+  const found = findSecret(secret, env);
+  if (found) return found.value;
+  if (secret.env === undefined)
+    throw new UserFixableError(`${neededBy} needs a secret in ${secret.file}, which is empty.`);
+  throw new UserFixableError(`${neededBy} needs the environment variable ${secret.env}. ${howToSet(secret.env, env)}`);
+}
+
+export function howToSet(name: string, env: NodeJS.ProcessEnv): string {
+  const [first, ...others] = layersOf(env);
+  if (!first) return "Set it and try again.";
+  const notes = isSteering(name)
+    ? ["A .env may not set it."]
+    : others.flatMap((layer) => readLayer(layer).problem ?? []);
+  return [`Set it, or put it in ${first.path}${isSteering(name) ? "" : " or a .env"}.`, ...notes].join(" ");
+}
+
+/** `values` with each reference replaced by what `read` gives for it. */
 export function resolveValues(
   values: Record<string, ValueOrSecret>,
-  env: NodeJS.ProcessEnv,
-  neededBy: string,
+  read: (secret: Secret) => string,
 ): Record<string, string> {
   return Object.fromEntries(
     Object.entries(values).map(([name, value]) => [
       name,
-      typeof value === "string" ? value : (value.prefix ?? "") + readSecret(value.env, env, neededBy),
+      typeof value === "string" ? value : (value.prefix ?? "") + read(value),
     ]),
   );
 }
 
+/** An answer may quote a key that has just been replaced. */
+const REMEMBERED_SECRETS = 64;
+
+/** For a client that sends secrets in headers: `read` gives one as it is now, and `hide` masks those that were read. */
+export function createKeyReader(env: NodeJS.ProcessEnv, neededBy: string) {
+  const seen = new Set<string>();
+  return {
+    read(secret: Secret): string {
+      const value = readSecret(secret, env, neededBy);
+      // Checked here, because `fetch` quotes a header value that it refuses.
+      if (!/^[ -~]+$/.test(value)) {
+        throw new UserFixableError(
+          `${nameOf(secret)} holds a line break or a character that is not ASCII. Copy the key again.`,
+        );
+      }
+      seen.delete(value);
+      seen.add(value);
+      for (const old of [...seen].slice(0, -REMEMBERED_SECRETS)) seen.delete(old);
+      return value;
+    },
+    hide: (text: string): string => hideSecrets(text, [...seen]),
+  };
+}
+
 /** Hides `secrets` in `text`, and the half-starred form in which providers echo a key. */
 export function hideSecrets(text: string, secrets: readonly string[]): string {
-  const hidden = secrets.reduce((rest, secret) => {
-    const literal = secret.replace(/[^\w]/g, "\\$&");
-    // A stand-in key such as "x" must not be cut out of other words.
-    return rest.replace(new RegExp(secret.length < 8 ? `(?<!\\w)${literal}(?!\\w)` : literal, "g"), "[hidden]");
-  }, text);
+  const hidden = secrets
+    .toSorted((a, b) => b.length - a.length)
+    .reduce((rest, secret) => {
+      const literal = secret.replace(/[^\w]/g, "\\$&");
+      // A stand-in key such as "x" must not be cut out of other words.
+      return rest.replace(new RegExp(secret.length < 8 ? `(?<!\\w)${literal}(?!\\w)` : literal, "g"), "[hidden]");
+    }, text);
   return hidden.replace(/[\w*-]+/g, (word) => (/\w-?\*{3}/.test(word) ? "[hidden]" : word));
 }

@@ -1,3 +1,4 @@
+import { proxiedFetch } from "../util/proxy.js";
 import type { Provider } from "./provider.js";
 
 /** What a provider says of a failure, in one shape and with no secret in it. */
@@ -17,7 +18,7 @@ const MAX_COMPLAINT_CHARS = 500;
 export function createFetch(provider: Provider): typeof fetch {
   return async (_url, init) => {
     const { url, headers } = provider.target();
-    const response = await fetch(url, {
+    const response = await proxiedFetch(url, {
       ...init,
       headers: { "content-type": "application/json", "user-agent": "oncall-harness", ...headers },
       // Following a redirect would hand secret headers to another host.

@@ -1,4 +1,5 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { CodeBugError, messageOf } from "../util/errors.js";
 
 const MAX_SKEW_SECONDS = 300;
 
@@ -19,3 +20,18 @@ export const isRecent = (seconds: string, now: number): boolean =>
 
 /** A short, stable name for JSON data of any size. */
 export const fingerprint = (...parts: unknown[]): string => sha256(JSON.stringify(parts)).toString("hex").slice(0, 32);
+
+/**
+ * For the secrets that check a sender. `read` runs now, so that a missing one stops the start. A later failure is the
+ * service's own: its reason is logged and not shown to the sender, who is told to try again.
+ */
+export function atEachUse<Value>(read: () => Value): () => Value {
+  read();
+  return () => {
+    try {
+      return read();
+    } catch (error) {
+      throw new CodeBugError(messageOf(error));
+    }
+  };
+}

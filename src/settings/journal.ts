@@ -11,7 +11,8 @@ export const journalSchema = z
 /** What `openJournal` takes. The URL is read only now, so that settings can be logged. */
 export function locateJournal(journal: z.output<typeof journalSchema>, env: NodeJS.ProcessEnv = process.env): string {
   if (typeof journal === "string") return journal;
-  const url = readSecret(journal.env, env, "The journal");
+  const url = readSecret(journal, env, "The journal");
   if (/^postgres(ql)?:\/\//i.test(url)) return url;
-  throw new UserFixableError(`The environment variable ${journal.env} must hold a postgres:// URL.`);
+  const holder = journal.env ? `The environment variable ${journal.env}` : journal.file;
+  throw new UserFixableError(`${holder} must hold a postgres:// URL.`);
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
-import { resolveValues, secretSchema, type ValueOrSecret, valuesSchema } from "../models/secrets.js";
+import { readSecret, resolveValues, secretSchema, type ValueOrSecret, valuesSchema } from "../models/secrets.js";
 import { defaultNamespace, namespacesSchema } from "../sources/kubernetes/config.js";
 import type { PresetCluster } from "../sources/kubernetes/preset.js";
 import {
@@ -59,7 +59,8 @@ export const presetRulesOf = (servers: Servers): string[] =>
 /** The servers as `connectMcp` takes them. Secrets are read only now, so that settings can be logged. */
 export function resolveServers(servers: Servers, env: NodeJS.ProcessEnv = process.env) {
   return mapValues(servers, (server, name) => {
-    const resolve: Resolve = (values) => resolveValues(values, env, `MCP server "${name}"`);
+    const resolve: Resolve = (values) =>
+      resolveValues(values, (secret) => readSecret(secret, env, `MCP server "${name}"`));
     return withTokenFile(toConfig(server, server[IMPORTED]?.(env), resolve, env), env);
   });
 }

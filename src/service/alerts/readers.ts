@@ -1,11 +1,11 @@
-import { readSecret } from "../../models/secrets.js";
+import { readSecret, type Secret } from "../../models/secrets.js";
 import type { WebhookSettings } from "../../settings/webhooks.js";
-import { hmacOf, isRecent, isSameSecret } from "../signatures.js";
+import { atEachUse, hmacOf, isRecent, isSameSecret } from "../signatures.js";
 import { readAlertmanager } from "./alertmanager.js";
 import { type Delivery, type Reading, type Refusal, refuse, type Sender } from "./delivery.js";
 import { readPagerDuty } from "./pagerduty.js";
 
-/** Authenticates a delivery, and only then reads it. Pure. The caller limits the body's size. */
+/** Authenticates a delivery, and only then reads it. The caller limits the body's size. */
 export type Reader = (delivery: Delivery, now?: number) => Reading;
 
 const ORIGIN = /^[\w.-]{0,64}$/;
@@ -13,7 +13,7 @@ const BAD_ORIGIN = "The URL's last part names the sender. Use up to 64 letters, 
 
 /**
  * A reader for each sender. One that has no credentials of its own in `settings` must pass `fallback`, the verifier of the
- * service's own tokens. Secrets are read now, so that a missing one stops the start.
+ * service's own tokens.
  */
 export function createReaders(
   settings: WebhookSettings,
@@ -22,31 +22,38 @@ export function createReaders(
 ): Record<Sender, Reader> {
   const verifiersOf = (sender: "alertmanager" | "grafana"): Verifier[] => {
     const { bearerToken, basicAuth, hmac }: NonNullable<WebhookSettings["grafana"]> = settings[sender] ?? {};
-    const read = (secret: { env: string }) => readSecret(secret.env, env, `webhooks.${sender}`);
+    const read = (secret: Secret) => readSecret(secret, env, `webhooks.${sender}`);
     const token = bearerToken && read(bearerToken);
     const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
-    return [
+    const own = [
       ...(token || login ? [loginVerifier({ token, login })] : []),
       ...(hmac ? [grafanaVerifier(read(hmac.secret), hmac.header, hmac.timestampHeader)] : []),
     ];
+    return own.length > 0 ? own : [fallback];
   };
-  const orFallback = (own: Verifier[]) => (own.length > 0 ? own : [fallback]);
-  const signingSecrets = settings.pagerduty?.signingSecrets.map(({ env: name }) =>
-    readSecret(name, env, "webhooks.pagerduty"),
-  );
+  const pagerDuty = () => {
+    const secrets = settings.pagerduty?.signingSecrets.map((secret) => readSecret(secret, env, "webhooks.pagerduty"));
+    return [secrets ? pagerDutyVerifier(secrets) : fallback];
+  };
+  const readerOf = (sender: "alertmanager" | "grafana") =>
+    guarded(
+      () => verifiersOf(sender),
+      (delivery) => readAlertmanager(delivery, sender),
+    );
   return {
-    alertmanager: guarded(orFallback(verifiersOf("alertmanager")), (delivery) =>
-      readAlertmanager(delivery, "alertmanager"),
-    ),
-    grafana: guarded(orFallback(verifiersOf("grafana")), (delivery) => readAlertmanager(delivery, "grafana")),
-    pagerduty: guarded([signingSecrets ? pagerDutyVerifier(signingSecrets) : fallback], readPagerDuty),
+    alertmanager: readerOf("alertmanager"),
+    grafana: readerOf("grafana"),
+    pagerduty: guarded(pagerDuty, readPagerDuty),
   };
 }
 
-/** Lets `read` see only a delivery that passes all `verifiers`. */
-export function guarded<Result>(verifiers: readonly Verifier[], read: (delivery: Delivery, now: number) => Result) {
+/** Lets `read` see only a delivery that passes all verifiers. They are made for each one, from the secrets of that moment. */
+export function guarded<Result>(makeVerifiers: () => Verifier[], read: (delivery: Delivery, now: number) => Result) {
+  const verifiers = atEachUse(makeVerifiers);
   return (delivery: Delivery, now = Date.now()): Result | Refusal => {
-    const problem = verifiers.map((verify) => verify(delivery, now)).find(Boolean);
+    const problem = verifiers()
+      .map((verify) => verify(delivery, now))
+      .find(Boolean);
     if (problem) return refuse(401, problem);
     return ORIGIN.test(delivery.origin ?? "") ? read(delivery, now) : refuse(400, BAD_ORIGIN);
   };

@@ -5,7 +5,7 @@ import type { MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { truncate } from "../../evidence/text.js";
-import { readSecret } from "../../models/secrets.js";
+import { findSecret, readSecret } from "../../models/secrets.js";
 import type { ServiceSettings } from "../../settings/service.js";
 import { UserFixableError } from "../../util/errors.js";
 import { isSameSecret } from "../signatures.js";
@@ -16,31 +16,44 @@ export interface Env {
   Variables: { caller: Caller };
 }
 
-export type Token = Caller & { secret: string };
+/** `read` gives the secret as it is now, and throws if that is gone. */
+export type Token = Caller & { read(): string };
 
 export const problem = (status: ContentfulStatusCode, message: string) => new HTTPException(status, { message });
 
 /** The config's tokens, else `ONCALL_TOKEN`, else one that is made now and returned as `made`. */
 export function tokensOf(settings: ServiceSettings, env: NodeJS.ProcessEnv): { tokens: Token[]; made?: string } {
-  const named = Object.entries(settings.tokens).map(([name, { role, env: variable }]) => ({
+  const named = Object.entries(settings.tokens).map(([name, { role, ...secret }]) => ({
     name,
     role,
-    secret: readSecret(variable, env, `service.tokens.${name}`),
+    read: () => readSecret(secret, env, `service.tokens.${name}`),
   }));
-  const twin = named.find(({ secret }, index) => named.findIndex((other) => other.secret === secret) < index);
+  const secrets = named.map(({ read }) => read());
+  const twin = named[secrets.findIndex((secret, index) => secrets.indexOf(secret) < index)];
   if (twin)
     throw new UserFixableError(`service.tokens.${twin.name} has the value of another token. Give each its own.`);
   if (named.length > 0) return { tokens: named };
-  const given = env.ONCALL_TOKEN?.trim();
-  const secret = given || randomBytes(24).toString("base64url");
-  return { tokens: [{ name: "operator", role: "approver", secret }], ...(!given && { made: secret }) };
+  // The config does not name this variable, so no .env may give it.
+  const given = () => findSecret({ env: "ONCALL_TOKEN" }, env, { dotenv: false })?.value ?? "";
+  const made = given() ? undefined : randomBytes(24).toString("base64url");
+  return { tokens: [{ name: "operator", role: "approver", read: () => made ?? given() }], ...(made && { made }) };
+}
+
+/** A token whose secret was removed lets nobody in, and the others go on working. */
+function holds({ read }: Token, given: string): boolean {
+  try {
+    return isSameSecret(given, read());
+  } catch {
+    return false;
+  }
 }
 
 /** Whose token the request bears, or what is wrong with it. */
 export function identify(tokens: readonly Token[], headers: Headers): Caller | string {
   const [, given] = /^bearer +(.+)$/i.exec(headers.get("authorization") ?? "") ?? [];
   if (!given) return "The Authorization header is missing. Send a bearer token in it.";
-  const [token] = tokens.filter(({ secret }) => isSameSecret(given, secret));
+  const [token, twin] = tokens.filter((token) => holds(token, given));
+  if (twin) return "Two entries of service.tokens have this value. Give each its own.";
   return token ? { name: token.name, role: token.role } : "The token is wrong. See service.tokens or ONCALL_TOKEN.";
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { readSecret } from "../../models/secrets.js";
+import { readSecret, type Secret } from "../../models/secrets.js";
 import type { WebhookSettings } from "../../settings/webhooks.js";
 import { type Delivery, readJson, refuse } from "../alerts/delivery.js";
 import { guarded, loginVerifier, type Verifier } from "../alerts/readers.js";
@@ -20,26 +20,9 @@ export function createChangeReader(
   env: NodeJS.ProcessEnv,
   fallback: Verifier,
 ) {
-  const { bearerToken, basicAuth, signingSecrets = [], environments } = settings;
-  const read = (secret: { env: string }) => readSecret(secret.env, env, "webhooks.changes");
-  const token = bearerToken && read(bearerToken);
-  const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
-  const secrets = signingSecrets.map(read);
-  const byLogin = token || login ? loginVerifier({ token, login }) : fallback;
-
-  // Several senders share this route and none can do both, so either proof is enough.
-  const verify: Verifier = (delivery, now) => {
-    const header = SIGNATURE_HEADERS.find((name) => delivery.headers.has(name));
-    if (!header) return byLogin(delivery, now);
-    const given = delivery.headers.get(header) ?? "";
-    if (secrets.some((secret) => isSameSecret(given, `sha256=${hmacOf(secret, delivery.body)}`))) return undefined;
-    return (
-      byLogin(delivery, now) &&
-      `The ${header} header is wrong. Add the sender's secret to webhooks.changes.signingSecrets.`
-    );
-  };
-
-  return guarded([verify], (delivery, now): Reading => {
+  const { environments } = settings;
+  const verifiers = () => [verifierOf(settings, env, fallback)];
+  return guarded(verifiers, (delivery, now): Reading => {
     const reading = readBySender(delivery, now);
     if (reading.type !== "change") return reading;
     const { id, environment, event } = reading;
@@ -49,6 +32,31 @@ export function createChangeReader(
       return refuse(400, "Its time lies in the future. Check its zone, and both clocks.");
     return { ...reading, id: fingerprint(delivery.origin, id) };
   });
+}
+
+function verifierOf(
+  settings: NonNullable<WebhookSettings["changes"]>,
+  env: NodeJS.ProcessEnv,
+  fallback: Verifier,
+): Verifier {
+  const { bearerToken, basicAuth, signingSecrets = [] } = settings;
+  const read = (secret: Secret) => readSecret(secret, env, "webhooks.changes");
+  const token = bearerToken && read(bearerToken);
+  const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
+  const secrets = signingSecrets.map(read);
+  const byLogin = token || login ? loginVerifier({ token, login }) : fallback;
+
+  // Several senders share this route and none can do both, so either proof is enough.
+  return (delivery, now) => {
+    const header = SIGNATURE_HEADERS.find((name) => delivery.headers.has(name));
+    if (!header) return byLogin(delivery, now);
+    const given = delivery.headers.get(header) ?? "";
+    if (secrets.some((secret) => isSameSecret(given, `sha256=${hmacOf(secret, delivery.body)}`))) return undefined;
+    return (
+      byLogin(delivery, now) &&
+      `The ${header} header is wrong. Add the sender's secret to webhooks.changes.signingSecrets.`
+    );
+  };
 }
 
 function readBySender({ headers, body }: Delivery, now: number): Reading {

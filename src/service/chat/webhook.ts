@@ -1,8 +1,9 @@
 import { maskData } from "../../diagnosis/mask.js";
-import { readSecret, resolveValues } from "../../models/secrets.js";
+import { readSecret, resolveValues, type Secret } from "../../models/secrets.js";
 import type { OutgoingWebhookSettings } from "../../settings/chat.js";
 import { within } from "../../util/deadline.js";
 import { messageOf, TransientError, UserFixableError } from "../../util/errors.js";
+import { proxiedFetch } from "../../util/proxy.js";
 import { fingerprint, hmacOf } from "../signatures.js";
 import {
   type Chat,
@@ -19,17 +20,13 @@ const KEY = "chat.webhook";
 
 /** Sends each message, and each change of one, as JSON. Nothing comes back this way. */
 export function createWebhook(settings: OutgoingWebhookSettings, { env }: ChatContext): Chat {
-  const url = URL.parse(typeof settings.url === "string" ? settings.url : readSecret(settings.url.env, env, KEY));
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new UserFixableError(`${KEY}.url must start with http:// or https://. Put any credentials in headers.`);
-  }
-  const secret = settings.signingSecret && readSecret(settings.signingSecret.env, env, KEY);
-  const own = toHeaders(resolveValues(settings.headers ?? {}, env, KEY));
+  // Each message reads them anew. Reading them now makes a missing one stop the start.
+  readTarget(settings, env);
 
   const send = async (event: "posted" | "updated", { id, thread }: Posted, message: ChatMessage) => {
+    const { url, secret, headers } = readTarget(settings, env);
     const body = JSON.stringify({ version: 1, event, id, thread, message: maskData(message) });
     const timestamp = String(Math.floor(Date.now() / 1000));
-    const headers = new Headers(own);
     headers.set("Content-Type", "application/json");
     headers.set("Idempotency-Key", event === "posted" ? id : fingerprint(body));
     if (secret) {
@@ -37,7 +34,7 @@ export function createWebhook(settings: OutgoingWebhookSettings, { env }: ChatCo
       headers.set("X-Oncall-Signature", `v1=${hmacOf(secret, `${timestamp}:`, body)}`);
     }
     const response = await within({ timeoutMs: TIMEOUT_MS, timeoutError: () => new Error("timed out") }, (signal) =>
-      fetch(url, { method: "POST", headers, body, redirect: "manual", signal }),
+      proxiedFetch(url, { method: "POST", headers, body, redirect: "manual", signal }),
     ).catch((error) => {
       throw new TransientError(`The webhook did not answer: ${messageOf(error)}`);
     });
@@ -59,6 +56,16 @@ export function createWebhook(settings: OutgoingWebhookSettings, { env }: ChatCo
     start() {},
     async stop() {},
   };
+}
+
+function readTarget(settings: OutgoingWebhookSettings, env: NodeJS.ProcessEnv) {
+  const read = (secret: Secret) => readSecret(secret, env, KEY);
+  const url = URL.parse(typeof settings.url === "string" ? settings.url : read(settings.url));
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new UserFixableError(`${KEY}.url must start with http:// or https://. Put any credentials in headers.`);
+  }
+  const secret = settings.signingSecret && read(settings.signingSecret);
+  return { url, secret, headers: toHeaders(resolveValues(settings.headers ?? {}, read)) };
 }
 
 /** What `Headers` throws quotes the value, which may be a secret. */

@@ -4,13 +4,13 @@ import { readSecret, secretSchema } from "../../models/secrets.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { type CheckResult, call, defineSource } from "../source.js";
 import { inspect } from "./inspect.js";
-import { parseTarget, type Target, targetOf, URL_FORM } from "./target.js";
+import { parseTarget, targetOf, URL_FORM } from "./target.js";
 
 /** PostgreSQL's sessions publish their counters about once a second, so a shorter sample would miss scans. */
 const SAMPLE_SECONDS = 3;
 
 const url = z
-  .union([z.string(), secretSchema], "must be { env: NAME }, or a URL with no password")
+  .union([z.string(), secretSchema], "must be { env: NAME }, { file: PATH }, or a URL with no password")
   .superRefine((text, context) => {
     if (typeof text !== "string") return;
     const target = parseTarget(text);
@@ -32,21 +32,21 @@ export const databases = defineSource({
   liveTools: ["database_status"],
 
   server(config, env) {
-    const targets = new Map(
-      Object.entries(config).map(([name, { url }]) => [
-        name,
-        targetOf(name, typeof url === "string" ? url : readSecret(url.env, env, `databases.${name}`)),
-      ]),
-    );
+    const targetNamed = (name: string) => {
+      const { url = "" } = config[name] ?? {};
+      return targetOf(name, typeof url === "string" ? url : readSecret(url, env, `databases.${name}`));
+    };
+    // Each call reads its URL anew. Reading them now makes a bad one stop the start.
+    for (const name of Object.keys(config)) targetNamed(name);
     return defineServer("databases", {
       database_status: readTool({
         description:
           "Samples a database as it is now: lock holders and who waits, long transactions, connections, replication, costly statements, table scans, memory and evictions. It takes no SQL.",
         input: {
-          database: z.enum([...targets.keys()]),
+          database: z.enum(Object.keys(config)),
           seconds: z.int().min(0).max(20).default(SAMPLE_SECONDS).describe("For how long to sample."),
         },
-        run: ({ database, seconds }) => inspect(database, targets.get(database) as Target, seconds),
+        run: ({ database, seconds }) => inspect(database, targetNamed(database), seconds),
       }),
     });
   },

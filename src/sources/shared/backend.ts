@@ -1,6 +1,13 @@
 import { z } from "zod";
 import { redact } from "../../evidence/redact.js";
-import { hideSecrets, readSecret, resolveValues, secretSchema, valuesSchema } from "../../models/secrets.js";
+import {
+  hideSecrets,
+  readSecret,
+  resolveValues,
+  type Secret,
+  secretSchema,
+  valuesSchema,
+} from "../../models/secrets.js";
 import { within } from "../../util/deadline.js";
 import {
   causeChain,
@@ -13,6 +20,7 @@ import {
   UserFixableError,
 } from "../../util/errors.js";
 import { parseJson } from "../../util/json.js";
+import { proxiedFetch } from "../../util/proxy.js";
 import { excerpt } from "./format.js";
 
 export const timeoutSchema = z.int().min(1).max(3_600_000).optional();
@@ -90,11 +98,10 @@ export function openBackend(product: string, config: BackendConfig, env = proces
   const { timeoutMs = 30_000 } = config;
   const base = new URL(config.url.replace(/\/?$/, "/"));
   const name = `${product} at ${base.origin}${base.pathname.slice(0, -1)}`;
-  const { headers, secrets } = readCredentials(product, config, env, dialect);
-  // A proxy may echo a request's headers in its error.
-  const quote = (text: string) => excerpt(hideSecrets(text, secrets), 600);
+  // Each request reads them anew. Reading them now makes a missing one stop the start.
+  readCredentials(product, config, env, dialect);
 
-  async function send(url: URL, json: object | undefined, signal: AbortSignal) {
+  async function send(url: URL, json: object | undefined, { headers, quote }: Credentials, signal: AbortSignal) {
     const payload = json && {
       method: "POST",
       headers: { ...Object.fromEntries(headers), "content-type": "application/json" },
@@ -102,7 +109,7 @@ export function openBackend(product: string, config: BackendConfig, env = proces
     };
     try {
       // A redirect is never followed, so the credentials go nowhere else.
-      const response = await fetch(url, { headers, ...payload, signal, redirect: "manual" });
+      const response = await proxiedFetch(url, { headers, ...payload, signal, redirect: "manual" });
       return { response, body: await readBody(response) };
     } catch (error) {
       const reason = quote(messageOf(causeChain(error).at(-1)));
@@ -116,7 +123,7 @@ export function openBackend(product: string, config: BackendConfig, env = proces
     }
   }
 
-  function refusal({ status, headers }: Response, body: string): Error {
+  function refusal({ status, headers }: Response, body: string, { secrets, quote }: Credentials): Error {
     const own = ErrorReply.safeParse(parseJson(body)).data;
     const said = `HTTP ${status}${body.trim() ? `: ${quote(own?.error ?? redact(hideSecrets(body, secrets)).replace(/<\/?[a-z!][^<>]*>/gi, " "))}` : ""}`;
     if (status < 400) {
@@ -148,10 +155,11 @@ export function openBackend(product: string, config: BackendConfig, env = proces
 
   async function ask<Reply>(url: URL, json: object | undefined, shape: z.ZodType<Reply>, parent: AbortSignal) {
     const timeoutError = () => new ToolUnavailableError(`${name} gave no reply in ${timeoutMs / 1000} s.`);
+    const credentials = readCredentials(product, config, env, dialect);
     const { response, body } = await within({ timeoutMs, timeoutError, signal: parent }, (signal) =>
-      send(url, json, signal),
+      send(url, json, credentials, signal),
     );
-    if (!response.ok) throw refusal(response, body ?? "");
+    if (!response.ok) throw refusal(response, body ?? "", credentials);
     if (body === undefined) {
       throw new LlmRecoverableError(
         `The reply of ${product} is over ${MAX_REPLY_MIB} MiB. Ask for less: add filters, aggregate, or shorten the time.`,
@@ -175,21 +183,28 @@ export function openBackend(product: string, config: BackendConfig, env = proces
   };
 }
 
+type Credentials = ReturnType<typeof readCredentials>;
+
 function readCredentials(product: string, config: BackendConfig, env: NodeJS.ProcessEnv, dialect: Dialect) {
   const { tenantHeaders = ["X-Scope-OrgID"], scheme = "Bearer" } = dialect;
   const { bearerToken, basicAuth, headers: given = {}, tenant } = config;
-  const read = (secret: { env: string }) => readSecret(secret.env, env, product);
+  const secrets: string[] = [];
+  const read = (secret: Secret) => {
+    const value = readSecret(secret, env, product);
+    secrets.push(value);
+    return value;
+  };
   const basic = basicAuth && Buffer.from(`${basicAuth.username}:${read(basicAuth.password)}`).toString("base64");
   const headers = checkHeaders(product, {
     accept: "application/json",
-    ...resolveValues(given, env, product),
+    ...resolveValues(given, read),
     ...(bearerToken && { Authorization: `${scheme} ${read(bearerToken)}` }),
     ...(basic && { Authorization: `Basic ${basic}` }),
     ...(tenant && Object.fromEntries(tenantHeaders.map((header) => [header, tenant]))),
   });
-  const references = [bearerToken, basicAuth?.password, ...Object.values(given)];
-  const secrets = [basic ?? [], references.flatMap((value) => (typeof value === "object" ? read(value) : []))].flat();
-  return { headers, secrets };
+  if (basic) secrets.push(basic);
+  // A proxy may echo a request's headers in its error.
+  return { headers, secrets, quote: (text: string) => excerpt(hideSecrets(text, secrets), 600) };
 }
 
 function checkHeaders(product: string, given: Record<string, string>): Headers {

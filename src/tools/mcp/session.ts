@@ -13,6 +13,7 @@ import {
   NoReplyError,
   ToolUnavailableError,
 } from "../../util/errors.js";
+import { proxiedFetch } from "../../util/proxy.js";
 import type { Arguments } from "../meta.js";
 import { type HttpServer, MAX_TIMEOUT_MS, type McpClient, type McpServerConfig, type StdioServer } from "./config.js";
 import { HttpTransport } from "./http.js";
@@ -55,7 +56,7 @@ export class Session {
     private readonly server: ServerConfig,
     private readonly mask: Mask,
     private readonly events: SessionEvents,
-    private readonly fetch: FetchLike = globalThis.fetch,
+    private readonly fetch: FetchLike = proxiedFetch,
   ) {
     this.#client = "client" in server ? server.client : new Client(IMPLEMENTATION);
   }

@@ -61,13 +61,16 @@ export function createHttp(lark: typeof Lark, onStaleToken?: () => void): Lark.H
 }
 
 /** Calls the open API as the app, and returns the reply if it fits `reply`. */
-export function createApi(lark: typeof Lark, app: App) {
+export function createApi(lark: typeof Lark, readApp: () => App) {
   const cache = new lark.DefaultCache();
   const httpInstance = createHttp(lark, () => cache.values.clear());
-  const client = new lark.Client({ ...app, cache, httpInstance, logger: SILENT });
+  const clientOf = (app: App) => ({ app, client: new lark.Client({ ...app, cache, httpInstance, logger: SILENT }) });
+  let current = clientOf(readApp());
   return async <Reply>(method: string, path: string, data: object, reply: z.ZodType<Reply>): Promise<Reply> => {
+    const app = readApp();
+    if (app.appSecret !== current.app.appSecret) current = clientOf(app);
     try {
-      return reply.parse(await client.request({ method, url: `/open-apis/${path}`, data }));
+      return reply.parse(await current.client.request({ method, url: `/open-apis/${path}`, data }));
     } catch (error) {
       throw error instanceof HarnessError ? error : new TransientError(`Feishu's reply to ${path} was incomplete.`);
     }

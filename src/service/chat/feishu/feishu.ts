@@ -3,10 +3,10 @@ import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import { redact } from "../../../evidence/redact.js";
 import { truncate } from "../../../evidence/text.js";
-import { readSecret } from "../../../models/secrets.js";
+import { readSecret, type Secret } from "../../../models/secrets.js";
 import type { FeishuSettings } from "../../../settings/chat.js";
 import { messageOf } from "../../../util/errors.js";
-import { fingerprint } from "../../signatures.js";
+import { atEachUse, fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
 import { defang } from "../defang.js";
@@ -25,10 +25,10 @@ const sentSchema = z.object({ data: z.object({ message_id: z.string() }) });
 const botSchema = z.object({ bot: z.object({ open_id: z.string() }) });
 
 export function createFeishu(lark: typeof Lark, settings: FeishuSettings, { env, logger }: ChatContext): Chat {
-  const read = (secret: { env: string }) => readSecret(secret.env, env, "chat.feishu");
-  const encryptKey = settings.encryptKey && read(settings.encryptKey);
+  const read = (secret: Secret) => readSecret(secret, env, "chat.feishu");
+  const { appId, appSecret, encryptKey } = settings;
   const domain = DOMAINS[settings.domain] ?? new URL(settings.domain).origin;
-  const app = { appId: settings.appId, appSecret: read(settings.appSecret), domain };
+  const app = () => ({ appId, appSecret: read(appSecret), domain });
   const api = createApi(lark, app);
   let handle: ChatHandler | undefined;
   let disconnect: (() => Promise<void>) | undefined;
@@ -85,7 +85,7 @@ export function createFeishu(lark: typeof Lark, settings: FeishuSettings, { env,
   const connect: Connect = async (signal, onOpen) => {
     const problems: string[] = [];
     const socket = new lark.WSClient({
-      ...app,
+      ...app(),
       httpInstance: createHttp(lark),
       autoReconnect: false,
       handshakeTimeoutMs: TIMEOUT_MS,
@@ -108,7 +108,13 @@ export function createFeishu(lark: typeof Lark, settings: FeishuSettings, { env,
     name: "feishu",
     home: { channel: settings.channel },
     approvers: settings.approvers,
-    receive: encryptKey ? createReceiver(lark, encryptKey, eventDispatcher) : undefined,
+    receive: encryptKey
+      ? createReceiver(
+          lark,
+          atEachUse(() => read(encryptKey)),
+          eventDispatcher,
+        )
+      : undefined,
     post,
 
     async update({ id, thread }, message) {

@@ -9,12 +9,10 @@ const sealedSchema = z.object({ encrypt: z.string() });
 const challengeSchema = z.object({ type: z.literal("url_verification"), challenge: z.string() });
 
 /** Takes events over HTTP. The SDK's own check is not used: it signs a copy of the body, not the bytes that came. */
-export function createReceiver(lark: typeof Lark, encryptKey: string, dispatcher: Lark.EventDispatcher) {
-  const cipher = new lark.AESCipher(encryptKey);
-
-  function unseal(body: string): unknown {
+export function createReceiver(lark: typeof Lark, readKey: () => string, dispatcher: Lark.EventDispatcher) {
+  function unseal(body: string, key: string): unknown {
     try {
-      return parseJson(cipher.decrypt(sealedSchema.parse(parseJson(body)).encrypt));
+      return parseJson(new lark.AESCipher(key).decrypt(sealedSchema.parse(parseJson(body)).encrypt));
     } catch {
       return undefined;
     }
@@ -22,7 +20,8 @@ export function createReceiver(lark: typeof Lark, encryptKey: string, dispatcher
 
   return async (request: Request): Promise<Response> => {
     const body = await request.text();
-    const payload = unseal(body);
+    const encryptKey = readKey();
+    const payload = unseal(body, encryptKey);
     // Feishu encrypts its check of the address, but does not sign it.
     const { data: handshake } = challengeSchema.safeParse(payload);
     if (handshake) return Response.json({ challenge: handshake.challenge });

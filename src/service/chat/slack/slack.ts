@@ -1,11 +1,11 @@
 import type * as Bolt from "@slack/bolt";
 import { z } from "zod";
-import { readSecret } from "../../../models/secrets.js";
+import { readSecret, type Secret } from "../../../models/secrets.js";
 import type { SlackSettings } from "../../../settings/chat.js";
 import { within } from "../../../util/deadline.js";
 import { messageOf, TransientError } from "../../../util/errors.js";
 import { parseJson } from "../../../util/json.js";
-import { fingerprint } from "../../signatures.js";
+import { atEachUse, fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage, Place } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
 import { deliver, notStored, refusal } from "../inbox.js";
@@ -22,9 +22,10 @@ const challengeSchema = z.object({ type: z.literal("url_verification"), challeng
 
 /** Built on Bolt's parts and not on its `App`, which acknowledges an event before any listener could store it. */
 export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, logger }: ChatContext): Chat {
-  const read = (secret: { env: string }) => readSecret(secret.env, env, "chat.slack");
-  const appToken = settings.appToken && read(settings.appToken);
-  const signingSecret = settings.signingSecret && read(settings.signingSecret);
+  const read = (secret: Secret) => readSecret(secret, env, "chat.slack");
+  const { botToken, appToken, signingSecret } = settings;
+  // Each use reads them anew. Reading them now makes a missing one stop the start.
+  for (const secret of [appToken, botToken]) if (secret) read(secret);
   const clientOptions = {
     slackApiUrl: settings.apiUrl,
     timeout: TIMEOUT_MS,
@@ -32,7 +33,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
     rejectRateLimitedCalls: true,
     logger: silent(bolt.LogLevel.ERROR),
   };
-  const client = new bolt.webApi.WebClient(read(settings.botToken), clientOptions);
+  const client = () => new bolt.webApi.WebClient(read(botToken), clientOptions);
   let handle: ChatHandler | undefined;
   let disconnect: (() => Promise<void>) | undefined;
 
@@ -50,7 +51,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
 
   /** Slack takes no idempotency key, so each message carries its own in the id of its first block. */
   async function findPosted({ channel, thread }: Place, blockId: string): Promise<string | undefined> {
-    const { conversations } = client;
+    const { conversations } = client();
     try {
       const { messages } = await call(
         thread
@@ -67,7 +68,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
 
   function whisper({ user, place }: ChatEvent, text: string, isInThread: boolean): Promise<unknown> {
     const to = { user, channel: place.channel, thread_ts: isInThread ? place.thread : undefined };
-    return send({ type: "notice", text }, (content) => client.chat.postEphemeral({ ...to, ...content }));
+    return send({ type: "notice", text }, (content) => client().chat.postEphemeral({ ...to, ...content }));
   }
 
   /** Whether the payload may be acknowledged. That does not wait for the answer to its user. */
@@ -82,10 +83,10 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
   }
 
   const connectWith =
-    (token: string): Connect =>
+    (token: Secret): Connect =>
     async (signal, onOpen, onExpiring) => {
       const { client: socket } = new bolt.SocketModeReceiver({
-        appToken: token,
+        appToken: read(token),
         autoReconnectEnabled: false,
         logger: clientOptions.logger,
         installerOptions: { clientOptions },
@@ -113,13 +114,13 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
       }
     };
 
-  const receiveWith = (secret: string) => async (request: Request) => {
+  const receiveWith = (secret: () => string) => async (request: Request) => {
     const body = await request.text();
     const headers = {
       "x-slack-signature": request.headers.get("x-slack-signature") ?? "",
       "x-slack-request-timestamp": Number(request.headers.get("x-slack-request-timestamp")),
     };
-    if (!bolt.isValidSlackRequest({ signingSecret: secret, body, headers })) {
+    if (!bolt.isValidSlackRequest({ signingSecret: secret(), body, headers })) {
       return refusal(
         401,
         "The signature is wrong, or over 5 minutes old. Check chat.slack.signingSecret and the clock.",
@@ -137,7 +138,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
     name: "slack",
     home: { channel: settings.channel },
     approvers: settings.approvers,
-    receive: signingSecret ? receiveWith(signingSecret) : undefined,
+    receive: signingSecret ? receiveWith(atEachUse(() => read(signingSecret))) : undefined,
 
     async post(place, message, key, { repeated } = {}) {
       const { channel, thread } = place;
@@ -145,14 +146,14 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
       let id = repeated ? await findPosted(place, blockId) : undefined;
       id ??= await send(message, async ({ blocks, ...content }) => {
         const marked = blocks.map((block, index) => (index === 0 ? { ...block, block_id: blockId } : block));
-        return (await client.chat.postMessage({ channel, thread_ts: thread, ...content, blocks: marked })).ts;
+        return (await client().chat.postMessage({ channel, thread_ts: thread, ...content, blocks: marked })).ts;
       });
       if (!id) throw new TransientError("Slack did not say which message it posted.");
       return { channel, thread: thread ?? id, id };
     },
 
     async update({ channel, id }, message) {
-      await send(message, (content) => client.chat.update({ channel, ts: id, ...content }));
+      await send(message, (content) => client().chat.update({ channel, ts: id, ...content }));
     },
 
     start(handler) {

@@ -1,4 +1,5 @@
 import { UserFixableError } from "../../../util/errors.js";
+import { proxiedFetch } from "../../../util/proxy.js";
 import { type HttpServer, hasAuthorizationHeader, usesClientCredentials } from "../config.js";
 import { explainOAuthError, fetchInTime, QUIET } from "./sdk.js";
 import { readLogin, withLock, writeLogin } from "./store.js";
@@ -22,11 +23,11 @@ export class Authorizer {
 
   /** An error with a `kind` means that the server did not run the request. */
   readonly fetch = async (url: string | URL, init: RequestInit = {}): Promise<Response> => {
-    if (hasAuthorizationHeader(this.server)) return fetch(url, init);
+    if (hasAuthorizationHeader(this.server)) return proxiedFetch(url, init);
     const send = (token: string | undefined) => {
       const headers = new Headers(init.headers);
       if (token) headers.set("authorization", `Bearer ${token}`);
-      return fetch(url, { ...init, headers });
+      return proxiedFetch(url, { ...init, headers });
     };
     const first = await this.#current();
     if (first.isExpired && init.method !== "DELETE") await this.#renew(first.token);

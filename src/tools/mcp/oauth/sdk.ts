@@ -1,5 +1,6 @@
 import { within } from "../../../util/deadline.js";
 import { causeChain, messageOf, ToolUnavailableError, UserFixableError } from "../../../util/errors.js";
+import { proxiedFetch } from "../../../util/proxy.js";
 
 const TIMEOUT_MS = 15_000;
 const SHOWN_CHARS = 300;
@@ -10,7 +11,7 @@ export const QUIET = { warn() {} };
 /** For the authorization server. It gets none of the MCP server's headers. */
 export const fetchInTime = (url: string | URL, init?: RequestInit): Promise<Response> =>
   within({ timeoutMs: TIMEOUT_MS, timeoutError: () => new Error(`no answer in ${TIMEOUT_MS / 1000} s`) }, (signal) =>
-    fetch(url, { ...init, signal }).then(async (response) => {
+    proxiedFetch(url, { ...init, signal }).then(async (response) => {
       const body = await response.text();
       return new Response(body || null, response);
     }),
