@@ -103,11 +103,11 @@ const DETECTORS = [
   detectAlerts,
 ];
 
-/** Reads the sources, models the system, detects anomalies, explains them, and says what it found. Times are epoch milliseconds. */
-export function analyse(
+/** Reads the sources, models the system and detects anomalies. */
+export function observe(
   sources: readonly Source[],
-  { question = "", services = {}, ignore = [], maxChanges = MAX_CHANGES, ...window }: Inquiry = {},
-): Analysis {
+  { question = "", services = {}, ignore = [], ...window }: Omit<Inquiry, "maxChanges">,
+) {
   const readings = sources.flatMap((source) =>
     readSections(openDocument(source), window).map((reading) => ({ source: source.name, ...reading })),
   );
@@ -121,6 +121,13 @@ export function analyse(
       blames: anomaly.blames?.map(resolve),
     }))
     .filter((anomaly) => ignorer.isShown(anomaly, [anomaly.name, ...(model.aliases.get(anomaly.name) ?? [])]));
+  return { readings, ignorer, model, anomalies };
+}
+
+/** Explains the anomalies in the sources, and says what it found. Times are epoch milliseconds. */
+export function analyse(sources: readonly Source[], { maxChanges = MAX_CHANGES, ...inquiry }: Inquiry = {}): Analysis {
+  const { readings, ignorer, model, anomalies } = observe(sources, inquiry);
+  const { resolve, services } = model;
   const changes = findChanges(model).map((change) => ({ ...change, entity: change.entity && resolve(change.entity) }));
   const { suspects, alsoWrong, bystanders } = explain(anomalies, changes, model);
 

@@ -22,7 +22,7 @@ import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
 import type { InternalDiagnoser, InternalOptions } from "./internal.js";
 import type { DiagnoserOptions } from "./options.js";
-import { diagnose, resume } from "./requests.js";
+import { diagnose, look, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
 import { runbooksMiddleware } from "./runbooks/middleware.js";
 import { loadToolsTool, toolSearchMiddleware } from "./tool-search.js";
@@ -101,6 +101,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
     return {
       diagnose: (request = {}) => diagnose(agent, request),
       resume: (request) => resume(agent, request),
+      look: (incident, signal) => look(agent, incident, signal),
       downServers,
       close: connection.close,
     };

@@ -1,9 +1,10 @@
 import type { BaseMessage } from "@langchain/core/messages";
+import type { Thread } from "../journal/thread.js";
 import type { Run } from "../runtime/run.js";
 import type { PresetCluster } from "../sources/kubernetes/preset.js";
 import type { DiagnoseRequest, Diagnoser, DiagnoserOptions, ResumeRequest, RunOptions } from "./options.js";
 import type { Report } from "./report/report.js";
-import type { FirstLook, ToolRoles } from "./state.js";
+import type { FirstLook, Incident, ToolRoles } from "./state.js";
 
 // What replay and the service use besides the public types of options.ts. The package exports none of it.
 
@@ -31,6 +32,8 @@ export interface InternalResumeRequest extends Omit<ResumeRequest, "skipModel">,
 export interface InternalDiagnoser extends Diagnoser {
   diagnose(request?: InternalRequest): Promise<Report>;
   resume(request: InternalResumeRequest): Promise<Report>;
+  /** Takes a first look and no more, on a thread that is stored nowhere and that no listener hears of. */
+  look(incident: Incident, signal?: AbortSignal): Promise<Thread>;
   /** The MCP servers that cannot be reached now. */
   downServers(): readonly { server: string; reason: string }[];
 }

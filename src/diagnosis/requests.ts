@@ -5,7 +5,7 @@ import { redact } from "../evidence/redact.js";
 import { countOf } from "../evidence/text.js";
 import { checkLimits } from "../governance/limits.js";
 import { createPolicy } from "../governance/policy.js";
-import { memoryLog } from "../journal/store.js";
+import { memoryLog, recordingStore } from "../journal/store.js";
 import { Thread } from "../journal/thread.js";
 import { createEmitter } from "../runtime/events.js";
 import { GovernedAgent } from "../runtime/langchain/agent.js";
@@ -59,6 +59,20 @@ export async function resume(agent: Agent, request: InternalResumeRequest): Prom
   ]);
   const input = answers.length > 0 ? new Command({ resume: Object.fromEntries(answers) }) : null;
   return carryOut(agent, { ...request, input, overrides });
+}
+
+export async function look(agent: Agent, asked: Incident, signal?: AbortSignal): Promise<Thread> {
+  const { params, setup, roles, services } = agent;
+  const threadId = randomUUID();
+  const store = recordingStore(memoryLog(threadId));
+  const open = async () => store.open();
+  const journal = { hold: open, peek: open, writesStopped: async () => undefined };
+  const unseen = new GovernedAgent({ ...params, journal }, { ...setup, journal, emit: undefined });
+  const incident = { ...asked, services, ignore: agent.ignoreNow() };
+  const caller: Caller = { skipModel: () => "only a first look was wanted", onFirstLook: undefined };
+  const configurable = { thread_id: threadId, [CALLER]: caller };
+  await unseen.invoke({ messages: incident.question, incident, roles }, { signal, configurable });
+  return new Thread(store.open());
 }
 
 interface Job extends InternalRunOptions {

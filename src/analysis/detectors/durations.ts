@@ -67,7 +67,8 @@ function checkPattern({ sample, events, template }: Pattern, log: Log, model: Sy
   return { ...common, weight: Weight.weak, why, evidence: [quoteLine(log, slowest.line)] };
 }
 
-function millisIn(text: string): number | undefined {
+/** The duration that a line reports. */
+export function millisIn(text: string): number | undefined {
   const [, name = "", value, unit] = NAMED.exec(text) ?? [];
   // nginx and many others give seconds, with a fraction and no unit.
   const implied =

@@ -89,7 +89,7 @@ export async function findingsOf(
 }
 
 /** The newest whole text of each source, and picked lines only where there is none. By name, so that timing plays no part. */
-function distinct(sourceTexts: readonly SourceText[]): SourceText[] {
+export function distinct(sourceTexts: readonly SourceText[]): SourceText[] {
   const reads = sourceTexts.filter(({ isOfWrite }) => !isOfWrite);
   const whole = new Map(reads.filter(({ isPicked }) => !isPicked).map((sourceText) => [sourceText.name, sourceText]));
   const picked = reads.filter(({ isPicked, name }) => isPicked && !whole.has(name));

@@ -1,0 +1,102 @@
+import { findSubject } from "../../analysis/readers/alerts.js";
+import { unique } from "../../evidence/tables/collections.js";
+import { stripControls } from "../../evidence/text.js";
+import type { RecoveryCheck } from "../../journal/aftermath.js";
+import type { ThreadLog } from "../../journal/store.js";
+import { Thread } from "../../journal/thread.js";
+import { offload } from "../../util/offload.js";
+import { distinct } from "../first-look/findings.js";
+import { FIRST_LOOK } from "../first-look/gather.js";
+import { joinRotated, placeIn } from "../first-look/rotated.js";
+import type { InternalDiagnoser } from "../internal.js";
+import { maskData } from "../mask.js";
+import { diagnosisOf } from "../memory/diagnosis.js";
+import { failuresOf } from "../report/blind-spots.js";
+import { sourceTextsOf } from "../source-texts.js";
+import { type Incident, lastRunOf } from "../state.js";
+import { judgeRecovery } from "./judge.js";
+
+export interface Occasion {
+  trigger: RecoveryCheck["trigger"];
+  /** When the write ended, or the alerts resolved. */
+  fixedAt: number;
+  /** An anomaly is over only when it has stayed away for at least so long. */
+  quietMs: number;
+}
+
+export interface Checked {
+  check: RecoveryCheck;
+  /** The outputs that its quotes come from, by evidence id. The caller stores them with the check. */
+  outputs: Map<string, string>;
+  /** The diagnosis found nothing to look at, so another look would say the same. */
+  isFinal: boolean;
+}
+
+export function cannotTell(trigger: Occasion["trigger"], why: string): Checked {
+  const summary = `Cannot tell whether it has recovered: ${why}.`;
+  const check = { at: Date.now(), outcome: "cannot_tell" as const, trigger, summary, evidence: [] };
+  return { check, outputs: new Map(), isFinal: true };
+}
+
+/** Reads the sources of a thread's diagnosis again, with no model, and says whether its anomalies are over. */
+export async function checkRecovery(
+  diagnoser: Pick<InternalDiagnoser, "look">,
+  log: ThreadLog,
+  { trigger, ...times }: Occasion,
+  signal?: AbortSignal,
+): Promise<Checked> {
+  const diagnosis = await diagnosisOf(log);
+  const found = diagnosis?.firstLook.findings.suspects ?? [];
+  const [likeliest] = found;
+  if (!diagnosis || !likeliest) return cannotTell(trigger, "the checks had found no anomaly to look at again");
+  const { incident, firstLook, report } = diagnosis;
+  // A model may blame another than the checks did, and its fix is then for that one.
+  const named = found.find(({ name }) => name.toLowerCase() === report.suspects[0]?.name.toLowerCase());
+  const { name: suspect, chain: affected = [] } = named ?? likeliest;
+
+  const now = Date.now();
+  const window = incident.window && { since: incident.window.since, until: now, isOpen: true };
+  const { question, alerts, runbook } = incident;
+  const thread = await diagnoser.look({ question, alerts, runbook, window }, signal);
+  const run = lastRunOf(thread);
+  const [first, again] = [
+    await readLook(new Thread(log), firstLook.runId, incident),
+    await readLook(thread, thread.progress.run.id, run.incident),
+  ];
+  const chars = [...first.look.sources, ...again.look.sources].reduce((sum, { text }) => sum + text.length, 0);
+  const { evidence, ...judgement } = await offload(chars, judgeRecovery, first.look, again.look, {
+    ...times,
+    now,
+    suspect,
+    affected,
+    alerts: alerts.map(({ name, labels }) => ({ name, subject: findSubject(labels) })),
+    failed: failuresOf(run),
+  });
+
+  const quotes = evidence.map((citation) => placeIn(again.joined, citation));
+  // The new look counts its evidence from e1, as the thread does.
+  const idOf = (evidenceId: string) => `r${now.toString(36)}-${evidenceId}`;
+  const outputs = new Map<string, string>();
+  for (const id of unique(quotes.map(({ evidenceId }) => evidenceId))) {
+    outputs.set(idOf(id), (await thread.readEvidence(id)) ?? "");
+  }
+  const check = maskData({
+    ...judgement,
+    at: now,
+    trigger,
+    summary: stripControls(judgement.summary),
+    evidence: quotes.map((quote) => ({ ...quote, evidenceId: idOf(quote.evidenceId), verified: true })),
+  });
+  return { check, outputs, isFinal: false };
+}
+
+/** What the first look of one run read. A model's own reads are left out, since no later look repeats them. */
+async function readLook(thread: Thread, runId: string, { question, window, services, ignore }: Incident) {
+  const from = thread.entries.findIndex(({ id }) => id === runId);
+  const to = thread.entries.findIndex(({ type }, at) => at > from && type === "run_started");
+  const run = thread.entries.slice(Math.max(from, 0), to < 0 ? undefined : to);
+  const reads = run.filter((entry) => entry.type === "tool_result" && entry.by === FIRST_LOOK);
+  const joined = joinRotated(distinct(await sourceTextsOf(thread, reads, lastRunOf(thread).roles)), window?.until);
+  const inquiry = { question, services, ignore, since: window?.since, until: window?.until };
+  return { joined, look: { sources: joined.map(({ parts, ...source }) => source), inquiry } };
+}
