@@ -1,5 +1,5 @@
 ## Settings for the `oncall` command. Every key is optional, and `oncall doctor` checks them.
-## Paths are relative to this file. A secret is never written here, only its name: { env: NAME }.
+## Paths are relative to this file. A secret is never written here, only where it is: { env: NAME } or { file: PATH }.
 ## node_modules/oncall-harness/docs/configuration.md links to the page of each key. After a global install,
 ## `npm root -g` says where that node_modules is.
 ## To switch a setting on, remove the "# " before its lines.

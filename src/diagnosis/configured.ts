@@ -4,12 +4,17 @@ import { liveConfigOf } from "../sources/index.js";
 import type { InternalOptions } from "./internal.js";
 import type { DiagnoserOptions } from "./options.js";
 
-/** The diagnoser that a config describes. Secrets are read now, so one that is missing throws. */
+/** The diagnoser that a config describes. A secret that is missing throws now. */
 export function optionsOf(settings: Settings): InternalOptions {
   const { permissions, runbooks, notes, services, ignore, sources } = settings;
   // With both the source and the preset, a cluster would be read twice.
   const clusters = settings.kubernetes ? [] : clustersOf(settings.mcpServers);
-  const servers = { ...liveConfigOf(settings), mcpServers: resolveServers(settings.mcpServers), clusters };
+  const servers = {
+    ...liveConfigOf(settings),
+    mcpServers: resolveServers(settings.mcpServers),
+    clusters,
+    hidden: settings.hidden,
+  };
   return { ...modelOptionsOf(settings), ...servers, permissions, runbooks, notes, services, ignore, sources };
 }
 

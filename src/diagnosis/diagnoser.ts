@@ -10,6 +10,7 @@ import { createSetup } from "../runtime/setup.js";
 import { isDelegate } from "../runtime/subagents/tools.js";
 import { notesSchema } from "../settings/notes.js";
 import { loginPaths } from "../settings/paths.js";
+import { secretPaths } from "../settings/secrets.js";
 import { changeEventsSource } from "../sources/changes/events.js";
 import { givenSchema } from "../sources/files/schema.js";
 import { liveSourcesSchema, sourcesOf } from "../sources/index.js";
@@ -37,6 +38,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
     services,
     ignore,
     clusters = [],
+    hidden = [],
     recorded,
     signal,
     ...rest
@@ -56,11 +58,12 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   for (const rule of noise.filter((rule) => !holds(rule))) {
     warn(`ignore: the rule for lines ${describeRule(rule)} ended on ${rule.until}. Remove it, or move its until.`);
   }
+  const live = check(liveSourcesSchema, options);
   const sources = sourcesOf({
-    ...check(liveSourcesSchema, options),
+    ...live,
     sources: check(z.array(givenSchema), files, ["sources"]),
     permissions,
-    hidden: loginPaths(mcpServers),
+    hidden: [...hidden, ...loginPaths(mcpServers), ...secretPaths(live)],
   });
   const changeEvents = given.journal?.changeEvents?.bind(given.journal);
   if (changeEvents) sources.push(changeEventsSource(changeEvents));

@@ -11,6 +11,8 @@ import type { FirstLook, Incident, ToolRoles } from "./state.js";
 export interface InternalOptions extends DiagnoserOptions {
   /** Those of `mcpServers` through which the first look reads a cluster. */
   clusters?: readonly PresetCluster[];
+  /** Further paths that no source may read. */
+  hidden?: readonly string[];
   /** For a replay: what the tools were, and a first look that makes the recorded calls and returns its gaps. */
   recorded?: { roles: ToolRoles; look(run: Run): Promise<Report["blindSpots"]> };
 }

@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { UserFixableError } from "../util/errors.js";
 import { DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
-import { createKeyReader, findSecret, nameOf, resolveValues, secretSchema, valuesSchema } from "./secrets.js";
+import {
+  assertKeyIsFor,
+  createKeyReader,
+  findSecret,
+  nameOf,
+  resolveValues,
+  secretSchema,
+  valuesSchema,
+} from "./secrets.js";
 import { splitSpec } from "./spec.js";
 
 const BASE_URL_RULE = "must be an http or https URL with no password in it, such as http://localhost:8000/v1";
@@ -74,6 +82,8 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
   // Read for each request, so that a rotated key needs no restart, and now, so that a missing one shows at once.
   const readHeaders = () => {
     const keyless = !key || (preset?.local && !settings.apiKey && !findSecret(key, env));
+    if (!keyless && !settings.baseUrl && !env[baseUrlSetting]?.trim())
+      assertKeyIsFor(baseUrl, key, baseUrlSetting, env);
     return resolveValues({ ...(!keyless && { authorization: { ...key, prefix: "Bearer " } }), ...own }, keys.read);
   };
   readHeaders();

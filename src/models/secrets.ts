@@ -16,12 +16,21 @@ export interface Secret {
   file?: string | undefined;
 }
 
+const parsed = new WeakSet<object>();
+
+/** Whether `secretSchema` made this value. Its shape would not tell, since an alert's labels may have an `env` too. */
+export const isSecret = (value: unknown): value is Secret => parsed.has(value as object);
+
 export const secretSchema = z
   .strictObject(
     { env: variableName.optional(), file: z.string().trim().min(1, "must be a path").optional() },
     { error: ({ code }) => (code === "invalid_type" ? NAME_THE_SECRET : undefined) },
   )
-  .refine(({ env, file }) => (env === undefined) !== (file === undefined), "must have exactly one of env and file");
+  .refine(({ env, file }) => (env === undefined) !== (file === undefined), "must have exactly one of env and file")
+  .overwrite((secret) => {
+    parsed.add(secret);
+    return secret;
+  });
 
 /** A plain string, or a secret with an optional prefix such as `Bearer `. */
 const valueSchema = z.union(
@@ -62,6 +71,15 @@ export const isSteering = (name: string): boolean => STEERING.test(name);
 /** The variable or the path, for messages. */
 export const nameOf = ({ env, file }: Secret): string => env ?? file ?? "";
 
+const originsByEnv = new WeakMap<NodeJS.ProcessEnv, Map<string, string>>();
+
+/** Where each secret that has been read was last found, by its name. */
+export function originsOf(env: NodeJS.ProcessEnv): Map<string, string> {
+  const origins = originsByEnv.get(env) ?? new Map();
+  originsByEnv.set(env, origins);
+  return origins;
+}
+
 /**
  * The secret as it is now, and the file or "the environment" that gave it. Nothing is cached, so call it at each use.
  * Space and a line ending around the value are dropped, and an empty value counts as none.
@@ -72,12 +90,30 @@ export function findSecret(
   { dotenv = true } = {},
 ): { value: string; from: string } | undefined {
   const name = nameOf(secret);
-  const found = (text: string | undefined, from: string) => (text?.trim() ? { value: text.trim(), from } : undefined);
+  const found = (text: string | undefined, from: string) => {
+    if (!text?.trim()) return undefined;
+    originsOf(env).set(name, from);
+    return { value: text.trim(), from };
+  };
   if (secret.env === undefined) return found(readSecretFile(name), name);
   const layers = layersOf(env).filter(({ kind }) => kind !== ".env" || (dotenv && !isSteering(name)));
   return layers.reduce(
     (first, layer) => first ?? found(readLayer(layer).values[name], layer.path),
     found(env[name], "the environment"),
+  );
+}
+
+/**
+ * For a key that is about to go to its provider's own `baseUrl`. If the file that gave it also sets `variable` to another
+ * address, which is not taken from there, the key is meant for that one.
+ */
+export function assertKeyIsFor(baseUrl: string, key: Secret, variable: string, env: NodeJS.ProcessEnv): void {
+  const from = findSecret(key, env)?.from;
+  const layer = layersOf(env).find(({ path }) => path === from);
+  const meant = layer && readLayer(layer).values[variable]?.trim();
+  if (!meant || URL.parse(meant)?.origin === new URL(baseUrl).origin) return;
+  throw new UserFixableError(
+    `${from} sets ${variable}, which is not taken from a file, so its ${nameOf(key)} would go to ${baseUrl}. Set ${variable} in the environment, or baseUrl under providers in the config.`,
   );
 }
 
@@ -100,7 +136,7 @@ export function readSecret(secret: Secret, env: NodeJS.ProcessEnv, neededBy: str
   throw new UserFixableError(`${neededBy} needs the environment variable ${secret.env}. ${howToSet(secret.env, env)}`);
 }
 
-export function howToSet(name: string, env: NodeJS.ProcessEnv): string {
+function howToSet(name: string, env: NodeJS.ProcessEnv): string {
   const [first, ...others] = layersOf(env);
   if (!first) return "Set it and try again.";
   const notes = isSteering(name)

@@ -5,6 +5,7 @@ import type { Services } from "../analysis/services.js";
 import { checkLimits, type Limits, type Prices } from "../governance/limits.js";
 import { createPolicy, type PermissionMode, type PermissionRules } from "../governance/policy.js";
 import type { ProviderSettings } from "../models/provider.js";
+import { setLayers } from "../models/secret-files.js";
 import type { GivenPath } from "../sources/files/schema.js";
 import { type LiveConfig, liveConfigOf } from "../sources/index.js";
 import { messageOf, UserFixableError } from "../util/errors.js";
@@ -12,6 +13,7 @@ import type { Notes } from "./notes.js";
 import { parseConfig } from "./parse.js";
 import { loginPaths, oncallHome, resolvePath } from "./paths.js";
 import type { Config } from "./schema.js";
+import { layersFor, secretPaths, secretsIn } from "./secrets.js";
 import { importServers, isServersFile } from "./servers/imported.js";
 import { checkServerSettings, gatherServers, presetRulesOf, type ServerSettings } from "./servers.js";
 
@@ -48,7 +50,10 @@ const COMMAND_LIMITS: Limits = { maxTokens: 300_000, maxDurationMs: 600_000, too
 const DEFAULT_FILES = ["oncall.yaml", "oncall.yml"];
 const MAX_CONFIG_BYTES = 1_000_000;
 
-/** Reads `file`, else `ONCALL_CONFIG`, else `oncall.yaml` in `cwd`. With none of them, the defaults apply. */
+/**
+ * Reads `file`, else `ONCALL_CONFIG`, else `oncall.yaml` in `cwd`. With none of them, the defaults apply. From then on, a
+ * secret that `env` lacks is looked for in the credentials file and the `.env` files.
+ */
 export function loadSettings({ file, env = process.env, cwd = process.cwd() }: LoadOptions = {}): Settings {
   const name = file ?? (env.ONCALL_CONFIG || DEFAULT_FILES.find((found) => existsSync(join(cwd, found))));
   if (name === undefined) return { file: undefined, ...withDefaults({}, cwd, env) };
@@ -70,6 +75,8 @@ export const defaultJournal = (env: NodeJS.ProcessEnv = process.env) => join(onc
 
 function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): Omit<Settings, "file"> {
   const absolute = (path: string) => resolvePath(folder, path, env);
+  setLayers(env, layersFor(folder, env));
+  for (const { secret } of secretsIn(config)) secret.file &&= absolute(secret.file);
   const { journal = defaultJournal(env) } = config;
   const imported = (config.mcpFiles ?? []).map(absolute).map((path) => importServers(readConfig(path, path), path));
   const mcpServers = gatherServers(config.mcpServers ?? {}, Object.assign({}, ...imported), absolute);
@@ -82,7 +89,7 @@ function withDefaults(config: Config, folder: string, env: NodeJS.ProcessEnv): O
     prices: config.prices ?? {},
     permissions: { ...rules, mode, ...(deny.length > 0 && { deny }) },
     mcpServers,
-    hidden: loginPaths(mcpServers, env),
+    hidden: [...loginPaths(mcpServers, env), ...secretPaths(config, env)],
     runbooks: (config.runbooks ?? []).map(absolute),
     notes: config.notes ?? {},
     services: config.services,

@@ -10,6 +10,7 @@ import {
   hasAuthorizationHeader,
   type McpServerConfig,
   type OAuthOptions,
+  REREAD,
 } from "../tools/mcp/config.js";
 import { loginsFolder } from "./paths.js";
 import type { Connection } from "./servers/imported.js";
@@ -61,7 +62,13 @@ export function resolveServers(servers: Servers, env: NodeJS.ProcessEnv = proces
   return mapValues(servers, (server, name) => {
     const resolve: Resolve = (values) =>
       resolveValues(values, (secret) => readSecret(secret, env, `MCP server "${name}"`));
-    return withTokenFile(toConfig(server, server[IMPORTED]?.(env), resolve, env), env);
+    const read = () => withTokenFile(toConfig(server, server[IMPORTED]?.(env), resolve, env), env);
+    const readChecked = () => {
+      const config = read();
+      checkServers({ [name]: config });
+      return config;
+    };
+    return Object.defineProperty(read(), REREAD, { value: readChecked });
   });
 }
 

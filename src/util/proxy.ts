@@ -1,7 +1,7 @@
 import { BlockList, isIP } from "node:net";
 import { unescape as decode } from "node:querystring";
 import type { Dispatcher } from "undici";
-import { UserFixableError } from "./errors.js";
+import { causeChain, messageOf, UserFixableError } from "./errors.js";
 
 /** What goes direct when `NO_PROXY` is not set, since a proxy's own loopback is not ours. */
 const LOOPBACK = "localhost,127.0.0.0/8,::1";
@@ -11,7 +11,18 @@ const dispatchers = new Map<string, Dispatcher>();
 /** `fetch`, through the proxy that the environment names for the URL. With none, it is the global `fetch` as it stands. */
 export async function proxiedFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   const proxy = proxyFor(new URL(input instanceof Request ? input.url : input));
-  return fetch(input, proxy ? ({ ...init, dispatcher: await dispatcherOf(proxy) } as RequestInit) : init);
+  if (!proxy) return fetch(input, init);
+  return fetch(input, { ...init, dispatcher: await dispatcherOf(proxy) } as RequestInit).catch((error) => {
+    if (error?.message !== "fetch failed") throw error;
+    throw new TypeError(error.message, { cause: failureThrough(proxy, error) });
+  });
+}
+
+/** Callers show an error's innermost cause, and a reader must learn from it that a proxy was on the way. */
+export function failureThrough(proxy: URL, error: unknown): Error {
+  const innermost = causeChain(error).at(-1);
+  const reason = messageOf(innermost).replace(/^Proxy response \((\d+)\).*/, "it answered HTTP $1");
+  return Object.assign(new Error(`through the proxy ${proxy.host}: ${reason}`), { code: innermost?.code });
 }
 
 async function dispatcherOf(proxy: URL): Promise<Dispatcher> {

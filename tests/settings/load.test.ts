@@ -176,6 +176,7 @@ describe("the example config", () => {
     expect(load(EXAMPLE)).toEqual({
       ...defaults,
       file: expect.any(String),
+      hidden: expect.any(Array),
       limits: { ...defaults.limits, maxSteps: 20 },
     });
   });

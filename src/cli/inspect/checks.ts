@@ -12,6 +12,7 @@ import type { CheckResult } from "../../sources/source.js";
 import { within } from "../../util/deadline.js";
 import { messageOf } from "../../util/errors.js";
 import { listEntities } from "./entities.js";
+import { checkSecrets } from "./secrets.js";
 import { type Survey, surveyTools } from "./tools.js";
 
 interface Check {
@@ -49,6 +50,7 @@ export async function* runChecks(settings: Settings): AsyncGenerator<Check> {
     }
   });
   for (const results of running) yield* await results;
+  yield* checkSecrets(settings).map(([status, text]) => ({ status, subject: "secrets", text }));
 }
 
 const warn = (text: string): CheckResult => ["warn", text];

@@ -12,7 +12,7 @@ const MAX_ALIASES = 4;
 
 /** Takes a first look at the built-in sources, and shows which entities it finds and which names it takes for one. */
 export async function listEntities(settings: Settings): Promise<CheckResult[]> {
-  const { sources, permissions, services } = settings;
+  const { sources, permissions, services, hidden } = settings;
   let entities: Findings["entities"];
   const collect: Middleware = {
     name: "entities",
@@ -20,7 +20,15 @@ export async function listEntities(settings: Settings): Promise<CheckResult[]> {
       entities = lastRunOf(runOf(runtime).thread).firstLook?.findings.entities;
     },
   };
-  const options = { ...liveConfigOf(settings), sources, permissions, services, middleware: [collect], onEvent() {} };
+  const options = {
+    ...liveConfigOf(settings),
+    sources,
+    permissions,
+    services,
+    hidden,
+    middleware: [collect],
+    onEvent() {},
+  };
   // A source or a rule that cannot work has a check of its own.
   const diagnoser = await createDiagnoser(options).catch(() => undefined);
   await diagnoser?.diagnose().finally(diagnoser.close);

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, resolve, sep } from "node:path";
-import { parseEnv } from "node:util";
 import { z } from "zod";
+import { readVariables } from "../../models/secret-files.js";
+import { findSecret } from "../../models/secrets.js";
 import type { HttpServer, StdioServer } from "../../tools/mcp/config.js";
 import { messageOf, UserFixableError } from "../../util/errors.js";
 import { scalarSchema } from "../fields.js";
@@ -63,16 +63,18 @@ function connectionOf(name: string, entry: z.output<typeof Entry>, project: stri
     pathSeparator: sep,
     "/": sep,
   };
-  const expand = (value: string) =>
+  const expand = (value: string, findElsewhere?: (variable: string) => string | undefined) =>
     value.replace(/\$\{(?:env:)?(\w+|\/)(?::-([^}]*))?\}/g, (_, variable: string, fallback?: string) => {
-      const found = variables[variable] || (fallback ?? variables[variable]);
+      const found = variables[variable] || findElsewhere?.(variable) || (fallback ?? variables[variable]);
       if (found !== undefined) return found;
       throw new UserFixableError(
         `MCP server "${name}" needs the environment variable ${variable}. Set it and try again.`,
       );
     });
+  // The credentials file and a .env may fill in headers and variables, but not where the server is or what is run.
+  const inLayers = (variable: string) => findSecret({ env: variable }, env)?.value;
   const expandAll = (values: Record<string, string> | null | undefined) =>
-    Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, expand(value)]));
+    Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, expand(value, inLayers)]));
 
   if (!entry.command) {
     const url = expand(entry.url ?? "");
@@ -83,7 +85,7 @@ function connectionOf(name: string, entry: z.output<typeof Entry>, project: stri
   const fromFile = entry.envFile && readEnvFile(name, resolve(project, expand(entry.envFile)));
   return {
     command: expand(entry.command),
-    args: (entry.args ?? []).map(expand),
+    args: (entry.args ?? []).map((arg) => expand(arg)),
     env: { ...fromFile, ...expandAll(entry.env) },
     cwd: resolve(project, expand(entry.cwd ?? ".")),
   } satisfies StdioServer;
@@ -91,7 +93,7 @@ function connectionOf(name: string, entry: z.output<typeof Entry>, project: stri
 
 function readEnvFile(server: string, path: string): Record<string, string> {
   try {
-    return parseEnv(new TextDecoder().decode(readFileSync(path))) as Record<string, string>;
+    return readVariables(path);
   } catch (error) {
     throw new UserFixableError(`MCP server "${server}" cannot read its envFile: ${messageOf(error)}.`);
   }

@@ -113,7 +113,7 @@ export async function walk(
     const options = rootOf(realPath)?.options ?? {};
     try {
       if (barred.some((path) => join(realPath, sep).startsWith(join(path, sep))))
-        throw new Error("it holds the tokens of MCP logins");
+        throw new Error("it holds oncall's own credentials");
       if (type === "file") entries.push({ name, realPath, options });
       else if (type === "folder") {
         for (const child of await childrenOf(realPath)) {

@@ -55,6 +55,13 @@ export const usesClientCredentials = ({ oauth }: { oauth?: OAuthOptions | undefi
 export const hasAuthorizationHeader = ({ headers = {} }: { headers?: object | undefined }): boolean =>
   Object.keys(headers).some((name) => name.toLowerCase() === "authorization");
 
+/** The key of a function that gives a server of the config again, with its secrets as they are now. */
+export const REREAD = Symbol("reread");
+
+/** `server` as it is now. One that a program gave never changes. */
+export const reread = <Server extends object>(server: Server): Server =>
+  (server as { [REREAD]?: () => Server })[REREAD]?.() ?? server;
+
 /** The keys of both, for code that does not care which it is. */
 export type AnyServer = Partial<Omit<StdioServer, "type"> & Omit<HttpServer, "type">>;
 

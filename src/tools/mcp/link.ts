@@ -2,12 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { within } from "../../util/deadline.js";
 import { classifyError, errorOfKind, messageOf, NoReplyError, ToolUnavailableError } from "../../util/errors.js";
 import type { Arguments } from "../meta.js";
+import type { HttpServer } from "./config.js";
 import { SessionExpiredError } from "./http.js";
 import { listTools, type ToolDefinition } from "./listing.js";
 import { Authorizer } from "./oauth/authorizer.js";
 import { RECORDS_KEY, type TextWithRecords } from "./protocol.js";
 import { readResult } from "./result.js";
-import { type Mask, maskFor } from "./secrets.js";
+import { followSecrets, type Mask } from "./secrets.js";
 import { type RequestOptions, type ServerConfig, Session, type SessionEvents } from "./session.js";
 
 /** How long a caller waits for a server to start: `timeoutMs`, kept within these bounds. */
@@ -32,6 +33,7 @@ export class Link {
   downBecause: string | undefined;
 
   readonly #mask: Mask;
+  readonly #current: () => ServerConfig;
   readonly #authorizer: Authorizer | undefined;
   readonly #pings: NodeJS.Timeout | undefined;
   readonly #closed = new AbortController();
@@ -50,10 +52,11 @@ export class Link {
     readonly server: ServerConfig,
     private readonly events: LinkEvents,
   ) {
-    const mask = maskFor(server);
+    const { current, mask } = followSecrets(server);
+    this.#current = current;
     this.#mask = (text) => mask(this.#authorizer?.hide(text) ?? text);
     if (!("url" in server)) return;
-    this.#authorizer = new Authorizer(name, server);
+    this.#authorizer = new Authorizer(name, server, current as () => HttpServer);
     this.#pings = setInterval(() => void this.#ping(), PING_MS.every).unref();
   }
 
@@ -118,7 +121,14 @@ export class Link {
         if (this.#drop(session)) this.#markDown(reason);
       },
     };
-    const session: Session = new Session(this.server, this.#mask, events, this.#authorizer?.fetch);
+    let server: ServerConfig;
+    try {
+      server = this.#current();
+    } catch (error) {
+      this.#retryLater();
+      throw this.#markDown(messageOf(error));
+    }
+    const session: Session = new Session(server, this.#mask, events, this.#authorizer?.fetch);
     this.#sessions.add(session);
     try {
       const definitions = await this.#inTime(session, async (signal) => {

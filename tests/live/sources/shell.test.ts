@@ -72,16 +72,22 @@ it("hides the listed files and folders, whether nested, linked or missing", asyn
   expect(output).not.toContain("private");
 });
 
-it("hides the tokens of MCP logins unasked", async () => {
+it("hides the tokens of MCP logins and the files of secrets unasked", async () => {
   const home = folderWith({
     "logins/a.json": "private",
     "own.json": "private",
+    credentials: "A=private",
+    ".env": "B=private",
+    mounted: "private",
     note: "public",
-    "oncall.yaml": "shell: {}\nmcpServers: { s: { url: 'http://127.0.0.1:9', oauth: { tokenFile: own.json } } }",
+    "oncall.yaml":
+      "shell: {}\njournal: { file: mounted }\nmcpServers: { s: { url: 'http://127.0.0.1:9', oauth: { tokenFile: own.json } } }",
   });
   const [shell] = sourcesOf(loadSettings({ cwd: home, env: { ONCALL_HOME: home } }));
   const { call } = await connect({}, [await shell.open()]);
-  const output = await call("Bash", { command: `cd ${home}; cat note logins/a.json own.json` });
+  const output = await call("Bash", {
+    command: `cd ${home}; cat note logins/a.json own.json credentials .env mounted`,
+  });
   expect(output).toContain("public");
   expect(output).not.toContain("private");
 });

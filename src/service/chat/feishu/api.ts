@@ -2,6 +2,7 @@ import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import { truncate } from "../../../evidence/text.js";
 import { HarnessError, messageOf, TransientError, UserFixableError } from "../../../util/errors.js";
+import { proxiedAgent } from "../../../util/tunnel.js";
 import { ContentRefusedError, MessageGoneError, RateLimitedError, RefusedError } from "../chat.js";
 
 export const TIMEOUT_MS = 15_000;
@@ -32,7 +33,14 @@ const FIXES: Record<number, string> = {
 
 /** An HTTP client for the SDK that has a timeout, and throws the errors that `Chat` promises, with no secret in them. */
 export function createHttp(lark: typeof Lark, onStaleToken?: () => void): Lark.HttpInstance {
-  const http = lark.defaultHttpInstance.create({ timeout: TIMEOUT_MS, maxRedirects: 0, validateStatus: () => true });
+  // axios has rules of its own for the proxy variables.
+  const route = { proxy: false, httpAgent: proxiedAgent("http:"), httpsAgent: proxiedAgent("https:") } as const;
+  const http = lark.defaultHttpInstance.create({
+    ...route,
+    timeout: TIMEOUT_MS,
+    maxRedirects: 0,
+    validateStatus: () => true,
+  });
   http.interceptors.response.use(
     ({ status, data, headers }) => {
       const { code, msg } = statusSchema.safeParse(data).data ?? {};

@@ -6,6 +6,7 @@ import { truncate } from "../../../evidence/text.js";
 import { readSecret, type Secret } from "../../../models/secrets.js";
 import type { FeishuSettings } from "../../../settings/chat.js";
 import { messageOf } from "../../../util/errors.js";
+import { proxiedAgent } from "../../../util/tunnel.js";
 import { atEachUse, fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
@@ -87,6 +88,7 @@ export function createFeishu(lark: typeof Lark, settings: FeishuSettings, { env,
     const socket = new lark.WSClient({
       ...app(),
       httpInstance: createHttp(lark),
+      agent: proxiedAgent(new URL(domain).protocol),
       autoReconnect: false,
       handshakeTimeoutMs: TIMEOUT_MS,
       wsConfig: { pingTimeout: 30 },

@@ -5,6 +5,8 @@ import type { SlackSettings } from "../../../settings/chat.js";
 import { within } from "../../../util/deadline.js";
 import { messageOf, TransientError } from "../../../util/errors.js";
 import { parseJson } from "../../../util/json.js";
+import { proxiedFetch } from "../../../util/proxy.js";
+import { proxiedDispatcher } from "../../../util/tunnel.js";
 import { atEachUse, fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage, Place } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
@@ -28,6 +30,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
   for (const secret of [appToken, botToken]) if (secret) read(secret);
   const clientOptions = {
     slackApiUrl: settings.apiUrl,
+    fetch: proxiedFetch,
     timeout: TIMEOUT_MS,
     retryConfig: { retries: 0 },
     rejectRateLimitedCalls: true,
@@ -85,8 +88,10 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
   const connectWith =
     (token: Secret): Connect =>
     async (signal, onOpen, onExpiring) => {
+      const ended = new AbortController();
       const { client: socket } = new bolt.SocketModeReceiver({
         appToken: read(token),
+        dispatcher: await proxiedDispatcher(ended.signal),
         autoReconnectEnabled: false,
         logger: clientOptions.logger,
         installerOptions: { clientOptions },
@@ -110,7 +115,7 @@ export function createSlack(bolt: typeof Bolt, settings: SlackSettings, { env, l
       } catch (error) {
         throw slackFailure(error ?? "the socket closed", "appToken");
       } finally {
-        await socket.disconnect();
+        await socket.disconnect().finally(() => ended.abort());
       }
     };
 

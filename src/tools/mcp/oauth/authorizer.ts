@@ -19,10 +19,13 @@ export class Authorizer {
   constructor(
     private readonly name: string,
     private readonly server: HttpServer,
+    /** `server` with its secrets as they are now. */
+    private readonly reread: () => HttpServer,
   ) {}
 
   /** An error with a `kind` means that the server did not run the request. */
-  readonly fetch = async (url: string | URL, init: RequestInit = {}): Promise<Response> => {
+  readonly fetch = async (url: string | URL, given: RequestInit = {}): Promise<Response> => {
+    const init = { ...given, headers: this.#withRotated(new Headers(given.headers)) };
     if (hasAuthorizationHeader(this.server)) return proxiedFetch(url, init);
     const send = (token: string | undefined) => {
       const headers = new Headers(init.headers);
@@ -48,6 +51,14 @@ export class Authorizer {
 
   hide(text: string): string {
     return [...this.#seen].reduce((rest, token) => rest.replaceAll(token, "[OAuth token]"), text);
+  }
+
+  /** A transport keeps the headers that it was opened with. None is added, in case it left one out on purpose. */
+  #withRotated(headers: Headers): Headers {
+    const now = this.reread();
+    if (now === this.server) return headers;
+    for (const [name, value] of Object.entries(now.headers ?? {})) if (headers.has(name)) headers.set(name, value);
+    return headers;
   }
 
   get #fix(): string {
@@ -107,7 +118,7 @@ export class Authorizer {
     const { auth, ClientCredentialsProvider, extractWWWAuthenticateParams } = await import(
       "@modelcontextprotocol/client"
     );
-    const { clientId = "", clientSecret = "", issuer = "", scope } = this.server.oauth ?? {};
+    const { clientId = "", clientSecret = "", issuer = "", scope } = this.reread().oauth ?? {};
     const provider = new ClientCredentialsProvider({ clientId, clientSecret, expectedIssuer: issuer, logger: QUIET });
     const { resourceMetadataUrl, scope: asked } = extractWWWAuthenticateParams(response);
     await auth(provider, {
@@ -120,7 +131,7 @@ export class Authorizer {
   }
 
   async #refreshLogin(file: string): Promise<void> {
-    const { clientId, clientSecret } = this.server.oauth ?? {};
+    const { clientId, clientSecret } = this.reread().oauth ?? {};
     const login = await this.#readLogin();
     const client = login?.client ?? (clientId && { client_id: clientId, client_secret: clientSecret });
     const refreshToken = login?.tokens.refresh_token;
