@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { causeChain, classifyError, type ErrorKind, errorOfKind, messageOf } from "../util/errors.js";
+import { causeChain, classifyError, type ErrorKind, errorOfKind, messageOf, UserFixableError } from "../util/errors.js";
 import { isOverflow, lacksTools, statusOf } from "./failures.js";
 import { patience } from "./patience.js";
 import type { Provider } from "./provider.js";
@@ -51,7 +51,7 @@ export function explainFailure(failure: unknown, provider: Provider, remark = ""
   // The wrappers around it only say "Connection error" and "fetch failed".
   const cause = causeChain(failure).at(-1) ?? failure;
   const detail = provider.hideSecrets(messageOf(cause)).replace(/\s+/g, " ");
-  const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}).${remark} ${fix}`, { cause });
+  const error = errorOfKind(kind, `${nameOf(provider)} ${what} (${detail}).${remark} ${fix}`.trimEnd(), { cause });
   return status === undefined ? error : Object.assign(error, { status });
 }
 
@@ -59,6 +59,9 @@ function judge(error: unknown, { name, baseUrl, baseUrlSetting, keySetting, quot
   const status = statusOf(error);
   const urlAdvice = `Check ${baseUrlSetting}, which is ${baseUrl}.`;
   const later = "Try again later, or name another model.";
+  // Such as a key that is gone from its file.
+  if (causeChain(error).at(-1) instanceof UserFixableError)
+    return { kind: "user_fixable", what: "was not asked", fix: "" };
   if (isOverflow(error)) {
     const limit = status === 429 ? "limit of tokens a minute" : "window";
     const fix = `Set providers.${name}.contextWindow to the model's ${limit}, so that the history is compacted in time.`;

@@ -105,6 +105,8 @@ describe("oncall doctor", () => {
         /^FAIL +servers +b is down.*UNSET_TOKEN/,
         /^FAIL +rules .*Did you mean path/,
         /^FAIL +model .*refused the key.*OPENAI_API_KEY/,
+        /^ok +secrets +OPENAI_API_KEY comes from the environment\.$/,
+        /^warn +secrets +mcpServers.b.env.TOKEN needs .*UNSET_TOKEN/,
       ].map((line) => expect.stringMatching(line)),
     );
     expect(stdout).not.toContain("4f9a");
