@@ -1,7 +1,9 @@
+import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    alias: [{ find: /^.*\/util\/worker\.js$/, replacement: resolve("tests/support/built-worker.ts") }],
     include: ["tests/**/*.test.ts"],
     exclude: ["tests/live/**"],
     globalSetup: "tests/support/build.ts",

@@ -23,6 +23,7 @@ import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
 import type { InternalDiagnoser, InternalOptions } from "./internal.js";
 import type { DiagnoserOptions } from "./options.js";
+import { queryEvidenceTool } from "./query/tool.js";
 import { diagnose, look, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
 import { runbooksMiddleware } from "./runbooks/middleware.js";
@@ -73,6 +74,9 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
 
   const looks = [...sources, ...clusters.map((cluster) => presetFirstLook(cluster, () => connection.tools))];
   const downServers = () => [...connection.down, ...(catalogOf(tools)?.down ?? [])];
+  // A program may have a tool of its own under one of these names.
+  const taken = [...tools, ...((given.middleware ?? []) as readonly Middleware[]).flatMap(({ tools = [] }) => tools)];
+  const computing = [queryEvidenceTool].filter((own) => !taken.some(({ name }) => name === own.name));
   const params: AgentParams = {
     startToolsEarly: true,
     ...given,
@@ -83,13 +87,14 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
       { name: "servers", tools: connection.tools },
       firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), sources: looks, downServers, recorded }),
       answerMiddleware,
+      { name: "computing", tools: computing },
       runbooksMiddleware(knowledge.runbooks),
       toolSearchMiddleware,
       ...((given.middleware ?? []) as readonly Middleware[]),
     ],
   };
   const secondHand = [readEvidenceTool, loadToolsTool, ...knowledge.runbooks.tools, ...tools.filter(isDelegate)];
-  const names = [...secondHand.map(({ name }) => name), ...BACKGROUND_TOOLS];
+  const names = [...[...secondHand, ...computing].map(({ name }) => name), ...BACKGROUND_TOOLS];
   const roles = recorded?.roles ?? { hasFiles: files.length > 0, secondHand: names };
 
   try {

@@ -17,6 +17,8 @@ export interface SourceText extends Source, Pick<FileRecord, "skew"> {
   span?: { since: number; until: number } | undefined;
   /** The built-in server read it from a file, so it cannot be an echo of a call. */
   isFile: boolean;
+  /** It holds the rows of a query, which code computed from other evidence. */
+  isComputed?: boolean;
   /** The output of a call that is not known to be read-only. */
   isOfWrite: boolean;
 }
@@ -35,6 +37,8 @@ export async function sourceTextsOf(
     const text = (await thread.readEvidence(evidence.id)) ?? "";
     const isFile = roles.hasFiles && (call.name === "read_file" || call.name === "search_files");
     const records: Records | undefined = await thread.readRecords(evidence);
+    // A thread that an earlier release began does not have queries and scripts among its roles.
+    if (records && "computed" in records) continue;
     const whole = { evidenceId: evidence.id, name: labelOf(call, roles), text, records, isFile, isOfWrite: write };
     if (!isFile) {
       sourceTexts.push(whole);

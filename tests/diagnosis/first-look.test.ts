@@ -136,7 +136,13 @@ describe("what the model gets", () => {
     const { diagnose, server } = await withModel([ALL_CLEAR], { tools: [restart], runbooks });
     await diagnose({ alerts: [alertOf({})] });
     const offered = server.requests[0].tools.map((tool) => tool.function.name);
-    expect(offered.sort()).toEqual(["load_runbook", "read_evidence", "search_files", "search_runbooks"]);
+    expect(offered.sort()).toEqual([
+      "load_runbook",
+      "query_evidence",
+      "read_evidence",
+      "search_files",
+      "search_runbooks",
+    ]);
   });
 
   it("still holds a loaded runbook after compaction has shrunk it", async () => {

@@ -9,7 +9,7 @@ import type { Run } from "../../runtime/run.js";
 import { createDiagnoser } from "../diagnoser.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import type { DiagnoserOptions } from "../options.js";
-import { lastRunOf, type State } from "../state.js";
+import { lastRunOf, type State, type ToolRoles } from "../state.js";
 import { compareRuns, type Divergence, ranToItsEnd } from "./compare.js";
 import { outsideEvents, RecordedModel, recordedApprover } from "./playback.js";
 import { ofType, type Recording, readRecording, type Stepped, wasPrevented, withSteps } from "./recording.js";
@@ -33,6 +33,9 @@ export interface ReplayedRun {
 
 /** The diagnoser's own. They read runbooks and the thread, and no system. */
 const OWN_TOOLS = ["load_runbook", "search_runbooks", readEvidenceTool.name];
+/** Queries and scripts run again too, unless the name was that of a program's own tool. */
+const isComputing = (name: string, { secondHand }: ToolRoles) =>
+  ["query_evidence", "run_script"].includes(name) && secondHand.includes(name);
 const FIRST_LOOK_TIMEOUT_MS = 600_000;
 
 /** Runs each run on the current branch of a parsed export again, under today's code and `options`. No tool runs. */
@@ -96,7 +99,7 @@ async function replayRun({ thread, store }: Recording, recorded: Thread, options
   const diagnoser = await createDiagnoser({
     ...params,
     model: isPlayback && !hadModel ? undefined : params.model,
-    tools: tools.filter(({ name }) => !OWN_TOOLS.includes(name)),
+    tools: tools.filter(({ name }) => !OWN_TOOLS.includes(name) && !isComputing(name, roles)),
     middleware: [sameIncident, ...params.middleware],
     runbooks,
     notes,

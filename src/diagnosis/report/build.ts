@@ -4,6 +4,7 @@ import type { Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { SUGGESTED_KEYS } from "../../sources/index.js";
 import { type Answer, answerOf } from "../answer.js";
+import { computedTextsOf } from "../computed.js";
 import { type Findings, findingsOf, NO_FINDINGS } from "../first-look/findings.js";
 import { sourceTextsOf } from "../source-texts.js";
 import { lastRunOf, type RunRecord, type State } from "../state.js";
@@ -61,7 +62,8 @@ export async function buildReport(thread: Thread): Promise<Report> {
   let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
   if (typeof answer === "object") {
     const earlier = await sourceTextsOf(thread, newestResults(thread.entries.slice(0, -inquiry.length)), roles);
-    conclusion = concludeFromAnswer(answer, checks, createQuoteFinder([...earlier, ...sourceTexts], thread.entries));
+    const quotable = [...(await computedTextsOf(thread, thread.entries, roles)), ...earlier, ...sourceTexts];
+    conclusion = concludeFromAnswer(answer, checks, createQuoteFinder(quotable, thread.entries));
   }
   return assemble(thread, record, { findings, conclusion, answer });
 }

@@ -12,6 +12,9 @@ const LEADING_TIME = /^\W*(?:(?:time(?:stamp)?|ts)\W+)?(?:[A-Z][a-z]{2} +|[IWEF]
 /** The clocks of two machines differ, and some logs leave out the seconds. */
 const CLOCK_SLACK_MS = 120_000;
 
+/** These cannot put their arguments into the tables. Whether a row echoes its own query was judged when it ran. */
+const ADDS_NO_WORDS = ["query_evidence", "run_script", "read_evidence", "read_file", "search_files", "list_files"];
+
 /** Chinese and Japanese have no spaces, so each character counts as a word. */
 const WORD = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|[^\P{L}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]+|\p{N}+/gu;
 
@@ -24,13 +27,16 @@ export function createEchoTest(entries: readonly Entry[]) {
     .filter((entry) => entry.type === "tool_result")
     .map(({ call, write, by, evidence, at }) => {
       // The first look's arguments were written by code.
-      return { write, at, evidenceId: evidence?.id, given: by === FIRST_LOOK ? "" : lettersOf(call.args) };
+      const given = by === FIRST_LOOK ? "" : lettersOf(call.args);
+      return { write, at, evidenceId: evidence?.id, given, reachesTables: !ADDS_NO_WORDS.includes(call.name) };
     });
 
-  return (quote: string, { evidenceId, isFile }: SourceText): ((line: string) => boolean) => {
+  return (quote: string, { evidenceId, isFile, isComputed }: SourceText): ((line: string) => boolean) => {
     const index = results.findIndex((result) => result.evidenceId === evidenceId);
     // Only a write can put words into a file.
-    const calls = results.slice(0, index + 1).filter(({ write, given }) => given && (write || !isFile));
+    const calls = results
+      .slice(0, index + 1)
+      .filter(({ write, given, reachesTables }) => given && (write || (isComputed ? reachesTables : !isFile)));
     const words = wordsOf(quote);
     const isGiven = (word: string, at: number) =>
       calls.some((call) => {

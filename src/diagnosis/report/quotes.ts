@@ -34,7 +34,8 @@ export function createQuoteFinder(sourceTexts: readonly SourceText[], entries: r
         });
         if (!found) continue;
         const { evidenceId, name: source } = sourceText;
-        return { evidenceId, source, line: placeOf(sourceText, found.line), text: found.text, verified: true };
+        const quote = { evidenceId, source, line: placeOf(sourceText, found.line), text: found.text, verified: true };
+        return sourceText.isComputed ? { ...quote, derived: true } : quote;
       }
     }
     return { evidenceId: "", source: "", line: 0, text: truncate(squeeze(claimed), MAX_CHARS), verified: false };

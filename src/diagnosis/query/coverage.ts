@@ -1,0 +1,51 @@
+import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { countOf, truncate } from "../../evidence/text.js";
+import type { Evidence } from "./evidence.js";
+import { TABLES, type TableName } from "./tables.js";
+
+/** Something that the tables lack. */
+export interface Gap {
+  source: string;
+  reason: string;
+}
+
+const MAX_REASONS = 4;
+const MAX_NAMED = 3;
+const MAX_CHARS = { source: 80, reason: 240 };
+
+/** Where the tables of a query hold less than their sources do. */
+export function gapsOf({ read, model }: Evidence, tables: readonly TableName[], sql: string): Gap[] {
+  const ofSources = read.flatMap(({ source, readings }) => {
+    const feeds = (names: readonly TableName[]) => names.some((name) => readings.some(TABLES[name].isIn));
+    const problem = readings.find(({ problem }) => problem)?.problem;
+    const gap = (reason: string | false | undefined) => (reason ? { source: source.name, reason } : []);
+    if (!feeds(Object.keys(TABLES) as TableName[])) return gap(problem && "It is in no table.");
+    if (!feeds(tables)) return [];
+    const isSampled = tables.includes("spans") && readings.some(({ spans }) => spans?.[0]?.isSampled);
+    const isFiltered = tables.includes("logs") && readings.some(({ logs }) => logs?.some(({ isPicked }) => isPicked));
+    const part = source.holds === "window" ? "Only the time window and a stretch before it" : "Only a part of it";
+    return gap(
+      problem ??
+        ((source.isExcerpt && `${part} was read.`) ||
+          (isSampled && "Its traces are a sample.") ||
+          (isFiltered && "It holds only the lines that a filter picked.")),
+    );
+  });
+
+  const pods =
+    tables.includes("resources") && /containers|manifest|description/i.test(sql) ? model.cluster.all("pod") : [];
+  const listed = pods.filter(({ containers }) => !containers?.length);
+  const reason = "Its containers are not known, as it was only listed.";
+  return [...listed.map(({ name }) => ({ source: `pod ${name}`, reason })), ...ofSources];
+}
+
+/** One line for each reason. */
+export function describeGaps(gaps: readonly Gap[]): string[] {
+  const lines = [...groupBy(gaps, ({ reason }) => reason)].map(([reason, same]) => {
+    const names = unique(same.map(({ source }) => truncate(source, MAX_CHARS.source)));
+    const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+    return `Incomplete: ${names.slice(0, MAX_NAMED).join(", ")}${more}: ${truncate(reason, MAX_CHARS.reason)}`;
+  });
+  const rest = lines.length - MAX_REASONS;
+  return rest > 0 ? [...lines.slice(0, MAX_REASONS), `Incomplete for ${countOf(rest, "more reason")}.`] : lines;
+}
