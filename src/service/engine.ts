@@ -12,6 +12,7 @@ import { expireGroups } from "./alerts/groups.js";
 import { bridge } from "./chat/bridge.js";
 import type { Chat } from "./chat/chat.js";
 import { Outbox } from "./chat/outbox.js";
+import { RecoveryChecks } from "./incidents/recovery.js";
 import type { Queue } from "./queue/queue.js";
 import { repeat } from "./repeat.js";
 import type { HeldThread } from "./runs/held.js";
@@ -37,6 +38,7 @@ const THREADS = "threads";
 const SPARE_WORKERS = 2;
 const CHAT_WORKERS = 2;
 const SCHEDULES_MS = 1_000;
+const RECOVERIES_MS = 500;
 const SWEEP_MS = 2_000;
 const EXPIRE_ALERTS_MS = 600_000;
 const POLL_MS = 250;
@@ -81,6 +83,8 @@ export async function createEngine(parts: Parts) {
     logger,
   });
   const runner = new Runner({ journal, store, outbox, diagnoser, background, slots, settings, logger, held });
+  const waitsMs = settings.recoveryWaitsMs;
+  const recoveries = new RecoveryChecks({ journal, store, outbox, diagnoser, waitsMs, logger });
 
   /** Finds what a crash, a lost job or the passing of time has left to do. */
   async function sweep() {
@@ -104,9 +108,10 @@ export async function createEngine(parts: Parts) {
       for (const chat of chats) await queue.work(chat.name, CHAT_WORKERS, (threadId) => outbox.deliver(chat, threadId));
       isStarted = true;
       await schedules.fireDue();
-      for (const chat of chats) chat.start(bridge(chat, store, journal));
+      for (const chat of chats) chat.start(bridge(chat, { store, journal, outbox }));
       loops.push(
         repeat(SCHEDULES_MS, () => schedules.fireDue(), logger),
+        repeat(RECOVERIES_MS, () => recoveries.lookAtDue(), logger),
         repeat(SWEEP_MS, sweep, logger),
         repeat(EXPIRE_ALERTS_MS, () => expireGroups(store, outbox), logger),
         repeat(POLL_MS, () => runner.poll(), logger),
@@ -114,6 +119,7 @@ export async function createEngine(parts: Parts) {
     },
 
     async drain() {
+      recoveries.stop();
       await runner.drain(settings.drainMs);
       await Promise.all([queue.pause(), ...loops.map((loop) => loop.stop())]);
       await Promise.allSettled([background.close(), ...chats.map((chat) => chat.stop())]);

@@ -27,6 +27,8 @@ export const serviceSchema = z.strictObject({
   maxQueued: count().default(1_000),
   maxTokensPerDay: count(0).default(10_000_000),
   maxCostUsdPerDay: z.number().nonnegative().optional(),
+  /** How long to wait before each look at whether an incident is over. With none, nothing is checked. */
+  recoveryWaitsMs: z.array(count().max(86_400_000)).max(20).default([60_000, 120_000, 240_000, 300_000]),
   /** How long runs may go on after SIGTERM. */
   drainMs: count(0).max(3_600_000).default(20_000),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),

@@ -10,7 +10,9 @@ export interface Shown {
   /** Undefined outside a thread. */
   thread?: string;
   text: string;
-  buttons: { label: string; value: unknown }[];
+  buttons: { label: string; value: unknown; id?: string }[];
+  /** What stands in its form's fields, by their names. */
+  fields: Record<string, string>;
   /** All that a client would make clickable, and everyone it would notify. */
   links: string[];
   mentions: string[];

@@ -147,8 +147,10 @@ export async function startFeishu(options: PlatformOptions = {}) {
     },
 
     /** Whether the click was acknowledged. */
-    async click(message: Shown, label: string, user = USERS.approver) {
-      const action = { tag: "button", value: buttonOf(message, label).value };
+    async click(message: Shown, label: string, user = USERS.approver, typed = {}) {
+      // Only a form's own button has a name, and only it sends the fields.
+      const { value, id: name } = buttonOf(message, label);
+      const action = { tag: "button", value, ...(name && { name, form_value: { ...message.fields, ...typed } }) };
       const context = { open_message_id: message.id, open_chat_id: message.channel };
       const reply = await push("card.action.trigger", { operator: { open_id: user }, token: "c-1", action, context });
       if (reply?.toast) whispers.push({ user, text: reply.toast.content });
@@ -196,7 +198,10 @@ function show(content) {
   return {
     isShared: card.config?.update_multi === true,
     text: texts.flatMap((part) => (part.tag ? part.content : [])).join("\n"),
-    buttons: buttons.map(({ text, behaviors }) => ({ label: text.content, value: behaviors[0].value })),
+    buttons: buttons.map(({ text, behaviors, name }) => ({ label: text.content, value: behaviors[0].value, id: name })),
+    fields: Object.fromEntries(
+      parts.flatMap((part) => (part.tag === "input" ? [[part.name, part.default_value]] : [])),
+    ),
     links: [
       ...parts.flatMap(({ default_url }) => default_url ?? []),
       ...bareLinks(all),

@@ -137,10 +137,17 @@ export async function startSlack(options: PlatformOptions = {}) {
     },
 
     /** Whether the click was acknowledged. */
-    click(message: Shown, label: string, user = USERS.approver) {
-      const action = { type: "button", action_ts: nextTs(), value: buttonOf(message, label).value };
+    click(message: Shown, label: string, user = USERS.approver, typed = {}) {
+      const { value, id: action_id } = buttonOf(message, label);
+      const action = { type: "button", action_id, action_ts: nextTs(), value };
+      // Slack sends the fields with each button, and an empty one as null.
+      const fields = Object.entries({ ...message.fields, ...typed }).map(([name, text], block) => [
+        block,
+        { [name]: { type: "plain_text_input", value: text || null } },
+      ]);
+      const state = { values: Object.fromEntries(fields) };
       const where = { channel: { id: message.channel }, message: { ts: message.id, thread_ts: message.thread } };
-      return push({ type: "block_actions", user: { id: user }, ...where, actions: [action] });
+      return push({ type: "block_actions", user: { id: user }, ...where, state, actions: [action] });
     },
 
     /** Asks for a new connection, as Slack does every few hours. Events go on arriving on the old one. */
@@ -161,6 +168,8 @@ const RULES = {
   section: ({ text }) => text.text.length <= 3_000,
   actions: ({ elements }) =>
     elements.length <= 25 && new Set(elements.map((found) => found.action_id)).size === elements.length,
+  input: ({ label }) => label.type === "plain_text",
+  plain_text_input: ({ initial_value, max_length }) => initial_value !== "" && max_length <= 3_000,
   button: ({ text, value }) => text.text.length <= 75 && value.length <= 2_000,
 };
 
@@ -186,7 +195,8 @@ function show(form) {
   return {
     blocks,
     text: content.flatMap(({ text }) => (typeof text === "string" ? text : [])).join("\n"),
-    buttons: ofType("button").map(({ text, value }) => ({ label: text.text, value })),
+    buttons: ofType("button").map(({ text, value, action_id }) => ({ label: text.text, value, id: action_id })),
+    fields: Object.fromEntries(ofType("plain_text_input").map((field) => [field.action_id, field.initial_value ?? ""])),
     links: [...ofType("link").map(({ url }) => url), ...bareLinks(parsed), ...(parsed.match(/<[^@!#][^>]*>/g) ?? [])],
     mentions: [
       ...ofType("user").map(({ user_id }) => user_id),

@@ -87,7 +87,7 @@ function conclude(outcome: Judgement["outcome"], opening: string, signs: readonl
   return {
     outcome,
     summary: `${opening}: ${distinct.map(({ why }) => why.replace(/\.$/, "")).join("; ")}.`,
-    evidence: [...new Map(quotes.map((quote) => [quote.text, quote])).values()],
+    evidence: [...new Map(quotes.map((quote) => [quote.source + quote.text, quote])).values()],
   };
 }
 

@@ -46,7 +46,7 @@ export function outlineOf(report: Report) {
   return {
     headline: HEADLINES[status] + (status === "clear" && blindSpots.length > 0 ? ", but see the blind spots" : ""),
     /** The texts above the sections. Each renderer shows them all. */
-    lead: [summary],
+    lead: [...(hasFixed(report) ? [UNCHECKED_FIX] : []), summary],
     sections: {
       suspects: { title: "Suspects", items: suspects.map(outlineClaim) },
       changes: { title: "Changes", items: changes.map(outlineChange) },
@@ -58,6 +58,13 @@ export function outlineOf(report: Report) {
     },
   };
 }
+
+const UNCHECKED_FIX =
+  "A write was made, and this report has not checked whether it helped. What follows is the model's own account.";
+
+/** A model tends to say that its write has ended the incident. */
+const hasFixed = ({ basis, actions }: Report) =>
+  basis === "model" && actions.some(({ status }) => status === "done" || status === "unknown");
 
 function outlineClaim(claim: Claim): ClaimOutline {
   const { name, why, evidence, cause, confidence, chain, ...unplaced } = claim;
@@ -94,7 +101,7 @@ function outlineChange(change: Change): ClaimOutline {
 
 export const UNVERIFIED = "not found in the evidence";
 
-function outlineQuote(quote: Quote): QuoteOutline {
+export function outlineQuote(quote: Quote): QuoteOutline {
   const { evidenceId, source, line, text, verified, derived, ...unplaced } = quote;
   unplaced satisfies NothingLeft;
   return { ...quote, atLine: line ? `:${line}` : "", remarks: verified ? (derived ? ["derived"] : []) : [UNVERIFIED] };

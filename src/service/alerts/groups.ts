@@ -3,6 +3,8 @@ import type { Alert } from "../../diagnosis/alert.js";
 import { maskData } from "../../diagnosis/mask.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { Outbox } from "../chat/outbox.js";
+import { checkAfterResolution, forgetRecovery } from "../incidents/occasions.js";
+import { leadOf, linkedTo } from "../store/linked.js";
 import { ALERT_ID, type LockedThread, requestsOf } from "../store/locked-thread.js";
 import { continueLongThread, isTooLong, type Lock, latestOf } from "../store/successor.js";
 import type { Db } from "../store/tables.js";
@@ -48,10 +50,11 @@ export async function takeGroup(store: WorkStore, outbox: Outbox, group: AlertGr
     }
 
     const isOwn = ({ state }: StoredGroup) => firingIn(state).some(isFromSenderOf(group, state));
-    const joined = fired.length === 0 || goesOn(stored, group) ? stored.threadId : undefined;
+    const isOver = firingIn(stored.state).length === 0 && (await isJudged(trx, stored.threadId));
+    const joined = fired.length === 0 || (goesOn(stored, group) && !isOver) ? stored.threadId : undefined;
     const thread = await (joined ? join(joined, fired, lock) : begin([stored, ...others.filter(isOwn)], lock));
     await thread.open("*");
-    if (hasEnded) await resolve(thread, outbox, `Resolved: ${truncate(titleOf(group), 200)}`, group.sender);
+    if (hasEnded) await resolve(thread, outbox, `Resolved: ${truncate(titleOf(group), 200)}`, group.sender, lock);
     else if (ended.length > 0 && joined) {
       const lines = [`${countOf(ended.length, "alert")} resolved, and others still fire:`, ...describe(ended)];
       await thread.note(lines.join("\n"), group.sender);
@@ -79,7 +82,7 @@ export async function expireGroups(store: WorkStore, outbox: Outbox): Promise<vo
       await thread.open("*");
       const { title, sender = "" } = thread.labels;
       const why = `Its sender has not listed the remaining alerts for ${MAX_MISSING_HOURS} hours.`;
-      await resolve(thread, outbox, `Taken as resolved: ${title}. ${why}`, sender);
+      await resolve(thread, outbox, `Taken as resolved: ${title}. ${why}`, sender, lock);
     });
   }
 }
@@ -91,6 +94,12 @@ async function compare(db: Db, group: AlertGroup) {
   const state = expire(applied.state, Date.now());
   const isSame = stored.threadId ? stringifyState(state) === stringifyState(stored.state) : fired.length === 0;
   return { isSame, stored, others, state, fired, ended };
+}
+
+/** A verdict closes an incident that has resolved, so its repeat gets a thread of its own, which recalls it. */
+async function isJudged(db: Db, threadId = ""): Promise<boolean> {
+  const row = await db.selectFrom("oncall_threads").select("verdict").where("id", "=", threadId).executeTakeFirst();
+  return Boolean(row?.verdict);
 }
 
 /** The group's thread, or its successor. */
@@ -123,6 +132,7 @@ async function diagnose(
 ): Promise<void> {
   await thread.label({ source: "alert", sender: group.sender, title: titleOf(group), alert: "firing" });
   await thread.mark({ resolved_at: null });
+  await forgetRecovery(thread);
   // A turn that has not begun gives way to this one, which takes on its alerts.
   const requests = await requestsOf(thread.trx, thread.id);
   const replaced = requests.filter(({ kind, takenAfter }) => kind === "alert" && takenAfter === null);
@@ -152,13 +162,32 @@ async function diagnose(
   await thread.request("alert", { question, alerts }, id);
 }
 
-const keyOf = ({ labels, startsAt }: Alert) => JSON.stringify([Object.entries(labels).sort(), startsAt]);
+export const keyOf = ({ labels, startsAt }: Alert) => JSON.stringify([Object.entries(labels).sort(), startsAt]);
 
-async function resolve(thread: LockedThread, outbox: Outbox, notice: string, sender: string): Promise<void> {
+async function resolve(
+  thread: LockedThread,
+  outbox: Outbox,
+  notice: string,
+  sender: string,
+  lock: Lock,
+): Promise<void> {
   await thread.label({ alert: "resolved" });
   await thread.mark({ resolved_at: Date.now() });
   await thread.endApprovals("the alert has resolved");
-  await outbox.notify(thread, notice, sender);
+  const others = (await linkedTo(thread.trx, thread.id)).flatMap(({ title, isFiring }) => (isFiring ? title : []));
+  const rest = others.length > 0 ? `\nStill firing, from the same cause: ${truncate(others.join("; "), 1_000)}` : "";
+  await outbox.notify(thread, notice + rest, sender);
+  // The thread that told of the cause also tells of its end.
+  if (!(await leadOf(thread.trx, thread.id))) await checkAfterResolution(thread);
+
+  // The group's older alerts stayed with their own thread when a new cause got this one.
+  const { splitFrom } = thread.labels;
+  const exists = (id: string) => thread.trx.selectFrom("oncall_served").select("open").where("thread_id", "=", id);
+  if (!splitFrom || !(await exists(splitFrom).executeTakeFirst())) return;
+  const older = await lock(splitFrom);
+  if (older.labels.alert !== "firing") return;
+  await older.open();
+  await resolve(older, outbox, notice, sender, lock);
 }
 
 function describe(alerts: readonly Alert[]): string[] {

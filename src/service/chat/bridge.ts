@@ -1,29 +1,50 @@
+import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
 import { isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
 import { countOf } from "../../evidence/text.js";
 import type { Journal } from "../../journal/journal.js";
+import { UserFixableError } from "../../util/errors.js";
+import { judgeThread } from "../incidents/verdicts.js";
 import { fingerprint } from "../signatures.js";
 import { decideApproval, settleWrite } from "../store/decisions.js";
 import { latestOf } from "../store/successor.js";
 import { OverloadedError, type WorkStore } from "../store/work-store.js";
 import type { Chat, ChatEvent, ChatHandler } from "./chat.js";
+import type { Outbox } from "./outbox.js";
 import { addPlace } from "./places.js";
 
 const APPROVAL_STANDS =
   "The request for approval still stands, and I will read your message once it is decided. To withdraw it and redirect me, mention me.";
 
 /** Turns what people do in one chat into work on threads. */
-export function bridge(chat: Chat, store: WorkStore, journal: Journal): ChatHandler {
+export function bridge(chat: Chat, parts: { store: WorkStore; journal: Journal; outbox: Outbox }): ChatHandler {
+  const { store, journal } = parts;
   const mayApprove = ({ user }: ChatEvent) => chat.approvers.includes(user);
 
   async function click(event: Extract<ChatEvent, { type: "click" }>) {
     if (!mayApprove(event))
       return `Only the people in chat.${chat.name}.approvers may decide. Your id is ${event.user}.`;
+    if ("verdict" in event) return judge(event);
     if ("writeId" in event) {
       const settlement = { happened: event.happened, by: event.user };
       return (await settleWrite({ store, journal }, event.threadId, event.writeId, settlement)).problem;
     }
     const decision = { type: event.decision };
     return (await decideApproval({ store, journal }, event.approvalId, decision, event.user)).problem;
+  }
+
+  async function judge({ threadId, verdict, judged, answers, user }: Extract<ChatEvent, { verdict: string }>) {
+    const thread = await journal.thread(threadId);
+    if (!thread) return "This thread has been deleted.";
+    const suspect = (await diagnosisOf(await journal.peek(threadId)))?.report.suspects[0]?.name;
+    if (fingerprint(suspect) !== judged) return "A later report names another suspect. Give your verdict there.";
+    // A second click on the same button must not wipe what was written since the first.
+    if (!answers && thread.verdict?.verdict === verdict && thread.verdict.judged?.suspect === suspect) return undefined;
+    const said = (name: string) => answers?.[name]?.trim() || undefined;
+    const given = { verdict, suspect: said("suspect"), cause: said("cause"), fix: said("fix"), by: user };
+    return judgeThread(parts, threadId, given).then(
+      () => undefined,
+      (error) => (error instanceof UserFixableError && !error.cause ? error.message : Promise.reject(error)),
+    );
   }
 
   async function say(event: Extract<ChatEvent, { text: string }>) {

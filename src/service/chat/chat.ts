@@ -1,4 +1,5 @@
 import type { Report } from "../../diagnosis/report/report.js";
+import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import type { ApprovalEnding } from "../../journal/approvals.js";
 import type { Settlement } from "../../journal/entries.js";
 import type { AgentLogger } from "../../runtime/events.js";
@@ -49,7 +50,7 @@ export interface Posted extends Place {
 }
 
 /** Every text is shown as text. Only `link`, the address of the thread in the console, becomes a link. */
-export type ChatMessage = ReportMessage | ApprovalMessage | WriteMessage | NoticeMessage;
+export type ChatMessage = ReportMessage | ApprovalMessage | WriteMessage | RecoveryMessage | NoticeMessage;
 
 export interface ReportMessage {
   type: "report";
@@ -60,6 +61,20 @@ export interface ReportMessage {
   preliminary?: boolean | undefined;
   /** Shown near the top, such as why no model was asked. */
   note?: string | undefined;
+  /** What a person has said of the first suspect. */
+  verdict?: Verdict | undefined;
+  /** The summary of the recovery check. */
+  recovery?: string | undefined;
+  /** The titles of the alerts of other groups that have the same cause. */
+  linked?: string[] | undefined;
+  link?: string | undefined;
+}
+
+/** Says whether an incident is over. */
+export interface RecoveryMessage {
+  type: "recovery";
+  title: string;
+  check: RecoveryCheck;
   link?: string | undefined;
 }
 
@@ -99,7 +114,12 @@ interface NoticeMessage {
 /** What a button carries, and its click brings back. */
 export type Click =
   | { threadId: string; approvalId: string; decision: "approve" | "reject" }
-  | { threadId: string; writeId: string; happened: boolean };
+  | { threadId: string; writeId: string; happened: boolean }
+  /** `judged` stands for the first suspect of the report that has the button. */
+  | { threadId: string; verdict: Verdict["verdict"]; judged: string };
+
+/** What a person has written into a form's fields, by their names. */
+export type Answers = Record<string, string | null | undefined>;
 
 /** Something a person did. What bots write never becomes an event. */
 export type ChatEvent = {
@@ -112,7 +132,7 @@ export type ChatEvent = {
   | { type: "mention"; text: string }
   /** In any thread that the bot can see, not only its own, and with no mention of it. */
   | { type: "reply"; text: string }
-  | ({ type: "click" } & Click)
+  | ({ type: "click"; answers?: Answers | undefined } & Click)
 );
 
 /**

@@ -3,6 +3,7 @@ import { HEADLINES } from "../../diagnosis/report/wording.js";
 import { redact } from "../../evidence/redact.js";
 import { truncate } from "../../evidence/text.js";
 import type { ChatMessage } from "./chat.js";
+import { RECOVERY_HEADLINES } from "./layout.js";
 
 /** Notices to show in the place of a message that a chat refuses. */
 export interface Fallbacks {
@@ -17,7 +18,7 @@ export interface Fallbacks {
 export function fallbacksOf(message: ChatMessage, threadId: string): Fallbacks {
   const { link } = message;
   const { brief, bare } = gistOf(message);
-  const refused = `This chat refused the full ${message.type === "write" ? "message" : message.type}.`;
+  const refused = `This chat refused the full ${message.type === "write" || message.type === "recovery" ? "message" : message.type}.`;
   const where = `See thread ${threadId} in the console.`;
   return {
     brief: { type: "notice", text: `${truncate(redact(brief), 300)}\n${refused} ${where}`, link },
@@ -49,6 +50,10 @@ function gistOf(message: ChatMessage): { brief: string; bare: string } {
         ? `${settled.happened ? "took" : "did not take"} effect, a person says.`
         : "has an unknown outcome, and waits for a person to settle it.";
       return { brief: `A call of ${message.tool} ${state}`, bare: `A write ${state}` };
+    }
+    case "recovery": {
+      const outcome = RECOVERY_HEADLINES[message.check.outcome];
+      return { brief: `${outcome}: ${message.title}`, bare: `A recovery check says: ${outcome.toLowerCase()}.` };
     }
     case "notice":
       // A notice begins with what happened, such as "Resolved", and has its details behind a colon.

@@ -34,4 +34,5 @@ export const notStored = (): Response => refusal(503, "The event was not stored.
 export const clickSchema: z.ZodType<Click> = z.union([
   z.object({ threadId: z.string(), approvalId: z.string(), decision: z.enum(["approve", "reject"]) }),
   z.object({ threadId: z.string(), writeId: z.string(), happened: z.boolean() }),
+  z.object({ threadId: z.string(), verdict: z.enum(["right", "wrong"]), judged: z.string() }),
 ]);

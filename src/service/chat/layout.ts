@@ -2,6 +2,7 @@ import { describeOrigin } from "../../diagnosis/report/origin.js";
 import {
   type ClaimOutline,
   outlineOf,
+  outlineQuote,
   type QuoteOutline,
   renderSections,
   type Section,
@@ -11,11 +12,14 @@ import type { Action } from "../../diagnosis/report/report.js";
 import { describeAction, HEADLINES, spellCall } from "../../diagnosis/report/wording.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, stripControls, truncate } from "../../evidence/text.js";
+import type { Verdict } from "../../journal/aftermath.js";
+import { fingerprint } from "../signatures.js";
 import {
   type ApprovalMessage,
   type ChatMessage,
   type Click,
   ContentRefusedError,
+  type RecoveryMessage,
   type ReportMessage,
   type WriteMessage,
 } from "./chat.js";
@@ -28,6 +32,7 @@ export interface Layout {
   preview: string;
   lines: Line[];
   buttons: Button[];
+  form?: Form | undefined;
   link?: string | undefined;
 }
 
@@ -41,6 +46,15 @@ export interface Button {
   style?: "primary" | "danger";
   click: Click;
 }
+
+/** Fields whose texts come back with a click on `submit`. */
+export interface Form {
+  fields: { name: string; label: string; value: string }[];
+  submit: Button;
+}
+
+/** Feishu's fields take no more. */
+export const FIELD_CHARS = 1_000;
 
 /** How many of each list are shown, and in how many characters. */
 interface Detail {
@@ -79,13 +93,15 @@ function layOut(message: ChatMessage, detail: Detail): Layout {
   if (message.type === "report") return layOutReport(message, detail);
   if (message.type === "approval") return layOutApproval(message, detail);
   if (message.type === "write") return layOutWrite(message, detail);
+  if (message.type === "recovery") return layOutRecovery(message, detail);
   const text = paragraphs(redact(message.text), detail.chars * 5) || "(empty)";
   return { tone: "neutral", preview: oneLine(text, TITLE_CHARS), lines: [{ style: "text", text }], buttons: [] };
 }
 
 const TONES = { findings: "alarm", inconclusive: "caution", clear: "calm" } as const;
 
-function layOutReport({ title, report, preliminary, note }: ReportMessage, detail: Detail): Layout {
+function layOutReport(message: ReportMessage, detail: Detail): Layout {
+  const { title, report, preliminary, note, recovery = "", linked = [] } = message;
   const { chars } = detail;
   const heading = `${preliminary ? "First look" : HEADLINES[report.status]}: ${oneLine(redact(title), TITLE_CHARS)}`;
   const { lead, sections } = outlineOf(report);
@@ -109,14 +125,60 @@ function layOutReport({ title, report, preliminary, note }: ReportMessage, detai
     alsoWrong: list(detail.advice, inBrief),
     ruledOut: list(detail.advice, inBrief),
   });
+  const alsoFiring = linked.length > 0 ? `Same cause, ${countOf(linked.length, "more alert group")}: ` : "";
+  const { lines: judged = [], ...controls } = preliminary ? {} : layOutVerdict(message, detail);
   const lines: Line[] = [
+    { style: "heading", text: oneLine(recovery, chars) },
     ...lead.map((text): Line => ({ style: "text", text: paragraphs(text, chars * 3) })),
     { style: "text", text: oneLine(redact(note ?? ""), chars) },
+    { style: "text", text: oneLine(redact(alsoFiring + linked.join("; ")), chars) },
     ...Object.values(lists).flat(),
     { style: "aside", text: [...describeOrigin(report), ...(preliminary ? ["a report will follow"] : [])].join(" · ") },
+    ...judged,
   ];
   const preview = suspect ? `${heading}. First suspect: ${nameOf(suspect)}` : heading;
-  return { title: heading, tone: TONES[report.status], preview, lines, buttons: [] };
+  return { title: heading, tone: TONES[report.status], preview, lines, buttons: [], ...controls };
+}
+
+/** One click gives a verdict. The form for the rest shows only then, and stays, so that the verdict can be revised. */
+function layOutVerdict({ report, verdict: given }: ReportMessage, { callChars }: Detail): Partial<Layout> {
+  const [suspect] = report.suspects;
+  if (!suspect) return {};
+  const button = (label: string, verdict: Verdict["verdict"]): Button => ({
+    label,
+    click: { threadId: report.threadId, verdict, judged: fingerprint(suspect.name) },
+  });
+  const buttons = [button("Right", "right"), button("Wrong", "wrong")];
+  if (!given) return { lines: [{ style: "aside", text: "Is the first suspect right?" }], buttons };
+  const fields = [
+    ...(given.verdict === "wrong" ? [{ name: "suspect", label: "True suspect", value: given.suspect }] : []),
+    { name: "cause", label: "Cause", value: given.cause },
+    { name: "fix", label: "Fix", value: given.fix },
+  ].map(({ value = "", ...field }) => ({ ...field, value: oneLine(value, Math.min(callChars, FIELD_CHARS)) }));
+  const by = oneLine(given.by ?? "", NAME_CHARS) || "a person";
+  return {
+    lines: [{ style: "verdict", text: `The first suspect is ${given.verdict}, says `, by }],
+    buttons: [given.verdict === "right" ? button("Wrong", "wrong") : button("Right", "right")],
+    form: { fields, submit: button("Save", given.verdict) },
+  };
+}
+
+export const RECOVERY_HEADLINES = {
+  recovered: "Recovered",
+  still_failing: "Still failing",
+  cannot_tell: "Cannot tell",
+} as const;
+const RECOVERY_TONES = { recovered: "calm", still_failing: "alarm", cannot_tell: "caution" } as const;
+
+function layOutRecovery({ title, check }: RecoveryMessage, detail: Detail): Layout {
+  const heading = `${RECOVERY_HEADLINES[check.outcome]}: ${oneLine(redact(title), TITLE_CHARS)}`;
+  const occasion = check.trigger === "write" ? "a write" : "the alerts resolved";
+  const lines: Line[] = [
+    { style: "text", text: oneLine(check.summary, detail.chars * 3) },
+    ...quoteLines(check.evidence.map(outlineQuote), detail),
+    { style: "aside", text: `Checked by code at ${spellMinute(check.at)}, after ${occasion}` },
+  ];
+  return { title: heading, tone: RECOVERY_TONES[check.outcome], preview: heading, lines, buttons: [] };
 }
 
 const nameOf = ({ name, warning }: ClaimOutline) => `${oneLine(name, NAME_CHARS)}${warning ? ` (${warning})` : ""}`;

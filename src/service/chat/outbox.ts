@@ -10,6 +10,7 @@ import type { LockedThread } from "../store/locked-thread.js";
 import type { Db, Tables } from "../store/tables.js";
 import { type Chat, type ChatMessage, RateLimitedError } from "./chat.js";
 import { type Attempt, type OutboxRow, Outgoing } from "./outgoing.js";
+import { refreshedReports } from "./report-cards.js";
 import { askersOf } from "./write-cards.js";
 
 interface Parts {
@@ -35,20 +36,21 @@ export class Outbox {
   readonly #pausedUntil = new Map<Chat, number>();
   /** The messages that have a fallback, and whose next attempt is not yet due. */
   readonly #postponed = new Set<string>();
-  /** The chats with a new message, by thread, until its transaction has ended. */
-  readonly #unannounced = new Map<string, Set<Chat>>();
+  /** By the thread that was locked, where there is a new message, until its transaction has ended. */
+  readonly #unannounced = new Map<string, { chat: Chat; threadId: string }[]>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  /** Sets what the message with this key says, in each chat that hears of the thread. */
-  async put({ trx, id: thread_id }: LockedThread, key: string, given: ChatMessage): Promise<void> {
+  /** Sets what the message with this key says, in each chat that hears of the thread. A linked thread's notices go to its lead. */
+  async put({ trx, id }: LockedThread, key: string, given: ChatMessage): Promise<void> {
     const { chats, publicUrl } = this.#parts;
     if (chats.length === 0) return;
-    const served = trx.selectFrom("oncall_served").select("audience").where("thread_id", "=", thread_id);
-    const { audience } = await served.executeTakeFirstOrThrow();
-    const link = publicUrl && `${publicUrl.replace(/\/+$/, "")}/#/threads/${encodeURIComponent(thread_id)}`;
+    const served = trx.selectFrom("oncall_served").select(["audience", "linked_to"]).where("thread_id", "=", id);
+    const { audience, linked_to } = await served.executeTakeFirstOrThrow();
+    const thread_id = (given.type === "notice" && linked_to) || id;
+    const link = publicUrl && `${publicUrl.replace(/\/+$/, "")}/#/threads/${encodeURIComponent(id)}`;
     const message = stringify({ ...given, link });
     const position = sql<number>`(select count(*) from oncall_outbox where thread_id = ${thread_id})`;
     for (const chat of chats.filter(({ name }) => audience === "*" || audience === name)) {
@@ -62,8 +64,15 @@ export class Outbox {
             .where("oncall_outbox.message", "<>", message),
         )
         .execute();
-      this.#unannounced.set(thread_id, (this.#unannounced.get(thread_id) ?? new Set<Chat>()).add(chat));
+      const others = this.#unannounced.get(id)?.filter((one) => one.chat !== chat || one.threadId !== thread_id);
+      this.#unannounced.set(id, [...(others ?? []), { chat, threadId: thread_id }]);
     }
+  }
+
+  /** Has the thread's reports show its verdict, its recovery and the threads that are linked to it. */
+  async refreshReports(thread: LockedThread): Promise<void> {
+    if (this.#parts.chats.length === 0) return;
+    for (const [key, message] of await refreshedReports(thread.trx, thread.id)) await this.put(thread, key, message);
   }
 
   /** Says it in the journal and in chat. */
@@ -74,7 +83,7 @@ export class Outbox {
 
   /** Call it once a transaction that may have used `put` has ended. */
   announce(threadId: string): void {
-    for (const chat of this.#unannounced.get(threadId) ?? []) this.#parts.push(chat, threadId);
+    for (const to of this.#unannounced.get(threadId) ?? []) this.#parts.push(to.chat, to.threadId);
     this.#unannounced.delete(threadId);
   }
 

@@ -8,6 +8,8 @@ import { trackWrites, unsettledOf } from "../../journal/writes.js";
 import type { ApprovalMessage } from "../chat/chat.js";
 import type { Outbox } from "../chat/outbox.js";
 import { hasCard, settleCards, writeKey } from "../chat/write-cards.js";
+import { linkRun } from "../incidents/links.js";
+import { checkAfterWrites } from "../incidents/occasions.js";
 import { judgeScheduled } from "../schedules/changes.js";
 import { LockedThread } from "../store/locked-thread.js";
 import { recordSpend } from "../store/spend.js";
@@ -39,7 +41,10 @@ export class Publisher {
 
   firstLook(report: Report): Promise<void> {
     const thread = this.#held.thread();
-    return this.#inTurn(() => this.#change((locked) => this.#show(locked, thread, report)));
+    return this.#inTurn(async () => {
+      const isLinked = await this.#link(thread);
+      await this.#change((locked) => this.#show(locked, thread, report, isLinked));
+    });
   }
 
   /** Resolves once all that was asked of it so far is over. */
@@ -66,7 +71,7 @@ export class Publisher {
     const reports = await Promise.all(
       ends.map(async (end) => {
         const thread = this.#held.thread(end.id);
-        return { thread, report: await reportOf(thread) };
+        return { thread, report: await reportOf(thread), isLinked: await this.#link(thread) };
       }),
     );
 
@@ -75,7 +80,8 @@ export class Publisher {
       const mark = locked.trx.selectFrom("oncall_served").select("published_seq").where("thread_id", "=", locked.id);
       const { published_seq: published } = await mark.executeTakeFirstOrThrow();
       if (published >= upTo) return;
-      for (const { thread, report } of reports) await this.#show(locked, thread, report);
+      for (const { thread, report, isLinked } of reports) await this.#show(locked, thread, report, isLinked);
+      await checkAfterWrites(locked, entries, published);
       await this.#showWrites(locked, entries, published);
       for (const message of approvalsOf(locked.id, entries, published)) {
         await this.#outbox.put(locked, `approval:${message.approvalId}`, message);
@@ -106,15 +112,19 @@ export class Publisher {
     }
   }
 
-  /** One message a run: its first look, which becomes its report. */
-  async #show(locked: LockedThread, thread: Thread, report: Report): Promise<void> {
+  async #link(thread: Thread): Promise<boolean> {
+    return (await linkRun(this.#db, this.#outbox, thread.id, lastRunOf(thread))) !== undefined;
+  }
+
+  /** One message a run: its first look, which becomes its report. Chat has heard of a linked run's cause already. */
+  async #show(locked: LockedThread, thread: Thread, report: Report, isLinked: boolean): Promise<void> {
     const run = lastRunOf(thread);
     // A question after the alert has resolved does not change what the incident was blamed on.
     const kept = run.incident.resolvedAt ? locked.labels.suspect : undefined;
     await locked.label({ status: report.status, suspect: kept ?? report.suspects[0]?.name });
     const isFirst = thread.entries.filter(({ type }) => type === "run_started").length === 1;
     const { quiet, note } = isFirst ? await judgeScheduled(locked, run, report) : {};
-    if (quiet) return;
+    if (quiet || isLinked) return;
     await this.#outbox.put(locked, `report:${thread.progress.run.id}`, {
       type: "report",
       title: ((isFirst || !run.entries.some(isAsked)) && locked.labels.title) || run.incident.question,
@@ -122,6 +132,7 @@ export class Publisher {
       preliminary: report.stopReason === "running" || report.stopReason === "awaiting_approval",
       note: run.modelSkipped ? `The model was not called: ${run.modelSkipped}.` : note,
     });
+    await this.#outbox.refreshReports(locked);
   }
 }
 

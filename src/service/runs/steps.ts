@@ -1,5 +1,6 @@
 import type { Background } from "../../diagnosis/background/background.js";
 import type { InternalDiagnoser, InternalRunOptions } from "../../diagnosis/internal.js";
+import { lastRunOf } from "../../diagnosis/state.js";
 import { countOf } from "../../evidence/text.js";
 import { Journal } from "../../journal/journal.js";
 import { DamagedThreadError } from "../../journal/sql/checksums.js";
@@ -7,6 +8,8 @@ import type { AgentLogger } from "../../runtime/events.js";
 import type { ServiceSettings } from "../../settings/service.js";
 import { CodeBugError, classifyError, messageOf } from "../../util/errors.js";
 import type { Outbox } from "../chat/outbox.js";
+import { linkRun } from "../incidents/links.js";
+import { splitOffNewCause } from "../incidents/split.js";
 import { whyUnchanged } from "../schedules/changes.js";
 import { describeAsk, LockedThread, type StoredRequest } from "../store/locked-thread.js";
 import { whySpent } from "../store/spend.js";
@@ -47,6 +50,9 @@ export async function runSteps(parts: StepParts, held: HeldThread, publisher: Pu
       continue;
     }
 
+    const isNewAlert = step.type === "begin" && step.request.kind === "alert" && step.request.takenAfter === null;
+    if (isNewAlert && (await splitOffNewCause(parts, held, step.request))) continue;
+
     const slot = slots.take(held.id, { force: step.type === "end" || (step.type === "resume" && step.urgent) });
     // An alert does not wait for the model: its first look is worth more now than its diagnosis later.
     if (!slot && !(step.type === "begin" && step.request.kind === "alert")) return slots.remember(held.id);
@@ -76,11 +82,14 @@ function runOptionsOf(
   held: HeldThread,
   run: { hasSlot: boolean; publisher: Publisher; signal: AbortSignal },
 ): InternalRunOptions {
-  const { store, settings, logger } = parts;
+  const { store, outbox, settings, logger } = parts;
   const busy = `it was busy with ${countOf(settings.maxRuns, "other run")} (service.maxRuns). A reply in this thread asks it`;
   return {
     signal: run.signal,
     async skipModel(report, findings) {
+      const record = lastRunOf(held.thread());
+      const leadId = await linkRun(store.db, outbox, held.id, { ...record, firstLook: { findings } });
+      if (leadId) return `thread ${leadId} has the same cause`;
       const unchanged = held.isFirstRun ? await whyUnchanged(store.db, report, findings) : undefined;
       return unchanged ?? (await whySpent(store.db, settings)) ?? (run.hasSlot ? undefined : busy);
     },

@@ -1,4 +1,5 @@
 import type { Generated, Kysely } from "kysely";
+import type { RecoveryCheck } from "../../journal/aftermath.js";
 import { executeAll, type Migration } from "../../journal/sql/migrate.js";
 import type { Db as JournalDb, Tables as JournalTables } from "../../journal/sql/schema.js";
 
@@ -19,6 +20,23 @@ export interface Tables extends JournalTables {
     attempts: Generated<number>;
     /** The permissions and limits that its last run was held to, for a thread that takes over and cannot read them. */
     overrides: string | null;
+    /** The thread that told of the same cause first. This one's notices go there. */
+    linked_to: string | null;
+    /** The last run of an alert for which `linked_to` was decided. */
+    linked_run: string | null;
+  };
+  /** For each cause, the thread that last told chat of it. */
+  oncall_causes: { suspect: string; kind: string; thread_id: string | null; onset: number };
+  /** The check whether a thread's incident is over. */
+  oncall_recoveries: {
+    thread_id: string;
+    occasion: RecoveryCheck["trigger"];
+    /** When the write ended, or the alerts resolved. */
+    fixed_at: number;
+    looks: number;
+    /** When the next look is due, or for the first look when its wait began. Null once there is an outcome. */
+    due_at: number | null;
+    outcome: RecoveryCheck["outcome"] | null;
   };
   /** Turns that have been promised, until their run has ended. */
   oncall_requests: {
@@ -100,4 +118,18 @@ const SECOND = [
   "alter table oncall_served add column overrides text",
 ];
 
-export const MIGRATIONS: readonly Migration[] = [(db) => executeAll(db, FIRST), (db) => executeAll(db, SECOND)];
+const THIRD = [
+  "alter table oncall_served add column linked_to text references oncall_threads (id) on delete set null",
+  "alter table oncall_served add column linked_run text",
+  "create index oncall_served_by_lead on oncall_served (linked_to)",
+  `create table oncall_causes (
+    suspect text not null, kind text not null, thread_id text ${THREAD}, onset double precision not null,
+    primary key (suspect, kind))`,
+  "create index oncall_causes_by_thread on oncall_causes (thread_id)",
+  `create table oncall_recoveries (
+    thread_id text primary key ${THREAD}, occasion text not null, fixed_at double precision not null,
+    looks integer not null, due_at double precision, outcome text)`,
+  "create index oncall_recoveries_due on oncall_recoveries (due_at)",
+];
+
+export const MIGRATIONS: readonly Migration[] = [FIRST, SECOND, THIRD].map((step) => (db) => executeAll(db, step));

@@ -1,5 +1,5 @@
 import { defang, defangJson } from "../defang.js";
-import type { Button, Layout, Line } from "../layout.js";
+import { type Button, FIELD_CHARS, type Form, type Layout, type Line } from "../layout.js";
 
 /** Of the 30 KB that a request may have. */
 const MAX_BYTES = 28_000;
@@ -17,7 +17,7 @@ interface Setting {
 
 /** The layout as the JSON of a card, unless it is too large. Outside text is never in Markdown. */
 export function renderCard(
-  { title, tone, preview, lines, buttons, link }: Layout,
+  { title, tone, preview, lines, buttons, form, link }: Layout,
   { approvers, thread }: Setting,
 ): string | undefined {
   const controls = buttons.map((button) => renderButton(button, thread));
@@ -38,6 +38,7 @@ export function renderCard(
     body: {
       elements: [
         ...lines.map((line) => renderLine(line, approvers)),
+        ...(form ? [renderForm(form, thread)] : []),
         ...(columns.length > 0 ? [{ tag: "column_set", flex_mode: "flow", columns }] : []),
       ],
     },
@@ -60,6 +61,22 @@ const renderButton = ({ label, style, click }: Button, thread: string | undefine
   text: plain(label),
   type: style ?? "default",
   behaviors: [{ type: "callback", value: { ...click, thread } }],
+});
+
+const renderForm = ({ fields, submit }: Form, thread: string | undefined) => ({
+  tag: "form",
+  name: "form",
+  elements: [
+    ...fields.map(({ name, label, value }) => ({
+      tag: "input",
+      name,
+      label: plain(label),
+      default_value: value,
+      max_length: FIELD_CHARS,
+      width: "fill",
+    })),
+    { ...renderButton(submit, thread), name: "submit", form_action_type: "submit" },
+  ],
 });
 
 const plain = (content: string) => ({ tag: "plain_text", content });

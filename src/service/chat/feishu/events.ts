@@ -39,7 +39,10 @@ const messageSchema = z.object({
 const actionSchema = z.object({
   event_id: z.string(),
   operator: openId,
-  action: z.object({ value: clickSchema.and(z.object({ thread: z.string().optional() })) }),
+  action: z.object({
+    value: clickSchema.and(z.object({ thread: z.string().optional() })),
+    form_value: z.record(z.string(), z.string().nullish()).nullish(),
+  }),
   context: z.object({ open_chat_id: z.string(), open_message_id: z.string() }),
 });
 
@@ -69,5 +72,6 @@ export function readClick(payload: unknown): ChatEvent | undefined {
   if (!data) return undefined;
   const { thread = data.context.open_message_id, ...click } = data.action.value;
   const place = { channel: data.context.open_chat_id, thread };
-  return { type: "click", key: `feishu:${data.event_id}`, user: data.operator.open_id, place, ...click };
+  const form = data.action.form_value && { answers: data.action.form_value };
+  return { type: "click", key: `feishu:${data.event_id}`, user: data.operator.open_id, place, ...click, ...form };
 }

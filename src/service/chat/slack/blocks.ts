@@ -1,11 +1,14 @@
 import type { types } from "@slack/bolt";
 import { truncate } from "../../../evidence/text.js";
 import { defang } from "../defang.js";
-import type { Layout, Line } from "../layout.js";
+import { FIELD_CHARS, type Layout, type Line } from "../layout.js";
 
 /** Slack refuses about 13,000 characters of blocks, and does not say how it counts them. */
 const MAX_BYTES = 12_000;
 const HEADER_CHARS = 150;
+
+/** The id of the button that sends a form. */
+export const SUBMIT = "submit";
 
 export interface Content {
   text: string;
@@ -17,19 +20,29 @@ export interface Content {
  * and can be copied as it is. Only one of `approvers` is ever shown as a person.
  */
 export function renderBlocks(
-  { title, preview, lines, buttons, link }: Layout,
+  { title, preview, lines, buttons, form, link }: Layout,
   approvers: readonly string[],
 ): Content | undefined {
   const elements = lines.map((line) => renderLine(line, approvers));
   if (link) elements.push(section({ type: "link", url: link, text: "Open in the console" }));
   const blocks: types.KnownBlock[] = [{ type: "rich_text", elements }];
   if (title) blocks.unshift({ type: "header", text: plain(truncate(defang(title), HEADER_CHARS)) });
-  if (buttons.length > 0) {
+  for (const { name, label, value } of form?.fields ?? []) {
+    const element = { action_id: name, max_length: FIELD_CHARS, initial_value: value || undefined };
+    blocks.push({
+      type: "input",
+      optional: true,
+      label: plain(label),
+      element: { type: "plain_text_input", ...element },
+    });
+  }
+  const controls = form ? [form.submit, ...buttons] : buttons;
+  if (controls.length > 0) {
     blocks.push({
       type: "actions",
-      elements: buttons.map(({ label, style, click }) => ({
+      elements: controls.map(({ label, style, click }) => ({
         type: "button",
-        action_id: label.toLowerCase(),
+        action_id: click === form?.submit.click ? SUBMIT : label.toLowerCase(),
         text: plain(label),
         style,
         value: JSON.stringify(click),

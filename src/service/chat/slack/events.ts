@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseJson } from "../../../util/json.js";
 import type { ChatEvent } from "../chat.js";
 import { clickSchema } from "../inbox.js";
+import { SUBMIT } from "./blocks.js";
 
 const messageSchema = z.object({
   authorizations: z.array(z.object({ user_id: z.string() })).optional(),
@@ -23,7 +24,17 @@ const actionSchema = z.object({
   user: z.object({ id: z.string() }),
   channel: z.object({ id: z.string() }),
   message: z.object({ ts: z.string(), thread_ts: z.string().optional() }),
-  actions: z.tuple([z.object({ action_ts: z.string(), value: z.string().transform(parseJson).pipe(clickSchema) })]),
+  /** What stands in the message's fields, by block and then by name. */
+  state: z
+    .object({ values: z.record(z.string(), z.record(z.string(), z.object({ value: z.string().nullish() }))) })
+    .optional(),
+  actions: z.tuple([
+    z.object({
+      action_id: z.string().optional(),
+      action_ts: z.string(),
+      value: z.string().transform(parseJson).pipe(clickSchema),
+    }),
+  ]),
 });
 
 interface Received {
@@ -51,11 +62,15 @@ function readMessage(payload: unknown): Received | undefined {
 function readClick(payload: unknown): Received | undefined {
   const { data } = actionSchema.safeParse(payload);
   if (!data) return undefined;
-  const { user, channel, message, actions } = data;
+  const { user, channel, message, actions, state } = data;
   const place = { channel: channel.id, thread: message.thread_ts ?? message.ts };
   const key = `slack:${channel.id}:${user.id}:${actions[0].action_ts}`;
+  // Slack sends the fields with a click on any button of the message.
+  const fields = Object.values(state?.values ?? {}).flatMap((block) => Object.entries(block));
+  const answers = Object.fromEntries(fields.map(([name, { value }]) => [name, value]));
+  const form = actions[0].action_id === SUBMIT && { answers };
   return {
-    event: { type: "click", key, user: user.id, place, ...actions[0].value },
+    event: { type: "click", key, user: user.id, place, ...actions[0].value, ...form },
     isInThread: place.thread !== message.ts,
   };
 }

@@ -1,0 +1,28 @@
+import { type GivenVerdict, giveVerdict } from "../../diagnosis/memory/verdict.js";
+import type { Verdict } from "../../journal/aftermath.js";
+import type { Journal } from "../../journal/journal.js";
+import type { Outbox } from "../chat/outbox.js";
+import { fingerprint } from "../signatures.js";
+import type { WorkStore } from "../store/work-store.js";
+
+interface Parts {
+  journal: Journal;
+  store: WorkStore;
+  outbox: Outbox;
+}
+
+/** Records a verdict, shows it in chat, and returns the one that holds. The same verdict twice in a row is stored once. */
+export async function judgeThread(
+  { journal, store, outbox }: Parts,
+  threadId: string,
+  given: GivenVerdict,
+): Promise<Verdict> {
+  const wordsOf = ({ verdict, suspect, cause, fix, by }: GivenVerdict) => fingerprint(verdict, suspect, cause, fix, by);
+  const known = (await journal.thread(threadId))?.verdict;
+  if (known && wordsOf(known) === wordsOf(given)) return known;
+  // Two deliveries at the same moment revise the same verdict, and so meet on one id.
+  const id = `verdict-${given.id === undefined ? fingerprint(known?.at, wordsOf(given)) : fingerprint(given.id)}`;
+  const verdict = await giveVerdict(journal, threadId, { ...given, id });
+  await store.change(threadId, (thread) => outbox.refreshReports(thread));
+  return (await journal.thread(threadId))?.verdict ?? verdict;
+}
