@@ -23,6 +23,7 @@ WORKDIR /opt/oncall
 COPY --from=build /src/oncall-harness-*.tgz ./
 # With the optional packages for PostgreSQL, Slack and Feishu.
 RUN npm install --ignore-scripts ./oncall-harness-*.tgz pg@8 pg-boss@10 @slack/bolt@5 @larksuiteoapi/node-sdk@1 \
+    @langchain/anthropic@1 @langchain/aws@1 \
   && npm cache clean --force \
   && install -d -o node -g node /var/lib/oncall /etc/oncall
 ENV PATH=/opt/oncall/node_modules/.bin:$PATH ONCALL_HOME=/var/lib/oncall NODE_ENV=production

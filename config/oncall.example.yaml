@@ -5,7 +5,8 @@
 ## To switch a setting on, remove the "# " before its lines.
 
 ## PROVIDER:NAME. With no model nothing is sent anywhere, and a report lists what stands out.
-## openai, deepseek, zhipu, dashscope and ollama are built in, and read keys such as DEEPSEEK_API_KEY.
+## openai, anthropic, gemini, azure, bedrock, deepseek, zhipu and dashscope are built in, and read keys such as
+## DEEPSEEK_API_KEY. So are the local servers ollama, llamacpp, lmstudio and vllm.
 # model: deepseek:deepseek-flash
 
 ## Any other OpenAI-compatible endpoint. This one would be used as `model: gateway:NAME`.
@@ -13,10 +14,14 @@
 #   gateway:
 #     baseUrl: https://llm.example.com/v1
 #     apiKey: { env: GATEWAY_API_KEY }
+#     api: chat # Or responses, anthropic, bedrock.
 #     contextWindow: 32768
+#     local: false # true for a small, slow model on your own machine.
+#     maxSilenceMs: 300000 # How long it may send nothing.
 #     headers: { X-Team: sre }
 #     body: { temperature: 0 } # Further fields for every request.
 #     streamUsage: true # false for an endpoint that refuses stream_options.
+#   bedrock: { region: eu-west-1 }
 
 ## Files, folders and bundles that `oncall diagnose` reads when it is given no --from.
 # sources:
@@ -125,7 +130,7 @@ limits:
 
 ## US dollars for a million tokens, from your provider's price list. With them, you can set limits.maxCostUsd.
 # prices:
-#   "*": { input: 1, cachedInput: 0.1, output: 4 }
+#   "*": { input: 1, cachedInput: 0.1, cacheWrite: 1.25, output: 4 }
 
 ## Where threads are kept: by default oncall.db in ONCALL_HOME. For PostgreSQL, write { env: DATABASE_URL }.
 # journal: state/oncall.db

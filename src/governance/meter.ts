@@ -46,11 +46,18 @@ export function spendOf(model: string | undefined, reply: BaseMessage, estimateI
     models,
     inputTokens: usage.input_tokens || 0,
     cachedTokens: usage.input_token_details?.cache_read || 0,
-    cacheWriteTokens: usage.input_token_details?.cache_creation || 0,
+    cacheWriteTokens: usage.input_token_details?.cache_creation || cacheWritesOf(reply),
     // Gemini counts its thinking in the total alone, and charges for it as output.
     outputTokens: Math.max(usage.output_tokens || 0, usage.total_tokens - usage.input_tokens || 0),
     estimated: false,
   };
+}
+
+/** LangChain does not read them from OpenAI's two APIs, nor from a gateway in front of Claude. */
+function cacheWritesOf({ response_metadata }: BaseMessage): number {
+  const usage = Object(Object(response_metadata).usage);
+  const details = usage.input_tokens_details ?? usage.prompt_tokens_details;
+  return Number(details?.cache_write_tokens ?? usage.cache_creation_input_tokens) || 0;
 }
 
 /** A call that the meter has seen begin. */

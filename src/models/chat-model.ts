@@ -1,14 +1,18 @@
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import { AIMessage, type BaseMessage, type MessageContent } from "@langchain/core/messages";
+import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
+import type { BaseMessage, MessageContent } from "@langchain/core/messages";
 import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
 import { messageOf } from "../util/errors.js";
 import { isOverflow, statusOf } from "./failures.js";
+import { authorMark, historyFor } from "./history.js";
 import type { Provider } from "./provider.js";
 import { repairReply, repairStream, type WireReply } from "./reply.js";
 import { type Body, findAdaptation, shapeRequest } from "./request.js";
+import { createResponsesModel } from "./responses.js";
 import { explainFailure, withRetries } from "./retry.js";
-import { createFetch, readComplaint, toWellFormed } from "./transport.js";
+import { estimateTokens } from "./supervised.js";
+import { clientOptions, errorInReply, notACompletion, toWellFormed } from "./transport.js";
 
 type Completion = OpenAIClient.ChatCompletion;
 type Chunk = OpenAIClient.ChatCompletionChunk;
@@ -28,9 +32,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     super({
       model: provider.model,
       maxTokens: Number(max_completion_tokens ?? max_tokens) || undefined,
-      maxRetries: 0,
-      apiKey: "set-by-fetch",
-      configuration: { baseURL: provider.baseUrl, fetch: createFetch(provider), logLevel: "off" },
+      ...clientOptions(provider),
     });
   }
 
@@ -44,9 +46,16 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     return { ...known, maxInputTokens: this.provider.contextWindow ?? known.maxInputTokens };
   }
 
-  /** An estimate, where LangChain would download a tokenizer. */
   override async getNumTokens(content: MessageContent): Promise<number> {
-    return Math.ceil(Buffer.byteLength(new AIMessage({ content }).text) / 4);
+    return estimateTokens(content);
+  }
+
+  /** OpenAI's own tools, such as web search, exist only on Responses, so they go there also through a gateway. */
+  override bindTools(tools: BindToolsInput[], options?: Parameters<ChatOpenAICompletions["bindTools"]>[1]) {
+    if (!this.provider.hasResponses || !tools.some(isServerTool)) return super.bindTools(tools, options);
+    const model = createResponsesModel({ ...this.provider, api: "responses" });
+    model.maxTokens = this.maxTokens;
+    return model.bindTools(tools, options);
   }
 
   override async _generate(
@@ -88,14 +97,24 @@ export class ProviderChatModel extends ChatOpenAICompletions {
   }
 
   protected override _convertCompletionsDeltaToBaseMessageChunk(delta: Body, chunk: Chunk) {
-    return withExtras(super._convertCompletionsDeltaToBaseMessageChunk(delta, chunk), delta);
+    const message = withExtras(super._convertCompletionsDeltaToBaseMessageChunk(delta, chunk), delta);
+    // Only the last delta has the key. LangChain would join a mark that came twice.
+    return "call_extras" in delta ? this.marked(message) : message;
   }
 
   protected override _convertCompletionsMessageToBaseMessage(
     message: OpenAIClient.ChatCompletionMessage,
     reply: Completion,
   ) {
-    return withExtras(super._convertCompletionsMessageToBaseMessage(message, reply), message);
+    const converted = withExtras(super._convertCompletionsMessageToBaseMessage(message, reply), message);
+    // LangChain keeps the usage as it came, with its cache writes, only for OpenAI itself.
+    if (reply.usage) Object.assign(converted.response_metadata, { usage: reply.usage });
+    return this.marked(converted);
+  }
+
+  private marked<Message extends BaseMessage>(message: Message): Message {
+    Object.assign(message.response_metadata, authorMark(this.provider));
+    return message;
   }
 
   /** Where the endpoint refuses a field that we can do without, changes the dialect for good and asks again. */
@@ -103,12 +122,13 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     const { dialect } = this.provider;
     const tried = new Set<string>();
     for (;;) {
-      const body = toWellFormed(shapeRequest(fields, history, dialect));
+      const body = toWellFormed(shapeRequest(fields, historyFor(this.provider, history), dialect));
       tried.add(JSON.stringify(dialect));
       try {
         return await (body.stream ? this.openStream(body, signal) : this.sendPlain(body, signal));
       } catch (error) {
-        const refused = [400, 422].includes(statusOf(error) ?? 0) && !isOverflow(error);
+        // llama.cpp answers 500 when a chat template refuses the messages.
+        const refused = [400, 422, 500].includes(statusOf(error) ?? 0) && !isOverflow(error);
         const change = refused ? findAdaptation(messageOf(error), body, dialect) : undefined;
         if (!change || tried.has(JSON.stringify({ ...dialect, ...change }))) throw error;
         Object.assign(dialect, change);
@@ -120,7 +140,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
 
   private async sendPlain(body: Body, signal: RequestOptions["signal"]): Promise<object> {
     const reply: WireReply = Object(await super.completionWithRetry(body as unknown as Plain, { signal }));
-    if (reply.error) throw this.toError(reply.error);
+    if (reply.error) throw errorInReply(reply.error, this.provider);
     if (!reply.choices?.length) throw notACompletion();
     return repairReply(reply, this.provider.dialect);
   }
@@ -130,7 +150,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     const { provider } = this;
     const stream = await super.completionWithRetry(body as unknown as Streamed, { signal });
     const chunks = repairStream(stream, provider.dialect);
-    const clean = (error: unknown) => (Object(error).error ? this.toError(Object(error).error) : error);
+    const clean = (error: unknown) => (Object(error).error ? errorInReply(Object(error).error, provider) : error);
     const first = await chunks.next().catch((error) => Promise.reject(clean(error)));
     if (first.done) throw notACompletion();
     return (async function* () {
@@ -145,19 +165,12 @@ export class ProviderChatModel extends ChatOpenAICompletions {
       }
     })();
   }
-
-  /** For a failure that is reported inside a 200. Routers give the real status as its code. */
-  private toError(body: unknown): Error {
-    const { message, code, type } = readComplaint({ error: body }, this.provider);
-    return Object.assign(new Error(message), {
-      code,
-      type,
-      status: /^[45]\d\d$/.test(code ?? "") ? Number(code) : undefined,
-    });
-  }
 }
 
-const notACompletion = () => Object.assign(new Error("200 with no choices"), { status: 200 });
+function isServerTool(tool: BindToolsInput): boolean {
+  const { type = "function", extras, metadata } = Object(tool);
+  return type !== "function" || Boolean(extras?.providerToolDefinition ?? metadata?.customTool);
+}
 
 const withoutUndefined = (fields: object): Body =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));

@@ -4,7 +4,7 @@ const OVERFLOW_TEXT = new RegExp(
   [
     "context_length_exceeded|exceeds the context window|exceed the configured limit", // OpenAI
     "maximum context length", // vLLM, OpenRouter, LiteLLM, Mistral, DeepSeek
-    "(prompt|input) (is )?too long|request_too_large", // Anthropic, Bedrock, Ollama
+    "(prompt|input) (is )?too long|request_too_large|exceed context limit", // Anthropic, Bedrock, Ollama
     "input token count.{0,80}exceeds the maximum", // Gemini
     "range of input length", // DashScope
     "model_context_window_exceeded", // Zhipu
@@ -60,6 +60,8 @@ const FAILED_FINISHES: readonly unknown[] = [
   "network_error",
   "insufficient_system_resource",
   "aborted",
+  "malformed_model_output",
+  "malformed_tool_use",
 ];
 
 /** Some providers answer 200 and report the failure only as the reason why the reply ended. */

@@ -1,4 +1,9 @@
-/** How an endpoint differs from OpenAI on the wire. */
+/** OpenAI's Chat Completions and Responses, Anthropic's Messages, and Bedrock's Converse. */
+export const APIS = ["chat", "responses", "anthropic", "bedrock"] as const;
+
+export type Api = (typeof APIS)[number];
+
+/** What an endpoint takes, where those of one API differ. */
 export interface Dialect {
   /** The field in which earlier reasoning goes back, if any. */
   reasoningField: "reasoning_content" | "reasoning" | undefined;
@@ -9,10 +14,27 @@ export interface Dialect {
   toolChoice: boolean;
   streamUsage: boolean;
   streamOnly: boolean;
+  systemRole: boolean;
+  /** Whether the user may speak straight after a tool's result. */
+  userAfterTool: boolean;
+  /** The first call of each reply needs a thought signature, even a call that another model made. */
+  signatureRequired: boolean;
+  /** Keywords that a tool's JSON schema may not hold. */
+  refusedKeywords: readonly string[];
+  /** Whether the provider caches only what a request marks. */
+  cacheMarks: boolean;
+  encryptedReasoning: boolean;
 }
 
 export interface Preset {
-  baseUrl: string;
+  /** `{region}` stands for the AWS region. Azure has none, as each resource has its own. */
+  baseUrl?: string;
+  /** Chat Completions by default. `responses` holds only at OpenAI's and Azure's own addresses. */
+  api?: Api;
+  /** In place of `NAME_API_KEY`. */
+  keyVariable?: string;
+  /** In place of `NAME_BASE_URL`. The first that is set counts. */
+  urlVariables?: readonly string[];
   /** A server on the team's own machine. It needs no key, and its model is taken to be small and slow. */
   local?: true;
   /** The variable that holds the context window, where the server reads it from one. */
@@ -28,11 +50,41 @@ export const DEFAULT_DIALECT: Dialect = {
   toolChoice: true,
   streamUsage: true,
   streamOnly: false,
+  systemRole: true,
+  userAfterTool: true,
+  signatureRequired: false,
+  refusedKeywords: [],
+  cacheMarks: false,
+  encryptedReasoning: true,
 };
 
-/** Each reads its key from `NAME_API_KEY`, and another base URL from `NAME_BASE_URL`. */
+/** By default each reads its key from `NAME_API_KEY`, and another base URL from `NAME_BASE_URL`. */
 export const PRESETS: ReadonlyMap<string, Preset> = new Map<string, Preset>([
-  ["openai", { baseUrl: "https://api.openai.com/v1" }],
+  ["openai", { baseUrl: "https://api.openai.com/v1", api: "responses" }],
+  [
+    "anthropic",
+    {
+      baseUrl: "https://api.anthropic.com",
+      api: "anthropic",
+      urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
+    },
+  ],
+  [
+    "gemini",
+    {
+      baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
+      dialect: { reasoningField: undefined, signatureRequired: true },
+    },
+  ],
+  ["azure", { api: "responses", keyVariable: "AZURE_OPENAI_API_KEY", urlVariables: ["AZURE_OPENAI_ENDPOINT"] }],
+  [
+    "bedrock",
+    {
+      baseUrl: "https://bedrock-runtime.{region}.amazonaws.com",
+      api: "bedrock",
+      keyVariable: "AWS_BEARER_TOKEN_BEDROCK",
+    },
+  ],
   [
     "deepseek",
     {

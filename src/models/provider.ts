@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { UserFixableError } from "../util/errors.js";
-import { DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
+import { BASE_URL_RULE, type Endpoint, isBaseUrl, REGION, resolveEndpoint } from "./endpoint.js";
+import { APIS, DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
 import {
   assertKeyIsFor,
   createKeyReader,
@@ -8,22 +9,34 @@ import {
   nameOf,
   resolveValues,
   secretSchema,
+  type ValueOrSecret,
   valuesSchema,
 } from "./secrets.js";
 import { splitSpec } from "./spec.js";
 
-const BASE_URL_RULE = "must be an http or https URL with no password in it, such as http://localhost:8000/v1";
-const OWN_FIELDS = ["model", "messages", "tools", "stream", "stream_options"];
+const OWN_FIELDS = ["model", "messages", "input", "tools", "stream", "stream_options"];
+
+const MAX_SILENCE_MS = 5 * 60_000;
+/** A small model on two cores reads a dozen tokens a second, and says nothing until it has read them all. */
+const LOCAL_MAX_SILENCE_MS = 30 * 60_000;
 
 export const providerSchema = z
   .strictObject({
     baseUrl: z.string().refine(isBaseUrl, BASE_URL_RULE),
+    api: z.enum(APIS),
+    /** For Bedrock. */
+    region: z.string().regex(REGION, "must be an AWS region, such as eu-west-1"),
     apiKey: secretSchema,
     headers: valuesSchema,
     /** In tokens. */
     contextWindow: z.int().min(1_000),
     /** Whether its models are small and slow, as on one's own machine. */
     local: z.boolean(),
+    /** How long the provider may send nothing, before its reply or within it. */
+    maxSilenceMs: z
+      .int()
+      .min(1_000)
+      .max(24 * 3_600_000),
     /** Whether to ask for usage at the end of a stream. */
     streamUsage: z.boolean(),
     /** Further fields for every request, such as `temperature`. */
@@ -42,21 +55,22 @@ export interface ModelOptions {
 }
 
 /** One model at one endpoint. Its secrets live in closures, so printing or serialising it shows none. */
-export interface Provider {
+export interface Provider extends Endpoint {
   name: string;
   model: string;
-  /** Without its query, so that it is fit to show. */
-  baseUrl: string;
-  /** The settings that a message tells the operator to check. */
-  baseUrlSetting: string;
+  /** The setting that a message tells the operator to check. */
   keySetting: string;
+  /** Without a key, Bedrock is reached with the AWS SDK's own credentials. */
+  hasKey: boolean;
+  maxSilenceMs: number;
   contextWindow: number | undefined;
   local: boolean;
   body: Record<string, unknown>;
   quotaCodes: readonly string[];
   /** Changes as the endpoint shows what it refuses. */
   dialect: Dialect;
-  target(): { url: string; headers: Record<string, string> };
+  /** What a request needs beside its path: the query of the base URL, and the headers as they are now. */
+  target(): { query: string; headers: Record<string, string> };
   hideSecrets(text: string): string;
 }
 
@@ -65,42 +79,42 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
   const { name, model } = parseSpec(spec, Object.keys(providers));
   const preset = PRESETS.get(name);
   const settings = providers[name] ?? {};
-  const prefix = name.toUpperCase();
-
-  const baseUrlSetting = preset && !settings.baseUrl ? `${prefix}_BASE_URL` : `providers.${name}.baseUrl`;
-  const url = parseBaseUrl(
-    settings.baseUrl ?? (preset && (env[baseUrlSetting]?.trim() || preset.baseUrl)),
-    baseUrlSetting,
-  );
-  const baseUrl = url.origin + url.pathname.replace(/(\/chat\/completions)?\/?$/, "");
+  const { query, ...endpoint } = resolveEndpoint(name, settings, env);
+  const local = settings.local ?? preset?.local ?? false;
 
   const keys = createKeyReader(env, `The model ${name}:${model}`);
-  const key = settings.apiKey ?? (preset && { env: `${prefix}_API_KEY` });
+  const key = settings.apiKey ?? (preset && { env: preset.keyVariable ?? `${name.toUpperCase()}_API_KEY` });
+  // An address from the config may need no key, or take it in `headers`.
+  const isKeyOptional = !settings.apiKey && Boolean(preset?.local || settings.baseUrl || endpoint.api === "bedrock");
+  const keyHeader: Record<string, ValueOrSecret> =
+    endpoint.api === "anthropic" ? { "x-api-key": { ...key } } : { authorization: { ...key, prefix: "Bearer " } };
+  const hasKey = () => key !== undefined && (!isKeyOptional || findSecret(key, env) !== undefined);
   const own = Object.fromEntries(
     Object.entries(settings.headers ?? {}).map(([key, value]) => [key.toLowerCase(), value]),
   );
   // Read for each request, so that a rotated key needs no restart, and now, so that a missing one shows at once.
   const readHeaders = () => {
-    const keyless = !key || (preset?.local && !settings.apiKey && !findSecret(key, env));
-    if (!keyless && !settings.baseUrl && !env[baseUrlSetting]?.trim())
-      assertKeyIsFor(baseUrl, key, baseUrlSetting, env);
-    return resolveValues({ ...(!keyless && { authorization: { ...key, prefix: "Bearer " } }), ...own }, keys.read);
+    if (!key || !hasKey()) return resolveValues(own, keys.read);
+    const { baseUrl, baseUrlSetting } = endpoint;
+    if (!settings.baseUrl && !env[baseUrlSetting]?.trim()) assertKeyIsFor(baseUrl, key, baseUrlSetting, env);
+    return resolveValues({ ...keyHeader, ...own }, keys.read);
   };
   readHeaders();
 
   return {
     name,
     model,
-    baseUrl,
-    baseUrlSetting,
+    ...endpoint,
+    hasKey: hasKey(),
+    maxSilenceMs: settings.maxSilenceMs ?? (local ? LOCAL_MAX_SILENCE_MS : MAX_SILENCE_MS),
     keySetting: key ? nameOf(key) : `providers.${name}.apiKey`,
     contextWindow:
       settings.contextWindow ?? (Number(preset?.windowVariable && env[preset.windowVariable]) || undefined),
-    local: settings.local ?? preset?.local ?? false,
+    local,
     body: settings.body ?? {},
     quotaCodes: preset?.quotaCodes ?? ["insufficient_quota"],
     dialect: { ...DEFAULT_DIALECT, ...preset?.dialect, streamUsage: settings.streamUsage ?? true },
-    target: () => ({ url: `${baseUrl}/chat/completions${url.search}`, headers: readHeaders() }),
+    target: () => ({ query, headers: readHeaders() }),
     hideSecrets: keys.hide,
   };
 }
@@ -116,15 +130,4 @@ function parseSpec(spec: string, configured: readonly string[]): { name: string;
   throw new UserFixableError(
     `Unknown provider "${given}". Use one of ${names.join(", ")}, or give its baseUrl under providers in the config.`,
   );
-}
-
-function parseBaseUrl(text: string | undefined, setting: string): URL {
-  if (!text || !isBaseUrl(text)) throw new UserFixableError(`${setting} ${BASE_URL_RULE}.`);
-  return new URL(text);
-}
-
-function isBaseUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, username, password } = new URL(text);
-  return ["http:", "https:"].includes(protocol) && !username && !password;
 }

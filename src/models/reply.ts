@@ -122,7 +122,13 @@ function usageOf(reply: WireReply): Usage | undefined {
   const { prompt_tokens = 0, completion_tokens = 0, total_tokens = prompt_tokens + completion_tokens } = usage;
   const cached_tokens = usage.prompt_cache_hit_tokens ?? usage.cached_tokens;
   const prompt_tokens_details = { cached_tokens, ...usage.prompt_tokens_details };
-  return { ...usage, prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details };
+  // Gemini counts its thinking in the total alone.
+  const thinking = total_tokens - prompt_tokens - completion_tokens;
+  const output =
+    thinking > 0
+      ? { completion_tokens: completion_tokens + thinking, completion_tokens_details: { reasoning_tokens: thinking } }
+      : { completion_tokens };
+  return { ...usage, prompt_tokens, total_tokens, prompt_tokens_details, ...output };
 }
 
 function argumentText(call: WireCall): string {

@@ -2,8 +2,12 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { convertMessagesToCompletionsMessageParams } from "@langchain/openai";
 import type { Dialect } from "./presets.js";
 import type { CallExtra } from "./reply.js";
+import { shapeTurns, type Turn } from "./turns.js";
 
 export type Body = Record<string, unknown>;
+
+/** What Google documents for a call that Gemini did not make. */
+const UNSIGNED = { google: { thought_signature: "skip_thought_signature_validator" } };
 
 /** Words a request as `dialect` wants it. */
 export function shapeRequest(params: Body, history: readonly BaseMessage[], dialect: Dialect): Body {
@@ -11,7 +15,11 @@ export function shapeRequest(params: Body, history: readonly BaseMessage[], dial
   const { outputLimitField } = dialect;
   return {
     ...rest,
-    messages: history.flatMap((message) => toWire(message, dialect)),
+    messages: shapeTurns(
+      history.flatMap((message) => toWire(message, dialect)),
+      dialect,
+    ),
+    ...(dialect.refusedKeywords.length > 0 && { tools: withoutKeywords(rest.tools, dialect.refusedKeywords) }),
     ...(outputLimitField
       ? { [outputLimitField]: max_completion_tokens ?? max_tokens }
       : { max_tokens, max_completion_tokens }),
@@ -21,7 +29,7 @@ export function shapeRequest(params: Body, history: readonly BaseMessage[], dial
 }
 
 /** LangChain's conversion, and the state of an assistant's turn that it leaves out. */
-function toWire(message: BaseMessage, { reasoningField, reasoningRequired }: Dialect): object[] {
+function toWire(message: BaseMessage, { reasoningField, reasoningRequired, signatureRequired }: Dialect): Turn[] {
   // With no model name, the system prompt keeps the role `system`, which every provider takes.
   return convertMessagesToCompletionsMessageParams({ messages: [message] }).map((wire) => {
     if (wire.role !== "assistant") return wire;
@@ -31,7 +39,7 @@ function toWire(message: BaseMessage, { reasoningField, reasoningRequired }: Dia
       // By position where the runtime had to replace the id.
       const saved =
         extras.find(({ id }) => id === call.id) ?? (extras.length === all.length ? extras[position] : undefined);
-      return { ...call, extra_content: saved?.extra };
+      return { ...call, extra_content: saved?.extra ?? (signatureRequired && position === 0 ? UNSIGNED : undefined) };
     });
     return {
       ...wire,
@@ -47,6 +55,19 @@ function reasoningOf({ additional_kwargs, content }: BaseMessage): unknown {
   return additional_kwargs.reasoning_content ?? blocks.map(({ reasoning }) => reasoning).join("");
 }
 
+/** The runtime checks arguments against the whole schema, so a keyword that is left out here is only a lost hint. */
+function withoutKeywords(tools: unknown, keywords: readonly string[]): unknown {
+  const clean = (node: unknown, holdsNames = false): unknown => {
+    if (Array.isArray(node)) return node.map((item) => clean(item));
+    if (typeof node !== "object" || node === null) return node;
+    const kept = Object.entries(node).filter(([key]) => holdsNames || !keywords.includes(key));
+    return Object.fromEntries(kept.map(([key, child]) => [key, clean(child, !holdsNames && key === "properties")]));
+  };
+  return (tools as { function?: Body }[] | undefined)?.map((tool) =>
+    tool.function ? { ...tool, function: { ...tool.function, parameters: clean(tool.function.parameters) } } : tool,
+  );
+}
+
 /** The change of dialect that would get `sent` past the complaint that it met, if there is one. */
 export function findAdaptation(complaint: string, sent: Body, dialect: Dialect): Partial<Dialect> | undefined {
   const names = (field: string) => sent[field] !== undefined && complaint.includes(field);
@@ -57,6 +78,11 @@ export function findAdaptation(complaint: string, sent: Body, dialect: Dialect):
     return { outputLimitField: "max_completion_tokens" };
   }
   if (!sent.stream && /non-streaming|only supports? stream/i.test(complaint)) return { streamOnly: true };
+  if (/system role (is )?not supported/i.test(complaint)) return { systemRole: false };
+  if (/roles must alternate|role 'user' after role 'tool'/i.test(complaint)) return { userAfterTool: false };
+  if (/missing a thought_signature/i.test(complaint)) return { signatureRequired: true };
+  const keywords = [...complaint.matchAll(/Unknown name "([\w$]+)" at 'tools/g)].map(([, keyword = ""]) => keyword);
+  if (keywords.length > 0) return { refusedKeywords: [...new Set([...dialect.refusedKeywords, ...keywords])] };
   if (/reasoning_content.{0,80}(passed back|missing)|missing.{0,20}reasoning_content/i.test(complaint)) {
     return { reasoningField: "reasoning_content", reasoningRequired: true };
   }

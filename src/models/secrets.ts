@@ -63,7 +63,7 @@ export const valuesSchema = z.record(z.string(), valueSchema).superRefine((value
 
 /** Variables that say where a connection goes, whom it trusts, or what code runs. */
 const STEERING =
-  /_(BASE_URL|PROXY)$|^(NODE|LD|DYLD|SSL_CERT|NPM_CONFIG)_|_CA_BUNDLE$|^(PATH|HOME|BASH_ENV|PYTHONPATH)$/i;
+  /_(BASE_URL|PROXY)$|^(NODE|LD|DYLD|SSL_CERT|NPM_CONFIG)_|_CA_BUNDLE$|^(PATH|HOME|BASH_ENV|PYTHONPATH|AZURE_OPENAI_ENDPOINT|ANTHROPIC_API_URL)$/i;
 
 /** Whether a `.env` is kept from giving this variable, even when the config names it. */
 export const isSteering = (name: string): boolean => STEERING.test(name);

@@ -139,6 +139,13 @@ export function errorOfKind(kind: ErrorKind, message: string, options?: ErrorOpt
   return new ErrorClass(message, options);
 }
 
+/** For the failed import of an optional peer: throws an error that says how to install it. */
+export const missingPeer = (neededBy: string, name: string) => (cause: unknown) => {
+  if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
+  const fix = `Run npm install ${name} where oncall-harness is installed, with -g if that is global.`;
+  throw new UserFixableError(`${neededBy} needs a package that is not installed. ${fix}`, { cause });
+};
+
 /** The text of anything that can be thrown, with the causes that add to it, and without stack frames. */
 export function messageOf(error: unknown): string {
   let text = "";

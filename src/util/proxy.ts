@@ -8,12 +8,25 @@ const LOOPBACK = "localhost,127.0.0.0/8,::1";
 
 const dispatchers = new Map<string, Dispatcher>();
 
-/** `fetch`, through the proxy that the environment names for the URL. With none, it is the global `fetch` as it stands. */
-export async function proxiedFetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+/**
+ * `fetch`, through the proxy that the environment names for the URL. With none, it is the global `fetch` as it stands.
+ * `maxSilenceMs` replaces the five minutes for which `fetch` waits for the next byte.
+ */
+export async function proxiedFetch(
+  input: string | URL | Request,
+  init?: RequestInit,
+  maxSilenceMs?: number,
+): Promise<Response> {
   const proxy = proxyFor(new URL(input instanceof Request ? input.url : input));
-  if (!proxy) return fetch(input, init);
-  return fetch(input, { ...init, dispatcher: await dispatcherOf(proxy) } as RequestInit).catch((error) => {
-    if (error?.message !== "fetch failed") throw error;
+  let dispatcher: Pick<Dispatcher, "dispatch"> | undefined = proxy && (await dispatcherOf(proxy));
+  if (maxSilenceMs !== undefined) {
+    const inner = dispatcher ?? (await loadUndici()).getGlobalDispatcher();
+    const timeouts = { headersTimeout: maxSilenceMs, bodyTimeout: maxSilenceMs };
+    dispatcher = { dispatch: (options, handler) => inner.dispatch({ ...options, ...timeouts }, handler) };
+  }
+  if (!dispatcher) return fetch(input, init);
+  return fetch(input, { ...init, dispatcher } as RequestInit).catch((error) => {
+    if (!proxy || error?.message !== "fetch failed") throw error;
     throw new TypeError(error.message, { cause: failureThrough(proxy, error) });
   });
 }

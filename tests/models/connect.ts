@@ -7,7 +7,7 @@ export const KEY = "sk-live/4f9a0c1b7d2e";
 export async function connect(name, script, { settings = {}, model = "m", ...options } = {}) {
   const server = await startOpenAiServer(script, options);
   const env = { [`${name.toUpperCase()}_BASE_URL`]: server.url, [`${name.toUpperCase()}_API_KEY`]: KEY };
-  return { server, model: createModel(`${name}:${model}`, { env, providers: { [name]: settings } }) };
+  return { server, model: await createModel(`${name}:${model}`, { env, providers: { [name]: settings } }) };
 }
 
 export async function streamed(model, input, options = {}) {

@@ -9,7 +9,9 @@ import { connect, events, failure, KEY, streamed } from "./connect.js";
 const printed = (value) => inspect(value, { depth: 12, showHidden: true }) + JSON.stringify(value);
 
 describe("createModel", () => {
-  it.each(PRESET_NAMES)("reaches %s at the base URL and with the key of its variables", async (name) => {
+  const compatible = PRESET_NAMES.filter((name) => !["anthropic", "azure", "bedrock"].includes(name));
+
+  it.each(compatible)("reaches %s at the base URL and with the key of its variables", async (name) => {
     const { server, model } = await connect(name, ["hello"], { model: "qwen3:8b" });
     expect((await model.invoke("hi")).content).toBe("hello");
     expect(server.requests[0].model).toBe("qwen3:8b");
@@ -30,7 +32,7 @@ describe("createModel", () => {
       streamUsage: false,
       body: { temperature: 0, max_tokens: 300, thinking: { type: "disabled" } },
     };
-    const model = createModel("gateway:m", { providers: { gateway }, env: { GATEWAY: `${KEY}\r\n` } });
+    const model = await createModel("gateway:m", { providers: { gateway }, env: { GATEWAY: `${KEY}\r\n` } });
     await streamed(model, "hi");
     expect(model.profile.maxInputTokens).toBe(32_768);
     expect(server.headers[0]).toMatchObject({ "x-team": "sre", authorization: `Token ${KEY}` });
@@ -42,7 +44,7 @@ describe("createModel", () => {
     const server = await startOpenAiServer(["hello"]);
     const providers = { openai: { baseUrl: server.url, apiKey: { env: "MINE" } } };
     const env = { OPENAI_BASE_URL: `${server.url}/other`, OPENAI_API_KEY: "theirs", MINE: KEY };
-    await createModel("openai:m", { providers, env }).invoke("hi");
+    await (await createModel("openai:m", { providers, env })).invoke("hi");
     expect(server.headers[0].authorization).toBe(`Bearer ${KEY}`);
   });
 
@@ -51,7 +53,7 @@ describe("createModel", () => {
     vi.stubEnv("OPENAI_API_KEY", "ambient-key");
     vi.stubEnv("OPENAI_ORGANIZATION", "ambient-org");
     const server = await startOpenAiServer(["hello"]);
-    await createModel("ollama:m", { env: { OLLAMA_BASE_URL: server.url } }).invoke("hi");
+    await (await createModel("ollama:m", { env: { OLLAMA_BASE_URL: server.url } })).invoke("hi");
     expect(JSON.stringify(server.headers)).not.toMatch(/ambient|authorization/);
   });
 
@@ -59,7 +61,7 @@ describe("createModel", () => {
     const { model, server } = await connect("openai", [], { model: "gpt-4o" });
     expect(model.profile.maxInputTokens).toBe(128_000);
     const env = { OLLAMA_BASE_URL: server.url, OLLAMA_CONTEXT_LENGTH: "16384" };
-    expect(createModel("ollama:m", { env }).profile.maxInputTokens).toBe(16_384);
+    expect((await createModel("ollama:m", { env })).profile.maxInputTokens).toBe(16_384);
   });
 
   it("counts tokens without fetching a tokenizer", async () => {
@@ -71,7 +73,15 @@ describe("createModel", () => {
   });
 
   it.each([
-    ["gpt-4o", {}, /as PROVIDER:NAME.*openai, deepseek/],
+    ["gpt-4o", {}, /as PROVIDER:NAME.*openai, anthropic/],
+    [
+      "azure:m",
+      { AZURE_OPENAI_API_KEY: KEY },
+      /Set AZURE_OPENAI_ENDPOINT in the environment, or providers.azure.baseUrl/,
+    ],
+    ["bedrock:m", {}, /Set AWS_REGION or providers.bedrock.region/],
+    ["bedrock:m", { AWS_REGION: "example.com/" }, /needs an AWS region/],
+    ["anthropic:m", {}, /needs the environment variable ANTHROPIC_API_KEY/],
     ["openai:", {}, /as PROVIDER:NAME/],
     ["opnai:m", {}, /Unknown provider "opnai".*openai.*baseUrl/],
     ["constructor:m", {}, /Unknown provider/],
@@ -80,11 +90,11 @@ describe("createModel", () => {
     ["openai:m", { OPENAI_API_KEY: `${KEY}\nmore` }, /OPENAI_API_KEY holds a line break/],
     ["ollama:m", { OLLAMA_BASE_URL: "localhost:1" }, /OLLAMA_BASE_URL must be an http/],
     ["ollama:m", { OLLAMA_BASE_URL: "http://me:4f9a0c1b7d2e@127.0.0.1:1" }, /no password/],
-  ])("refuses %s with %j in one line", (spec, env, message) => {
-    const create = () => createModel(spec, { env });
-    expect(create).toThrow(UserFixableError);
-    expect(create).toThrow(message);
-    expect(create).not.toThrow(/\n|4f9a0c1b7d2e/);
+  ])("refuses %s with %j in one line", async (spec, env, message) => {
+    const error = await createModel(spec, { env }).catch((error) => error);
+    expect(error).toBeInstanceOf(UserFixableError);
+    expect(error.message).toMatch(message);
+    expect(error.message).not.toMatch(/\n|4f9a0c1b7d2e/);
   });
 });
 

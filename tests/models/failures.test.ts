@@ -27,7 +27,7 @@ describe("isOverflow", () => {
     [400, { message: "Please reduce the length of the messages" }],
   ])("knows %i %j from a plain ChatOpenAI and from our model, which does not retry it", async (status, error) => {
     const server = await startOpenAiServer(() => ({ status, body: { error } }));
-    for (const model of [server.model(), createModel("x:m", { providers: { x: { baseUrl: server.url } } })]) {
+    for (const model of [server.model(), await createModel("x:m", { providers: { x: { baseUrl: server.url } } })]) {
       await expect(model.invoke("hi")).rejects.toSatisfy(isOverflow);
     }
     expect(server.requests).toHaveLength(2);
@@ -69,17 +69,19 @@ describe("lacksTools", () => {
         }
       },
     };
-    const model = createModel("llamacpp:m", { env: { LLAMACPP_BASE_URL: server.url } });
+    const model = await createModel("llamacpp:m", { env: { LLAMACPP_BASE_URL: server.url } });
     await expect(createAgent({ model, middleware: [watch] }).invoke({ messages: "hi" })).rejects.toThrow(message);
     expect(seen).toEqual([expected, true]);
   });
 });
 
-it("calls a model local by its preset, unless the config says otherwise", () => {
+it("calls a model local by its preset, unless the config says otherwise", async () => {
   const baseUrl = "http://127.0.0.1:1/v1";
   const providers = { vllm: { local: false }, gateway: { baseUrl }, laptop: { baseUrl, local: true } };
-  const local = (name) => isLocal(createModel(`${name}:m`, { providers, env: {} }).withConfig({ tags: ["a"] }));
-  expect(["ollama", "lmstudio", "vllm", "gateway", "laptop"].filter(local)).toEqual(["ollama", "lmstudio", "laptop"]);
+  const local = async (name) =>
+    isLocal((await createModel(`${name}:m`, { providers, env: {} })).withConfig({ tags: ["a"] }));
+  const names = ["ollama", "lmstudio", "vllm", "gateway", "laptop"];
+  expect(await Promise.all(names.map(local))).toEqual([true, true, false, false, true]);
   expect(isLocal(undefined)).toBe(false);
 });
 

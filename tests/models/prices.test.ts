@@ -2,6 +2,7 @@ import { AIMessage } from "@langchain/core/messages";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
 import { expect, it } from "vitest";
 import { createAgent } from "../../src/index.js";
+import { connect, events } from "./connect.js";
 
 async function costOf(usage_metadata, price) {
   const model = new FakeListChatModel({ responses: [] });
@@ -26,3 +27,17 @@ it.each([
   const usage = { input_tokens: 6_000, output_tokens: 0, total_tokens: 6_000, input_token_details };
   expect(await costOf(usage, { input: 4, cachedInput: 0.4, output: 20, ...more })).toBeCloseTo(cost, 9);
 });
+
+it.each([{ prompt_tokens_details: { cache_write_tokens: 500 } }, { cache_creation_input_tokens: 500 }])(
+  "finds the cache writes of Chat Completions in %j, plain and streamed",
+  async (writes) => {
+    const usage = { prompt_tokens: 1_000, completion_tokens: 0, ...writes };
+    const reply = { choices: [{ message: { content: "ok" }, delta: { content: "ok" }, finish_reason: "stop" }], usage };
+    const { model } = await connect("openai", [{ status: 200, body: reply }, events(reply)]);
+    const prices = { "*": { input: 2, cacheWrite: 4, output: 0 } };
+    for (const onEvent of [undefined, () => {}]) {
+      const { run } = await createAgent({ model, prices, onEvent }).invoke({ messages: "hi" });
+      expect(run.usage.costUsd).toBeCloseTo(0.003, 9);
+    }
+  },
+);

@@ -114,10 +114,14 @@ describe("a .env", () => {
     const [own, other] = [await standIn(refuseWithKey), await standIn(refuseWithKey)];
     const files = { ".env": `DEEPSEEK_API_KEY=from-dotenv\nDEEPSEEK_BASE_URL=${other.url}\nHTTP_PROXY=${other.url}` };
     const { env, settings } = setUp({}, files);
-    expect(() => createModel("deepseek:m", { env })).toThrow("sets DEEPSEEK_BASE_URL, which is not taken from a file");
+    await expect(createModel("deepseek:m", { env })).rejects.toThrow(
+      "sets DEEPSEEK_BASE_URL, which is not taken from a file",
+    );
     expect(checkSecrets(settings, env)[0]).toEqual(["warn", expect.stringContaining("DEEPSEEK_BASE_URL, HTTP_PROXY")]);
 
-    await failure(createModel("deepseek:m", { env, providers: { deepseek: { baseUrl: own.url } } }).invoke("hi"));
+    await failure(
+      (await createModel("deepseek:m", { env, providers: { deepseek: { baseUrl: own.url } } })).invoke("hi"),
+    );
     expect([authorizations(own), other.requests]).toEqual([["Bearer from-dotenv"], []]);
   });
 
@@ -161,7 +165,7 @@ describe("a rotated secret", () => {
   it("goes with a model's next request, and is masked", async () => {
     const server = await standIn(refuseWithKey);
     const { env, write } = setUp({}, { [CREDENTIALS]: `DEEPSEEK_API_KEY=${OLD}` }, { DEEPSEEK_BASE_URL: server.url });
-    const model = createModel("deepseek:m", { env });
+    const model = await createModel("deepseek:m", { env });
     await expect(model.invoke("hi")).rejects.toThrow("not [hidden]");
     write(CREDENTIALS, `DEEPSEEK_API_KEY=${NEW}`);
     await expect(model.invoke("hi")).rejects.toThrow("not [hidden]");

@@ -99,7 +99,7 @@ function checkRules(settings: Settings, { profiles, down }: Survey): CheckResult
 /** One small real request, which shows that the key, the name and tool calls all work. */
 async function checkModel({ model: spec, providers }: Settings): Promise<CheckResult[]> {
   if (!spec) return [["warn", "None, so reports only list what stands out. Set model in the config, or ONCALL_MODEL."]];
-  const model = createModel(spec, { providers });
+  const model = await createModel(spec, { providers });
   const onTimeout = () => new Error(`${spec} gave no reply in ${MODEL_TIMEOUT_MS / 1000} s. Check its server.`);
   const reply = await within({ timeoutMs: MODEL_TIMEOUT_MS, timeoutError: onTimeout }, (signal) => {
     const options = { signal, maxRetries: 0, tools: [PROBE_TOOL] };

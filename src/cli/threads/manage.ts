@@ -19,7 +19,7 @@ export async function forkThread(id: string, { config, at, summary, model }: For
   const settings = settingsOf({ config });
   // A name that cannot work is refused before it is in the journal for good. This sends nothing.
   if (model !== undefined)
-    (await import("../../models/create.js")).createModel(model, { providers: settings.providers });
+    await (await import("../../models/create.js")).createModel(model, { providers: settings.providers });
   await withStore(settings, async (journal) => {
     const thread = await journal.thread(id);
     if (!thread) throw noSuchThread(id);

@@ -1,5 +1,5 @@
 import type { ChatSettings } from "../../settings/chat.js";
-import { causeChain, UserFixableError } from "../../util/errors.js";
+import { missingPeer } from "../../util/errors.js";
 import type { Chat, ChatContext } from "./chat.js";
 import { createFeishu } from "./feishu/feishu.js";
 import { createSlack } from "./slack/slack.js";
@@ -9,19 +9,13 @@ import { createWebhook } from "./webhook.js";
 export async function createChats({ slack, feishu, webhook }: ChatSettings, context: ChatContext): Promise<Chat[]> {
   const chats: Chat[] = [];
   if (slack) {
-    const bolt = await import("@slack/bolt").catch(missing("chat.slack", "@slack/bolt"));
+    const bolt = await import("@slack/bolt").catch(missingPeer("chat.slack", "@slack/bolt"));
     chats.push(createSlack(bolt, slack, context));
   }
   if (feishu) {
-    const lark = await import("@larksuiteoapi/node-sdk").catch(missing("chat.feishu", "@larksuiteoapi/node-sdk"));
+    const lark = await import("@larksuiteoapi/node-sdk").catch(missingPeer("chat.feishu", "@larksuiteoapi/node-sdk"));
     chats.push(createFeishu(lark, feishu, context));
   }
   if (webhook) chats.push(createWebhook(webhook, context));
   return chats;
 }
-
-const missing = (key: string, name: string) => (cause: unknown) => {
-  if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
-  const fix = `Run npm install ${name} where oncall-harness is installed, with -g if that is global.`;
-  throw new UserFixableError(`${key} needs a package that is not installed. ${fix}`, { cause });
-};
