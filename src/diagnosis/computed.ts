@@ -4,10 +4,16 @@ import type { Thread } from "../journal/thread.js";
 import { labelOf, resultsOf, type SourceText } from "./source-texts.js";
 import type { ToolRoles } from "./state.js";
 
+/** Stands as `by` on the journal entries of a script's calls, and as `delegate` on their events. */
+export const SCRIPT = "script";
+
 /** Stands as `computed` in the records of an output that a query or a script made of other evidence. */
 export interface Computed {
   /** The lines that may be quoted, from 1. */
   lines: number[];
+  /** Of a query that a script made: its rows, and what the model must be told of them. */
+  rows?: Record<string, unknown>[];
+  notes?: string[];
 }
 
 /** The rows of queries that can back a claim. Unlike source texts, they are never analysed, and feed no table. */

@@ -20,10 +20,10 @@ import { catalogOf } from "../tools/meta.js";
 import { UserFixableError } from "../util/errors.js";
 import { answerMiddleware } from "./answer.js";
 import { BACKGROUND_TOOLS } from "./background/tasks.js";
+import { computingToolsBeside } from "./computing.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
 import type { InternalDiagnoser, InternalOptions } from "./internal.js";
 import type { DiagnoserOptions } from "./options.js";
-import { queryEvidenceTool } from "./query/tool.js";
 import { diagnose, look, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
 import { runbooksMiddleware } from "./runbooks/middleware.js";
@@ -74,9 +74,9 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
 
   const looks = [...sources, ...clusters.map((cluster) => presetFirstLook(cluster, () => connection.tools))];
   const downServers = () => [...connection.down, ...(catalogOf(tools)?.down ?? [])];
-  // A program may have a tool of its own under one of these names.
-  const taken = [...tools, ...((given.middleware ?? []) as readonly Middleware[]).flatMap(({ tools = [] }) => tools)];
-  const computing = [queryEvidenceTool].filter((own) => !taken.some(({ name }) => name === own.name));
+  // A replay's middleware is not the program's.
+  const programs = recorded ? [] : ((given.middleware ?? []) as Middleware[]);
+  const computing = computingToolsBeside([...tools, ...connection.tools], programs);
   const params: AgentParams = {
     startToolsEarly: true,
     ...given,

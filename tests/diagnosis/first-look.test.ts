@@ -140,6 +140,7 @@ describe("what the model gets", () => {
       "load_runbook",
       "query_evidence",
       "read_evidence",
+      "run_script",
       "search_files",
       "search_runbooks",
     ]);

@@ -1,5 +1,4 @@
 import { countOf, stripControls, truncate } from "../../evidence/text.js";
-import type { Computed } from "../computed.js";
 import { describeGaps, type Gap } from "./coverage.js";
 import type { QueryResult } from "./database.js";
 import type { Cell } from "./tables.js";
@@ -29,10 +28,10 @@ export function render(result: QueryResult, gaps: readonly Gap[], room: { chars:
   const echo = shown.some(({ isQuotable }) => !isQuotable)
     ? " A row made of the query's own words is no evidence."
     : "";
-  const computed: Computed = { lines: shown.flatMap(({ isQuotable }, at) => (isQuotable ? at + 2 : [])) };
   return {
     text: [header, ...lines, ...[count + echo, ...notes].map((note) => `[${note}]`)].join("\n"),
-    computed,
+    /** Those that may be quoted. */
+    lines: shown.flatMap(({ isQuotable }, at) => (isQuotable ? at + 2 : [])),
     notes,
   };
 }

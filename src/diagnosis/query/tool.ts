@@ -6,8 +6,10 @@ import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { withMeta } from "../../tools/meta.js";
 import { artifactOf } from "../../tools/records.js";
+import { type Computed, SCRIPT } from "../computed.js";
 import { isEvidence, resultsOf, type SourceText, sourceTextsOf } from "../source-texts.js";
 import { lastRunOf } from "../state.js";
+import type { QueryResult } from "./database.js";
 import { runQuery } from "./pool.js";
 import { render } from "./render.js";
 
@@ -31,7 +33,7 @@ const MAX_RESULT_CHARS = 8_000;
 const runKeys = new WeakMap<Run, string>();
 
 async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableConfig) {
-  const { root, limits } = runOf(config);
+  const { root, limits, delegate } = runOf(config);
   const { inquiry, roles, incident, firstLook } = lastRunOf(root.thread);
   const reads = resultsOf(inquiry).filter(({ call, outcome }) => outcome === "done" && isEvidence(call, roles));
   const runKey = runKeys.get(root) ?? randomUUID();
@@ -49,8 +51,16 @@ async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableCo
     signal: config.signal,
   });
   const room = { chars: Math.min(MAX_RESULT_CHARS, limits.maxResultChars), lines: limits.maxResultLines };
-  const { text, computed } = render(result, firstLook?.gaps ?? [], room);
+  const { text, lines, notes } = render(result, firstLook?.gaps ?? [], room);
+  const computed: Computed = { lines, ...(delegate === SCRIPT && forScript(result, notes)) };
   return [text, artifactOf({ computed })];
+}
+
+function forScript({ columns, rows, total }: QueryResult, notes: string[]) {
+  return {
+    rows: rows.map(({ cells }) => Object.fromEntries(columns.map((name, at) => [name, cells[at]]))),
+    notes: rows.length === total ? notes : [`A query gave the script only its first ${rows.length} rows.`, ...notes],
+  };
 }
 
 /** The newest read of each source. Lines that were picked from a file add nothing to a read of all of it. */

@@ -10,6 +10,7 @@ import type { HookRuntime, HookState, Middleware } from "../../runtime/middlewar
 import { runOf } from "../../runtime/middleware.js";
 import type { Approver } from "../../runtime/params.js";
 import { BACKGROUND } from "../background/tasks.js";
+import { SCRIPT } from "../computed.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { ofType, type Stepped, wasPrevented } from "./recording.js";
 
@@ -136,7 +137,10 @@ export function outsideEvents(run: readonly Stepped[], hasRecordedTurns: boolean
 }
 
 function cameFromOutside(entry: Entry, withWrites: boolean): boolean {
-  if (entry.type === "tool_result") return Boolean(entry.by) && entry.by !== FIRST_LOOK && (withWrites || !entry.write);
+  if (entry.type === "tool_result") {
+    // The first look and scripts make their calls again.
+    return Boolean(entry.by) && entry.by !== FIRST_LOOK && entry.by !== SCRIPT && (withWrites || !entry.write);
+  }
   return (
     ["steered", "guarded", "forked", "settled", "continued"].includes(entry.type) ||
     (entry.type === "update" && entry.by === BACKGROUND)

@@ -6,6 +6,7 @@ import { readEvidenceTool } from "../../runtime/context/read-evidence.js";
 import { createAgent } from "../../runtime/create-agent.js";
 import type { Middleware } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
+import { COMPUTING_TOOLS } from "../computing.js";
 import { createDiagnoser } from "../diagnoser.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import type { DiagnoserOptions } from "../options.js";
@@ -35,7 +36,7 @@ export interface ReplayedRun {
 const OWN_TOOLS = ["load_runbook", "search_runbooks", readEvidenceTool.name];
 /** Queries and scripts run again too, unless the name was that of a program's own tool. */
 const isComputing = (name: string, { secondHand }: ToolRoles) =>
-  ["query_evidence", "run_script"].includes(name) && secondHand.includes(name);
+  COMPUTING_TOOLS.some((tool) => tool.name === name) && secondHand.includes(name);
 const FIRST_LOOK_TIMEOUT_MS = 600_000;
 
 /** Runs each run on the current branch of a parsed export again, under today's code and `options`. No tool runs. */

@@ -5,7 +5,7 @@ import type { Middleware } from "../../runtime/middleware.js";
 import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { BACKGROUND_TOOLS } from "../background/tasks.js";
-import { queryEvidenceTool } from "../query/tool.js";
+import { COMPUTING_TOOLS } from "../computing.js";
 import { resultsOf } from "../source-texts.js";
 import { lastRunOf } from "../state.js";
 import { narrowTools } from "./checks.js";
@@ -61,7 +61,7 @@ function lostToCompaction({ thread }: Run, all: Runbooks["all"]): Runbook[] {
 export function narrowRun(run: Run, runbook: Runbook): void {
   if (!runbook.tools) return;
   const kept = narrowTools(runbook, [...run.tools.profiles.values()]).map(({ name }) => name);
-  // A program's own tool of that name may reach anything.
-  if (run.tools.profiles.get(queryEvidenceTool.name)?.tool === queryEvidenceTool) kept.push(queryEvidenceTool.name);
+  // Not by name, since a program's own tool of that name may reach anything.
+  for (const tool of COMPUTING_TOOLS) if (run.tools.offered.includes(tool)) kept.push(tool.name);
   run.thread.append({ type: "narrowed", tools: [...kept, ...ALWAYS_KEPT] });
 }

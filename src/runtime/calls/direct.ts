@@ -1,15 +1,18 @@
 import { randomUUID } from "node:crypto";
 import type { Policy } from "../../governance/policy.js";
-import type { Call, ToolResultData } from "../../journal/entries.js";
+import type { Call, Patch, ToolResultData } from "../../journal/entries.js";
 import { memoryLog } from "../../journal/store.js";
 import { resultOf } from "../../journal/writes.js";
+import { CodeBugError } from "../../util/errors.js";
 import type { AgentEvent } from "../events.js";
 import type { Job } from "../execute.js";
 import { withRun } from "../execute.js";
+import { hooksOf } from "../middleware.js";
 import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
 import { childSetup } from "../subagents/delegate.js";
 import { closeCalls, LIMIT_REASONS, settleCalls } from "./dispatch.js";
+import type { Toolset } from "./toolset.js";
 
 export interface Reads {
   /** Stands as `by` on their journal entries, and as `delegate` on their events. */
@@ -50,13 +53,30 @@ export function readToolsDetached(
   });
 }
 
+interface ModelsRead extends Pick<Reads, "name"> {
+  call: Call;
+  /** Some of the parent's. */
+  tools: Toolset;
+  signal: AbortSignal;
+}
+
+/** As `readTools`, for one call that a model chose by other means than its reply. It meets the `wrapToolCall` hooks too. */
+export async function readForModel(parent: Run, { name, call, tools, signal }: ModelsRead): Promise<ToolResultData> {
+  const hooks = { ...hooksOf([]), wrapToolCall: parent.setup.hooks.wrapToolCall };
+  const setup = childSetup(parent, { name, hooks, tools: () => tools, policy: onlyUnaskedReads(parent.setup.policy) });
+  const job = { ...parent.host.nest({ runName: name, signal }), setup, log: memoryLog(randomUUID()), parent };
+  const [result] = await callTools(job, [call], parent.thread.values);
+  if (!result) throw new CodeBugError(`The call of ${call.name} has no result.`);
+  return result;
+}
+
 /** Makes calls that no model asked for. They pass the gate as any call does, and each has its result, in their order. */
-export async function callTools(job: Omit<Job, "input">, given: readonly Omit<Call, "id">[]) {
-  const calls = given.map((call, position) => ({ ...call, id: `${job.setup.name}_${position}`, position }));
+export async function callTools(job: Omit<Job, "input">, given: readonly Omit<Call, "id">[], values?: Patch["values"]) {
+  const calls = given.map((call, position) => ({ id: `${job.setup.name}_${position}`, ...call, position }));
   const { results } = await withRun({ ...job, input: { calls } }, async (run) => {
     const { thread } = run;
     await thread.receive();
-    thread.append({ type: "run_started" });
+    thread.append({ type: "run_started", ...(values && { values }) });
     const { length } = thread.entries;
     const resultsSoFar = () => thread.entries.slice(length).filter((entry) => entry.type === "tool_result");
     const [ending] = await Promise.allSettled([settleCalls(run, calls)]);
@@ -85,4 +105,16 @@ export function onlyReads(policy: Policy): Policy {
     reason: "A check may only read, and this call is not known to be read-only.",
   } as const;
   return { ...policy, decide: (call) => (call.effect.readOnly ? policy.decide(call) : refusal) };
+}
+
+function onlyUnaskedReads(policy: Policy): Policy {
+  return {
+    ...policy,
+    decide(call) {
+      const decision = policy.decide(call);
+      if (decision.verdict === "deny" || (decision.verdict === "run" && call.effect.readOnly)) return decision;
+      const what = call.effect.readOnly ? "needs approval" : "is not known to be read-only";
+      return { verdict: "deny", reason: `This call ${what}, so it can only be made directly.` };
+    },
+  };
 }
