@@ -13,6 +13,8 @@ export interface Case {
   folder: string;
   request: DiagnoseRequest;
   expected: string;
+  /** Texts of the evidence that decide the case, where it has such labels. */
+  decisive: string[];
   judge(report: Report): { isRight: boolean; withCause: boolean };
   /** Whether a trivial method gets it right. */
   baseline(): boolean;
@@ -25,6 +27,7 @@ interface Label extends Partial<Record<"since" | "until" | "fault" | "category" 
   suspect?: string | null;
   suspects?: string[];
   args?: string[];
+  decisive?: { text: string }[];
 }
 
 /** For each kind of fault that the public sets name, the kinds of cause that describe it. Model-labelled. */
@@ -66,6 +69,7 @@ export function loadCases(dir: string): Case[] {
       folder,
       request: { question: label.question, since: label.since, until: label.until, ...requestOf(label.args, folder) },
       expected: `${suspects.join(" or ") || "clear"}${label.fault ? `, ${label.fault}` : ""}`,
+      decisive: label.decisive?.map(({ text }) => text) ?? [],
       judge: (report) => judge(report, suspects, label),
       baseline: () => {
         const guess = guessSuspect(folder);

@@ -29,21 +29,23 @@ export const glanceAt = (report: Report, actions: readonly ShownAction[], waitin
   { question: "Your decision", ...decisionOf(actions, waiting) },
 ];
 
-function culpritOf({ status, suspects: [first, ...others], basis, stopReason }: Report): Reply {
+function culpritOf({ status, answer, suspects: [first, ...others], basis, stopReason }: Report): Reply {
   if (status === "inconclusive") return { answer: "Unknown", detail: "This is no all-clear", tone: "bad" };
   const isEarly = basis === "checks" && (stopReason === "running" || stopReason === "awaiting_approval");
   const origin = isEarly ? "First look, so far" : basis === "model" ? "Says the model" : "From checks alone";
+  if (!first && answer) return { answer: "Not asked", detail: "See the answer", tone: "plain", section: "answer" };
   if (!first) return { answer: "Nothing stands out", detail: origin, tone: "plain" };
   const rivals = others.length > 0 ? ` · ${countOf(others.length, "other suspect")}` : "";
   return { answer: first.name, detail: origin + rivals, tone: "plain", section: "suspects" };
 }
 
-function supportOf({ suspects, ruledOut }: Report): Reply {
+function supportOf({ answer, ruledOut, ...report }: Report): Reply {
+  const suspects = report.suspects.length === 0 && answer ? [answer] : report.suspects;
   const [first] = suspects;
   const quotes = (first ? suspects : ruledOut).flatMap(({ evidence }) => evidence);
   const verified = quotes.filter((quote) => quote.verified);
   const missing = [...suspects, ...ruledOut].flatMap(({ evidence }) => evidence.filter((quote) => !quote.verified));
-  const section = first ? "suspects" : "ruled-out";
+  const section = report.suspects[0] ? "suspects" : answer ? "answer" : "ruled-out";
   const notFound = `${countOf(missing.length, "quote")} not found`;
   if (first && !isSupported(first)) {
     return { answer: "Unsupported", detail: missing.length > 0 ? notFound : "It quotes nothing", tone: "bad", section };

@@ -44,9 +44,10 @@ const firstLookOf = (entry: Entry) => (entry.type === "update" ? (entry.values a
 export function seenByModel(entries: readonly Entry[], { id, by, result }: Output): string | undefined {
   if (by !== FIRST_LOOK) return result;
   const briefing = entries.find((entry): entry is EntryOf<"update"> => firstLookOf(entry)?.shown?.[id] !== undefined);
-  const shown = briefing && firstLookOf(briefing)?.shown;
-  if (!shown) return undefined;
+  const { shown, digests } = (briefing && firstLookOf(briefing)) ?? {};
+  if (!briefing || !shown || digests) return digests?.[id];
 
+  // A thread of an early format has them only inside its briefing.
   const text = textOf(briefing.messages?.at(-1));
   const heading = text.indexOf(`\n\n## ${id} `);
   if (heading < 0) return undefined;

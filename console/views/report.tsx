@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
+import type { Block } from "../../src/diagnosis/report/answer-blocks.js";
 import {
+  type AnswerOutline,
   type ClaimOutline,
   type QuoteOutline,
   renderSections,
@@ -48,7 +50,14 @@ export function ReportSections({ sections, actions, route, children }: Props) {
         </ul>
       </Section>
     );
-  const { suspects, ...others } = renderSections(sections, {
+  const { answer, suspects, ...others } = renderSections(sections, {
+    answer: ({ title, items }) => (
+      <Section id="answer" title={title}>
+        {items.map((item, index) => (
+          <AnswerView key={index} answer={item} route={route} />
+        ))}
+      </Section>
+    ),
     suspects: ({ title, items }) => (
       <Section id="suspects" title={items.length > 1 ? `${title}, likeliest first` : "Suspect"}>
         <ol class="card divided">
@@ -76,11 +85,51 @@ export function ReportSections({ sections, actions, route, children }: Props) {
   return (
     <div class="columns">
       <div>
+        {answer}
         {suspects}
         {children}
       </div>
       <div>{Object.values(others)}</div>
     </div>
+  );
+}
+
+function AnswerView({ answer: { blocks, warning, quotes }, route }: { answer: AnswerOutline; route: Route }) {
+  return (
+    <div class="card stack answer-text">
+      {warning && <Badge tone="bad">{capitalize(warning)}</Badge>}
+      {blocks.map((block, index) => (
+        <BlockView key={index} block={block} />
+      ))}
+      {quotes.map((quote, index) => (
+        <QuoteView key={index} quote={quote} route={route} />
+      ))}
+    </div>
+  );
+}
+
+function BlockView({ block }: { block: Block }) {
+  if (block.type === "code") return <pre>{block.lines.join("\n")}</pre>;
+  if (block.type !== "table") return <p>{block.type === "item" ? `• ${block.text}` : block.text}</p>;
+  return (
+    <table>
+      <thead>
+        <tr>
+          {block.head.map((cell, at) => (
+            <th key={at}>{cell}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {block.rows.map((row, index) => (
+          <tr key={index}>
+            {row.map((cell, at) => (
+              <td key={at}>{cell}</td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }
 
@@ -122,7 +171,7 @@ function QuoteView({ quote, route }: { quote: QuoteOutline; route: Route }) {
   ) : (
     <div class="quote bad">
       <strong class="origin">
-        <Icon name="warning" /> {capitalize(remarks.join(", "))}. The model may have made it up.
+        <Icon name="warning" /> {capitalize(remarks.join(", "))}.{!quote.ofAlert && " The model may have made it up."}
       </strong>
       <code>{text}</code>
     </div>

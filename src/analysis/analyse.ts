@@ -27,9 +27,10 @@ import { detectUnits } from "./detectors/units.js";
 import { detectWarnings } from "./detectors/warnings.js";
 import { detectWorkloads } from "./detectors/workloads.js";
 import { openDocument, type Source } from "./document.js";
-import { explain } from "./explain.js";
+import { explain, mentionsIn } from "./explain.js";
 import { type IgnoreRule, Ignorer } from "./ignore.js";
 import { buildModel } from "./model.js";
+import { type Profile, profileOf } from "./profile.js";
 import type { Window } from "./readers/index.js";
 import { readSections } from "./readers/paste/index.js";
 import type { Finding } from "./say.js";
@@ -56,6 +57,13 @@ export interface Analysis {
   changeSources?: string[];
   /** What the sources tell of, each with the other names that were taken for it. */
   entities?: { name: string; aliases: string[] }[];
+  /** Of the likeliest suspects, then of what the question names. */
+  profiles?: Profile[];
+  /** The ids of the evidence that holds logs, and of that which holds only alerts. */
+  logs?: string[];
+  alertLists?: string[];
+  /** The time of the newest log line. */
+  lastTime?: number | undefined;
   nextSteps: string[];
   /** A sentence for each rule of `ignore` that hid something. */
   ignored?: string[];
@@ -74,6 +82,7 @@ const MAX_CHANGES = 10;
 const MAX_ENTITIES = 200;
 /** So many suspects get a next step. */
 const MAX_ADVISED = 3;
+const MAX_PROFILES = 3;
 
 const DETECTORS = [
   detectUnits,
@@ -109,7 +118,11 @@ export function observe(
   { question = "", services = {}, ignore = [], ...window }: Omit<Inquiry, "maxChanges">,
 ) {
   const readings = sources.flatMap((source) =>
-    readSections(openDocument(source), window).map((reading) => ({ source: source.name, ...reading })),
+    readSections(openDocument(source), window).map((reading) => ({
+      source: source.name,
+      id: source.evidenceId,
+      ...reading,
+    })),
   );
   const ignorer = new Ignorer(ignore);
   const model = buildModel(readings, window, question, services, ignorer);
@@ -144,6 +157,9 @@ export function analyse(sources: readonly Source[], { maxChanges = MAX_CHANGES, 
     .flatMap((suspect, index) =>
       adviseOn(suspect, findings[index]?.cause?.kind ?? "unknown", services[suspect.name]?.external === true),
     );
+  const profiled = unique([...suspects.map(({ name }) => name), ...model.entities.filter(mentionsIn(model.question))]);
+  const idsOf = (some: typeof readings) => unique(some.map(({ id }) => id));
+  const mixed = idsOf(readings.filter(({ alerts }) => !alerts));
   return {
     headline: suspects[0] && headlineOf(suspects[0]),
     suspects: findings,
@@ -155,6 +171,10 @@ export function analyse(sources: readonly Source[], { maxChanges = MAX_CHANGES, 
     entities: model.entities
       .slice(0, MAX_ENTITIES)
       .map((name) => ({ name, aliases: [...(model.aliases.get(name) ?? [])] })),
+    profiles: profiled.slice(0, MAX_PROFILES).map((name) => profileOf(name, model)),
+    logs: idsOf(readings.filter(({ logs }) => logs)),
+    alertLists: idsOf(readings).filter((id) => !mixed.includes(id)),
+    lastTime: model.logs.reduce((latest, { lastTime = 0 }) => Math.max(latest, lastTime), 0) || undefined,
     nextSteps: unique(advice),
     ignored: ignorer.describe(),
     unread: readings.flatMap(({ source, problem, needsModel }) =>

@@ -31,7 +31,8 @@ export interface Citation {
 }
 
 /** A source made ready to be read and quoted. */
-export interface Document extends Pick<Source, "name" | "isExcerpt" | "holds" | "isOffClock" | "timeZone" | "records"> {
+export interface Document
+  extends Pick<Source, "evidenceId" | "name" | "isExcerpt" | "holds" | "isOffClock" | "timeZone" | "records"> {
   /** Without a byte-order mark, colour codes or carriage returns. Line numbers are those of the source. */
   text: string;
   lines: string[];
@@ -51,6 +52,7 @@ export function openDocument(source: Source): Document {
   const lines = splitLines(text);
   const original = text === source.text ? lines : splitLines(source.text.replace(/^\ufeff/, ""));
   return {
+    evidenceId: source.evidenceId,
     name: source.name,
     isExcerpt: source.isExcerpt,
     holds: source.holds,

@@ -18,7 +18,8 @@ import { presetFirstLook } from "../sources/kubernetes/preset.js";
 import { connectServers } from "../tools/mcp/connect.js";
 import { catalogOf } from "../tools/meta.js";
 import { UserFixableError } from "../util/errors.js";
-import { answerMiddleware } from "./answer.js";
+import { answerMiddleware } from "./answer/middleware.js";
+import { smallModelsMiddleware } from "./answer/small-models.js";
 import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { computingToolsBeside } from "./computing.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
@@ -64,6 +65,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
     ...live,
     sources: check(z.array(givenSchema), files, ["sources"]),
     permissions,
+    maxResultChars: given.limits?.maxResultChars,
     hidden: [...hidden, ...loginPaths(mcpServers), ...secretPaths(live)],
   });
   const changeEvents = given.journal?.changeEvents?.bind(given.journal);
@@ -90,6 +92,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
       { name: "computing", tools: computing },
       runbooksMiddleware(knowledge.runbooks),
       toolSearchMiddleware,
+      smallModelsMiddleware,
       ...((given.middleware ?? []) as readonly Middleware[]),
     ],
   };

@@ -1,6 +1,6 @@
 import { truncate } from "../evidence/text.js";
 import type { Run } from "../runtime/run.js";
-import { ANSWER_FORM } from "./answer.js";
+import { formFor } from "./answer/form.js";
 import type { Runbooks } from "./runbooks/load.js";
 import type { Runbook } from "./runbooks/runbook.js";
 import { renderRunbook } from "./runbooks/tools.js";
@@ -20,18 +20,19 @@ interface Knowledge {
   notes: string;
   /** What the briefing may take. The runbook and the list of runbooks are cut in proportion. */
   room: number;
+  isSmall: boolean;
 }
 
 /** The system prompt. It holds the operator's words and ours, and never an alert's or a log's. */
-export function instructionsFor(run: Run, { runbooks, runbook, notes, room }: Knowledge): string {
+export function instructionsFor(run: Run, { runbooks, runbook, notes, room, isSmall }: Knowledge): string {
   const matched = runbook && cut(renderRunbook(runbook), room / 2, "Read the rest with load_runbook.");
   return [
     METHOD,
     `## Limits and rules\n${describeLimits(run)}\n${run.setup.policy.describe()}`,
     notes,
-    cut(runbooks.catalogue, room / 4, "Find the others with search_runbooks."),
+    !isSmall && cut(runbooks.catalogue, room / 4, "Find the others with search_runbooks."),
     matched && `## The runbook for this alert\n${matched}`,
-    `## Your answer\n${ANSWER_FORM}`,
+    `## Your answer\n${formFor(isSmall)}`,
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -18,7 +18,7 @@ import type { InternalRequest, InternalResumeRequest, InternalRunOptions } from 
 import { maskData, maskDecision } from "./mask.js";
 import { buildReport, reportOf } from "./report/build.js";
 import type { Report } from "./report/report.js";
-import type { Incident, Overrides, ToolRoles } from "./state.js";
+import { type Incident, type Overrides, QUESTIONS, type ToolRoles } from "./state.js";
 import { windowOf } from "./window.js";
 
 /** What all of a diagnoser's runs share. */
@@ -138,7 +138,7 @@ export function incidentOf(request: InternalRequest): Incident {
     throw new UserFixableError(`The question is over ${limit}. Give a log as a source, not in the question.`);
   }
   return {
-    question: redact(question).trim() || (alerts.length > 0 ? "What causes this alert?" : "What is wrong?"),
+    question: redact(question).trim() || (alerts.length > 0 ? QUESTIONS.ofAlert : QUESTIONS.open),
     alerts: maskData([...alerts]),
     window: windowOf({ since, until, alerts }),
     ...(runbook && { runbook }),

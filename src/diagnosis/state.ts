@@ -27,6 +27,11 @@ export interface Incident {
   guest?: string | undefined;
 }
 
+/** What is asked when the caller asks nothing. */
+export const QUESTIONS = { ofAlert: "What causes this alert?", open: "What is wrong?" };
+
+export const asksWhatIsWrong = ({ question }: Incident): boolean => Object.values(QUESTIONS).includes(question);
+
 /** What a reader of the journal must know of the tools, to tell which results are evidence. */
 export interface ToolRoles {
   /** `read_file`, `search_files` and `list_files` are the built-in ones. */
@@ -54,6 +59,8 @@ export interface FirstLook {
   runbook?: { name: string; path?: string; steps?: string[]; checks?: string[] } | undefined;
   /** By evidence id, the characters of it that the model was shown. Missing when no model was briefed. */
   shown?: Record<string, number>;
+  /** Those texts, so that a quote of one can be checked. A thread of an early format lacks them. */
+  digests?: Record<string, string>;
 }
 
 /** All that a diagnosis keeps beside its messages. It is plain JSON, so a report can be rebuilt from a stored thread. */

@@ -1,4 +1,5 @@
 import { LlmRecoverableError } from "../util/errors.js";
+import { digestNumbered, isNumbered } from "./logs/numbered.js";
 import { countOf, sliceWhole, splitLines, stripControls, truncate } from "./text.js";
 
 export interface ExcerptOptions {
@@ -23,6 +24,8 @@ interface Row {
 
 const NOTICE_CHARS = 110;
 const MATCH_CHARS = 600;
+/** The matches of a plain search in a log are mostly alike, so more than this are shown by pattern. */
+const SEARCH_CHARS = 4_000;
 
 /** Numbered lines of `text`, by range or search, in at most `maxChars`. When there is more, it says how to go on. */
 export function excerpt(text: string, options: ExcerptOptions): string {
@@ -34,6 +37,10 @@ export function excerpt(text: string, options: ExcerptOptions): string {
   const to = Math.min(options.to ?? lines.length, lines.length);
   const width = Math.max(maxChars - NOTICE_CHARS, Math.ceil(maxChars / 2));
   const range = { from, to, column, width };
+  const hasNumbers = isNumbered(lines);
+  const isPlainSearch = search && !context && !options.from && !options.to && !hasNumbers;
+  const patterns = isPlainSearch && maxChars > SEARCH_CHARS ? digestMatches(lines, search) : undefined;
+  if (patterns) return patterns;
   const rows = search ? matchingRows(lines, range, search, context) : rowsInRange(lines, range);
 
   const shown: string[] = [];
@@ -47,10 +54,19 @@ export function excerpt(text: string, options: ExcerptOptions): string {
       );
       break;
     }
-    shown.push(row.text);
+    // The result of a search or a range has its file's numbers, and a second one would only mislead.
+    shown.push(hasNumbers ? row.text.replace(/^\d+: /, "") : row.text);
   }
   const nothing = `[No match for ${JSON.stringify(truncate(search ?? "", 80))} in lines ${from} to ${to}. The search is for literal text.]`;
   return truncate(shown.join("\n") || nothing, maxChars).toWellFormed();
+}
+
+function digestMatches(lines: readonly string[], search: string): string | undefined {
+  const wanted = search.toLowerCase();
+  const matches = lines.flatMap((line, at) => (line.toLowerCase().includes(wanted) ? `${at + 1}: ${line}` : []));
+  const isLong = matches.length > 5 && matches.reduce((chars, { length }) => chars + length, 0) > SEARCH_CHARS;
+  const room = { maxChars: SEARCH_CHARS, maxLines: Infinity, howToRead: "" };
+  return isLong ? digestNumbered(matches, room, "These are the matches. To list each one, add from=1.") : undefined;
 }
 
 function checkRange(lines: readonly string[], { from = 1, to, column = 1, context = 0 }: ExcerptOptions): void {

@@ -7,6 +7,8 @@ export const REMOVE_ALL = "__remove_all__";
 export interface OpenCall extends Call {
   /** The call's place in the model's reply. */
   position: number;
+  /** An id that was set aside for its output, so that it does not depend on which call ends first. */
+  evidenceId?: string;
 }
 
 /** The messages of a thread, merged as LangChain merges them. Every message has an id. */

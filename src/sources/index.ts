@@ -67,8 +67,8 @@ export function liveConfigOf(config: LiveConfig, absolute = (path: string) => pa
 }
 
 /** The sources that `config` switches on. */
-export function sourcesOf({ sources = [], permissions, hidden, ...live }: SourcesConfig): Source[] {
-  const bounds = { permissions, hidden };
+export function sourcesOf({ sources = [], permissions, hidden, maxResultChars, ...live }: SourcesConfig): Source[] {
+  const bounds = { permissions, hidden, maxResultChars };
   return [
     ...(sources.length > 0 ? [filesSource({ sources, ...bounds })] : []),
     ...definitions.flatMap(([name, definition]) => (live[name] ? bind(name, definition, live[name], bounds) : [])),

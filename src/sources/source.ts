@@ -32,6 +32,8 @@ export interface Bounds {
   permissions?: PermissionRules | undefined;
   /** Files and folders that hold our own credentials. They need not exist. */
   hidden?: readonly string[] | undefined;
+  /** The limit of the run, which a tool's own may not pass. */
+  maxResultChars?: number | undefined;
 }
 
 /** What a tool returns when the analysis needs its facts. Render the text from the records, so that the two agree. */

@@ -86,7 +86,7 @@ it("finds in the briefing just what the model saw of each output, and nothing wh
       return ALL_CLEAR;
     }),
   );
-  expect(seen).toMatchObject({ "a.log": "ERROR red\n\nand more", "z.log": "bold" });
+  expect(seen).toMatchObject({ "a.log": undefined, "z.log": "bold" });
   expect(briefing).toContain(` orders.log\n${seen["orders.log"]}\n\n## `);
   expect(Object.values(await seenOn(undefined))).toEqual(Array(4).fill(undefined));
 });

@@ -141,7 +141,7 @@ it("takes a model's cause and confidence, but no kind of cause that it made up",
   const claim = (name, kind) => ({
     name,
     why: "x",
-    cause: { kind, detail: "y" },
+    cause: { kind, detail: "the ledger is locked" },
     confidence: "high",
     evidence: [FAILURE],
   });

@@ -10,6 +10,7 @@ const report = {
   status: "findings",
   basis: "model",
   summary: "Orders fail",
+  answer: { text: "Twelve orders failed", evidence: [] },
   suspects: [
     {
       name: "ledger",
@@ -38,6 +39,7 @@ it.each([
   const claims = ["suspects", "changes", "alsoWrong", "ruledOut"].flatMap((name) => sections[name].items);
   const texts = [
     ...lead,
+    report.answer.text,
     ...Object.values(sections).map(({ title }) => title),
     ...claims.flatMap(({ name, details, quotes }) => [name, ...details, ...quotes.map(({ text }) => text)]),
   ];

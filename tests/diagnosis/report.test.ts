@@ -33,7 +33,7 @@ describe("a model's quote", () => {
 
   it("leaves its suspect unsupported when it is invented", async () => {
     const report = await reportOn([blaming("dns", "FATAL the resolver has caught fire")]);
-    expect(report.suspects[0].evidence).toMatchObject([{ verified: false, source: "" }]);
+    expect(report.suspects.at(-1).evidence).toMatchObject([{ verified: false, source: "" }]);
     for (const text of [renderTerminal(report), renderMarkdown(report)]) expect(text).toMatch(/dns.*unsupported/);
   });
 
@@ -41,7 +41,7 @@ describe("a model's quote", () => {
     const words = "FATAL the resolver has caught fire";
     const tools = [read("grep", ({ text }) => `No match: ${text}`)];
     const report = await reportOn([calling(["grep", { text: words }]), blaming("dns", words)], { tools });
-    expect(report.suspects[0].evidence[0].verified).toBe(false);
+    expect(report.suspects.at(-1)).toMatchObject({ name: "dns", evidence: [{ verified: false }] });
   });
 });
 
@@ -73,8 +73,8 @@ describe("there is a report when the model", () => {
   it("names only a suspect that it cannot support, which hides none of the checks'", async () => {
     const { suspects } = await reportOn([blaming("the moon", "the moon is full, and the logs say so")]);
     expect(suspects.map(({ name, evidence }) => [name, evidence[0].verified])).toEqual([
-      ["the moon", false],
       ["orders", true],
+      ["the moon", false],
     ]);
   });
 
@@ -168,10 +168,17 @@ describe("text from logs and models", () => {
       "a model",
       () => reportOn([JSON.stringify({ summary: `# ${hostile}`, suspects: [{ name: hostile, evidence: hostile }] })]),
     ],
+    [
+      "a model's table, list and code",
+      async () => {
+        const text = `- ${hostile}\n\n| ${hostile} | b |\n|-|-|\n| x\\|${hostile} | y |\n\n\`\`\`\n\`\`\n\`\`\``;
+        return reportOn([JSON.stringify({ summary: "So.", answer: text, suspects: [{ name: hostile }] })]);
+      },
+    ],
   ])("brings no escape, link, mention or HTML from %s", async (_, make) => {
     const report = await make();
     const markdown = renderMarkdown(report);
-    expect(JSON.stringify(report.suspects[0])).toContain("@channel");
+    expect(JSON.stringify(report.suspects.at(-1))).toContain("@channel");
     expect(markdown).toContain("@channel");
     expect(outsideCode(markdown)).not.toMatch(/evil|@|<|^# /m);
     for (const text of [markdown, renderTerminal(report), JSON.stringify(report)]) {

@@ -93,7 +93,9 @@ describe("a follow-up", () => {
   it("that arrives during a run gets a report of its own", async () => {
     const journal = await newJournal();
     const script = async (_, index) =>
-      index === 0 ? (await journal.followUp(threadId, "And web?")) && ANSWER : blaming("web");
+      index === 0
+        ? (await journal.followUp(threadId, "And web?")) && ANSWER
+        : blaming("web", "ERROR orders returned 500");
     const { diagnose } = await withModel(script, { journal });
     const reports = [];
     const last = await diagnose({ threadId, onReport: (report) => reports.push(report) });

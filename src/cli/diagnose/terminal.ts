@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { alignRows, type Block } from "../../diagnosis/report/answer-blocks.js";
 import { renderMarkdown } from "../../diagnosis/report/markdown.js";
 import { describeOrigin } from "../../diagnosis/report/origin.js";
 import {
@@ -10,6 +11,7 @@ import {
 } from "../../diagnosis/report/outline.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { describeAction, spellCall } from "../../diagnosis/report/wording.js";
+import { stripControls } from "../../evidence/text.js";
 import { oneLine } from "../../tools/display.js";
 import { printJson, printProblem } from "../output.js";
 
@@ -43,6 +45,10 @@ export function renderTerminal(report: Report, { columns = MAX_COLUMNS, colours 
       ...pickQuotes(quotes, most).map(quote),
     ];
   };
+  function block(one: Block): string[] {
+    if (one.type === "text" || one.type === "item") return paragraph(one.type === "item" ? "  - " : "  ", one.text);
+    return (one.type === "table" ? alignRows(one) : one.lines).map((line) => `    ${stripControls(line)}`);
+  }
   function list<Item>(render: (item: Item, index: number) => string[], most = Infinity) {
     return ({ title, items }: Section<Item>) => {
       const more = items.length > most ? [paint("dim", `  and ${items.length - most} more (see --markdown)`)] : [];
@@ -52,6 +58,11 @@ export function renderTerminal(report: Report, { columns = MAX_COLUMNS, colours 
 
   const { headline, lead, sections } = outlineOf(report);
   const lists = renderSections(sections, {
+    answer: list(({ blocks, warning, quotes }) => [
+      ...blocks.flatMap(block),
+      ...(warning ? [paint("yellow", `  (${warning})`)] : []),
+      ...pickQuotes(quotes, SHOWN.quotesOfFirst).map(quote),
+    ]),
     suspects: list(suspect, SHOWN.suspects),
     changes: list((change) => brief(change, SHOWN.quotesOfOthers), SHOWN.changes),
     alsoWrong: list((claim) => brief(claim, SHOWN.quotesOfOthers), SHOWN.ruledOut),

@@ -60,7 +60,8 @@ function createReader(run: Run): Read {
 
   return async (asked, timeoutMs) => {
     const fresh = new Map(asked.filter((call) => !made.has(keyOf(call))).map((call) => [keyOf(call), call]));
-    const reads = { name: FIRST_LOOK, calls: [...fresh.values()], timeoutMs };
+    const calls = [...fresh.values()].map((call) => ({ ...call, evidenceId: run.root.thread.nextEvidenceId() }));
+    const reads = { name: FIRST_LOOK, calls, timeoutMs };
     const round = readTools(run, reads).then((answers) => {
       for (const [index, key] of [...fresh.keys()].entries()) byCall.set(key, answers[index]);
     });

@@ -4,12 +4,13 @@ import { countOf, splitLines, truncate } from "../../evidence/text.js";
 import { readEvidenceTool } from "../../runtime/context/read-evidence.js";
 import type { Middleware } from "../../runtime/middleware.js";
 import { runOf } from "../../runtime/middleware.js";
-import { windowOf } from "../../runtime/model/binding.js";
+import { type Model, windowOf } from "../../runtime/model/binding.js";
 import type { Run } from "../../runtime/run.js";
 import type { Notes } from "../../settings/notes.js";
 import type { Source, ToolCall } from "../../sources/source.js";
 import { messageOf, UserFixableError } from "../../util/errors.js";
 import type { Alert } from "../alert.js";
+import { isSmall } from "../answer/small-models.js";
 import type { InternalOptions, InternalRunOptions } from "../internal.js";
 import { maskData } from "../mask.js";
 import { fingerprint } from "../memory/fingerprint.js";
@@ -47,7 +48,10 @@ export interface Caller {
   onFirstLook: ((report: Report) => void) | undefined;
 }
 
-const MAX_BRIEFING_CHARS = 24_000;
+/** For the team's own runbook, and for a briefing on sources that the checks cannot read. */
+const MAX_ROOM_CHARS = 24_000;
+/** About 1,000 tokens, which a small model may take a minute to read. */
+const SMALL_ROOM_CHARS = 3_000;
 /** Logs take a token for about two characters, so this fills about a third of a window or a budget. */
 const CHARS_PER_TOKEN_OF_ROOM = 0.7;
 /** A runbook's checks are made for so many alerts of a group. */
@@ -88,21 +92,33 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   if (modelSkipped) return { incident, firstLook, modelSkipped, jumpTo: "end" as const };
   if (report && !known) caller.onFirstLook?.(report);
 
+  const checks = planChecks(run, match.runbook, match.alerts).calls;
   // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
   if (match.runbook) narrowRun(run, match.runbook);
-  const room = await roomOf(run);
-  const knowledge = { runbook: match.runbook, runbooks, notes: notesFor(notes, incident), room };
+  const model = await run.setup.model(thread.progress.model);
+  const room = roomOf(run, model);
+  const knowledge = {
+    runbook: match.runbook,
+    runbooks,
+    notes: notesFor(notes, incident),
+    room,
+    isSmall: isSmall(model),
+  };
   const instructions = redact(instructionsFor(run, knowledge));
   if (known) {
-    // The briefing that the model has still shows the alerts as firing.
-    const news = incident.resolvedAt ? `\n\nThe alerts were resolved at ${spell(incident.resolvedAt)}.` : "";
-    return { incident, firstLook, instructions: instructions + news };
+    // The briefing that the model has still shows its own time, and the alerts as firing.
+    const news = incident.resolvedAt ? ` The alerts were resolved at ${spell(incident.resolvedAt)}.` : "";
+    return { incident, firstLook, instructions: `${instructions}\n\nIt is now ${spell(Date.now())}.${news}` };
   }
 
-  const { outputs, failures } = await outputsOf(run);
+  const { outputs, failures } = await outputsOf(run, checks);
   const { findings, gaps } = firstLook;
-  const { text, shown } = await brief({ incident, findings, gaps: [...gaps, ...failures], outputs }, room);
-  return { incident, firstLook: { ...firstLook, shown }, instructions, messages: [new HumanMessage(text)] };
+  const { text, digests } = await brief(
+    { now: Date.now(), incident, findings, gaps: [...gaps, ...failures], outputs },
+    room,
+  );
+  const shown = Object.fromEntries(Object.entries(digests).map(([id, { length }]) => [id, length]));
+  return { incident, firstLook: { ...firstLook, shown, digests }, instructions, messages: [new HumanMessage(text)] };
 }
 
 /** What a later question on a thread does not say stays as it was. */
@@ -190,20 +206,28 @@ function planChecks(run: Run, runbook: Runbook | undefined, alerts: readonly Ale
 }
 
 /** Compaction never shrinks the briefing, so it must leave most of the room to the model's own work. */
-async function roomOf({ setup, limits, thread }: Run): Promise<number> {
-  const tokens = Math.min(windowOf(await setup.model(thread.progress.model)) ?? Infinity, limits.maxTokens);
-  const room = Math.min(MAX_BRIEFING_CHARS, limits.compactAtChars * 0.3, tokens * CHARS_PER_TOKEN_OF_ROOM);
+function roomOf({ limits }: Run, model: Model): number {
+  const tokens = Math.min(windowOf(model) ?? Infinity, limits.maxTokens);
+  const room = Math.min(
+    isSmall(model) ? SMALL_ROOM_CHARS : MAX_ROOM_CHARS,
+    limits.compactAtChars * 0.3,
+    tokens * CHARS_PER_TOKEN_OF_ROOM,
+  );
   return Math.max(Math.floor(room), 1_000);
 }
 
-async function outputsOf({ thread }: Run) {
+async function outputsOf({ thread }: Run, checks: readonly ToolCall[]) {
   const { entries, roles } = lastRunOf(thread);
+  const checked = new Set(checks.map((call) => labelOf({ id: "", ...call }, roles)));
   const outputs: Output[] = [];
   const failures: FirstLook["gaps"] = [];
   for (const { call, evidence, outcome, reason = "" } of resultsOf(entries).sort((a, b) => a.position - b.position)) {
     const label = labelOf(call, roles);
     if (outcome !== "done" || !evidence) failures.push({ source: label, reason });
-    else outputs.push({ evidenceId: evidence.id, label, text: (await thread.readEvidence(evidence.id)) ?? "" });
+    else {
+      const text = (await thread.readEvidence(evidence.id)) ?? "";
+      outputs.push({ evidenceId: evidence.id, label, text, isCheck: checked.has(label) });
+    }
   }
   return { outputs, failures };
 }

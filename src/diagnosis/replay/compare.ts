@@ -63,7 +63,7 @@ async function conclusionOf(thread: Thread): Promise<Record<string, unknown>> {
   const { stopReason } = thread.progress.run;
   if (!record.firstLook) return { stopReason, answer: thread.messages.findLast(({ type }) => type === "ai")?.text };
 
-  const { status, basis, summary, suspects, ruledOut, nextSteps, actions, blindSpots } = await reportOf(thread);
+  const { status, basis, summary, answer, suspects, ruledOut, nextSteps, actions, blindSpots } = await reportOf(thread);
   const digested = unseenOf(record).map(({ reason }) => reason);
   const withoutIds = ({ evidence, ...claim }: Claim) => ({
     ...claim,
@@ -75,6 +75,7 @@ async function conclusionOf(thread: Thread): Promise<Record<string, unknown>> {
     basis,
     "first look's suspects": record.firstLook.findings.suspects.map(({ name }) => name),
     summary,
+    answer: answer?.text,
     suspects: suspects.map(withoutIds),
     ruledOut: ruledOut.map(withoutIds),
     nextSteps,

@@ -1,25 +1,22 @@
 import { redact } from "../../evidence/redact.js";
-import { stripControls, truncate } from "../../evidence/text.js";
+import { stripControls } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { SUGGESTED_KEYS } from "../../sources/index.js";
-import { type Answer, answerOf } from "../answer.js";
+import { type Answer, answerOf } from "../answer/parse.js";
+import { hadNoTools } from "../answer/small-models.js";
 import { computedTextsOf } from "../computed.js";
+import { describeAlert } from "../first-look/briefing.js";
 import { type Findings, findingsOf, NO_FINDINGS } from "../first-look/findings.js";
 import { sourceTextsOf } from "../source-texts.js";
-import { lastRunOf, type RunRecord, type State } from "../state.js";
+import { asksWhatIsWrong, lastRunOf, type RunRecord, type State } from "../state.js";
 import { actionsOf } from "./actions.js";
 import { condense, failuresOf, stopsOf, unseenOf } from "./blind-spots.js";
-import {
-  type Conclusion,
-  concludeFromAnswer,
-  concludeFromChecks,
-  firingIn,
-  MAX_SUMMARY_CHARS,
-  markAsChecks,
-} from "./conclusion.js";
+import { type Conclusion, concludeFromChecks, firingIn, sayUnchanged } from "./conclusion.js";
+import { besideProse, concludeFromAnswer } from "./model-conclusion.js";
 import { createQuoteFinder } from "./quotes.js";
 import { type BlindSpot, isSupported, type Report } from "./report.js";
+import { derivedTextsOf } from "./shown.js";
 
 const NO_SOURCES = [
   "Give logs or other captured output: oncall diagnose --from PATH, or pipe it in with --from -",
@@ -62,8 +59,15 @@ export async function buildReport(thread: Thread): Promise<Report> {
   let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
   if (typeof answer === "object") {
     const earlier = await sourceTextsOf(thread, newestResults(thread.entries.slice(0, -inquiry.length)), roles);
-    const quotable = [...(await computedTextsOf(thread, thread.entries, roles)), ...earlier, ...sourceTexts];
-    conclusion = concludeFromAnswer(answer, checks, createQuoteFinder(quotable, thread.entries));
+    const all = [...earlier, ...sourceTexts];
+    const findQuote = createQuoteFinder({
+      sourceTexts: [...(await computedTextsOf(thread, thread.entries, roles)), ...all],
+      derivedTexts: derivedTextsOf(all, thread.entries, firstLook),
+      entries: thread.entries,
+      alerts: { text: incident.alerts.map(describeAlert).join("\n"), ids: findings.alertLists ?? [] },
+    });
+    conclusion = concludeFromAnswer(answer, checks, findQuote, asksWhatIsWrong(incident));
+    conclusion.summary = [conclusion.summary, ...caveatsOf(conclusion, findings)].filter(Boolean).join("\n");
   }
   return assemble(thread, record, { findings, conclusion, answer });
 }
@@ -91,10 +95,12 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   const unread = findings.unread.filter(({ needsModel }) => !(needsModel && answer));
   const sawNothing = findings.read.length === 0 && unread.length === findings.unread.length;
   const wasCutShort = !firstLook && conclusion.suspects.length === 0;
-  const isBlind = (sawNothing || wasCutShort) && !conclusion.suspects.some(isSupported);
+  const isBlind =
+    (sawNothing || wasCutShort) && ![...conclusion.suspects, conclusion.answer].some((one) => one && isSupported(one));
   const stops = stopsOf(record);
   const missed = [...(firstLook?.gaps ?? []), ...failuresOf(record), ...unread];
   const hasReplied = stopReason !== "running" && (steps > 0 || wrapUp?.byHarness === false);
+  const noTools = hadNoTools(record.entries) ? [NO_TOOLS] : [];
   const formFault = hasReplied && (answer || stops.length === 0) ? formFaultOf(answer) : [];
 
   if (isBlind) {
@@ -108,9 +114,11 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   }
   // With no suspect, "clear" claims that every source was read and understood, and that no alert is left unexplained.
   const hasGaps = missed.some((spot) => !("isQuiet" in spot && spot.isQuiet));
-  const isOpen = conclusion.suspects.length === 0 && (hasGaps || firingIn(incident) !== undefined);
+  // A plain answer lists no suspect, and must not pass for an all-clear.
+  const hasFindings = conclusion.suspects.length > 0 || (conclusion.answer && findings.suspects.length > 0);
+  const isOpen = !hasFindings && (hasGaps || firingIn(incident) !== undefined);
   if (isOpen && hasGaps && !isBlind) {
-    const summary = `${conclusion.summary}\nNot all could be read, so this is no all-clear.`;
+    const summary = `${conclusion.summary}\nNot all could be read, so this is no all-clear.`.trimStart();
     conclusion = {
       ...conclusion,
       summary,
@@ -121,22 +129,29 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   return withoutControls({
     version: 1,
     threadId: thread.id,
-    status: isBlind || isOpen ? "inconclusive" : conclusion.suspects.length > 0 ? "findings" : "clear",
+    status: isBlind || isOpen ? "inconclusive" : hasFindings ? "findings" : "clear",
     basis: answer ? "model" : "checks",
     ...(window && { window: { since: isoOf(window.since), until: isoOf(window.until) } }),
     ...conclusion,
-    summary: [conclusion.summary, ...(findings.ignored ?? []).map(redact)].join("\n"),
+    summary: [conclusion.summary, ...(findings.ignored ?? []).map(redact)].join("\n").trim(),
     actions: actionsOf(thread),
-    blindSpots: condense([...stops, ...formFault, ...missed, ...(answer ? unseenOf(record) : [])]).map(maskSpot),
+    blindSpots: condense([...stops, ...formFault, ...noTools, ...missed, ...(answer ? unseenOf(record) : [])]).map(
+      maskSpot,
+    ),
     stopReason,
     usage,
   });
 }
 
-function besideProse(prose: string, checks: Conclusion): Conclusion {
-  const summary = truncate(redact(prose), MAX_SUMMARY_CHARS);
-  return { ...checks, summary, suspects: markAsChecks(checks.suspects), ruledOut: markAsChecks(checks.ruledOut) };
+/** What the checks know and a model's words may hide. */
+function caveatsOf({ answer, suspects, changes }: Conclusion, findings: Findings): string[] {
+  const names = findings.suspects.slice(0, 3).map(({ name }) => name);
+  if (answer && suspects.length === 0 && names[0]) return [`Apart from this, the checks suspect ${names.join(", ")}.`];
+  const blamesChange = suspects.some(({ cause }) => cause?.unsupported) || changes.some((one) => one.unsupported);
+  return blamesChange && changes.every(({ unsupported }) => unsupported) ? [sayUnchanged(findings)] : [];
 }
+
+const NO_TOOLS: BlindSpot = { source: "model", reason: "It cannot call tools, so it saw only the first look." };
 
 function formFaultOf(answer: Answer | string | undefined): BlindSpot[] {
   if (typeof answer === "object") return [];

@@ -73,7 +73,7 @@ function isWithin(time: number, { from, to }: { from: number; to: number }): boo
   return readings.some((one) => one >= from - CLOCK_SLACK_MS && one <= to + CLOCK_SLACK_MS);
 }
 
-const wordsOf = (text: string): string[] =>
+export const wordsOf = (text: string): string[] =>
   text.normalize("NFKD").toUpperCase().toLowerCase().replace(/\p{M}/gu, "").match(WORD) ?? [];
 
 /** The letters and digits of the values in `args`, then those of their keys, with nothing between. */

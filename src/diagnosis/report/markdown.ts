@@ -1,6 +1,14 @@
 import { stripControls } from "../../evidence/text.js";
+import type { Block } from "./answer-blocks.js";
 import { describeOrigin } from "./origin.js";
-import { type ClaimOutline, outlineOf, type QuoteOutline, renderSections, type Section } from "./outline.js";
+import {
+  type AnswerOutline,
+  type ClaimOutline,
+  outlineOf,
+  type QuoteOutline,
+  renderSections,
+  type Section,
+} from "./outline.js";
 import type { Report } from "./report.js";
 import { describeAction, spellCall } from "./wording.js";
 
@@ -11,6 +19,7 @@ const LIVE_WORD = /@|:\/\/|[\p{L}\p{N}]\.\p{L}{2}|#\d|<|\]\(/u;
 export function renderMarkdown(report: Report): string {
   const { headline, lead, sections } = outlineOf(report);
   const lists = renderSections(sections, {
+    answer: list(describeAnswer),
     suspects: list((claim, index) => describeClaim(`${index + 1}. `, claim, claim.warning)),
     changes: list((change) => describeClaim("- ", change)),
     alsoWrong: list((claim) => describeClaim("- ", claim)),
@@ -38,6 +47,23 @@ function describeClaim(marker: string, { name, details, quotes }: ClaimOutline, 
   return [`${heading}: ${text(details.join(" "))}`, ...quoted].join("\n");
 }
 
+function describeAnswer({ blocks, warning, quotes }: AnswerOutline): string {
+  const quoted = quotes.map((quote) => `- ${describeQuote(quote)}`).join("\n");
+  return [...blocks.map(describeBlock), warning && `(${warning})`, quoted].filter(Boolean).join("\n\n");
+}
+
+function describeBlock(block: Block): string {
+  if (block.type === "code") {
+    const inner = stripControls(block.lines.join("\n"));
+    const fence = "`".repeat(Math.max(longestTicks(inner) + 1, 3));
+    return `${fence}\n${inner}\n${fence}`;
+  }
+  if (block.type !== "table") return `${block.type === "item" ? "- " : ""}${text(block.text)}`;
+  // A bar ends a cell even inside code.
+  const row = (cells: string[]) => `| ${cells.map((cell) => text(cell).replace(/\\?\|/g, "\\|")).join(" | ")} |`;
+  return [row(block.head), `|${" --- |".repeat(block.head.length)}`, ...block.rows.map(row)].join("\n");
+}
+
 const describeQuote = ({ verified, source, atLine, remarks, text: quoted }: QuoteOutline) =>
   `${[verified ? `✓ ${code(source + atLine)}` : "✗", ...remarks].join(" ")}: ${code(quoted)}`;
 
@@ -47,13 +73,15 @@ function text(raw: string): string {
   const words = wordsOf(raw).map((word) =>
     LIVE_WORD.test(word) ? code(word) : word.replace(/[\\`*_[\]&|~$]/g, "\\$&"),
   );
-  return words.join(" ").replace(/^(\d*)([#>+=.)-])/, "$1\\$2");
+  return words.join(" ").replace(/^(\d*)([#>+=)-]|\.(?!\d))/, "$1\\$2");
 }
 
 /** The fence is longer than any run of backticks inside. */
 function code(raw: string): string {
   const inner = wordsOf(raw).join(" ");
-  const longest = (inner.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+  const longest = longestTicks(inner);
   const fence = "`".repeat(longest + 1);
   return longest > 0 || inner === "" ? `${fence} ${inner} ${fence}` : `${fence}${inner}${fence}`;
 }
+
+const longestTicks = (raw: string) => (raw.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);

@@ -1,6 +1,8 @@
 // What every renderer shows of a report. The console imports this file, so it must not reach any of Node's modules.
+
+import { type Block, blocksOf } from "./answer-blocks.js";
 import { type Change, type Claim, isSupported, type Quote, type Report } from "./report.js";
-import { HEADLINES } from "./wording.js";
+import { headlineOf } from "./wording.js";
 
 /** The rest of a destructuring that names every field. A new field does not compile until it has a place here. */
 type NothingLeft = Record<string, never>;
@@ -19,6 +21,10 @@ export interface ClaimOutline {
   quotes: QuoteOutline[];
 }
 
+export interface AnswerOutline extends Pick<ClaimOutline, "warning" | "quotes"> {
+  blocks: Block[];
+}
+
 export interface QuoteOutline extends Quote {
   /** What follows the source's name: ":12", or nothing when the line's number is not known. */
   atLine: string;
@@ -31,6 +37,7 @@ export function outlineOf(report: Report) {
   const {
     status,
     summary,
+    answer,
     suspects,
     changes = [],
     alsoWrong = [],
@@ -44,10 +51,11 @@ export function outlineOf(report: Report) {
   const { basis, window, usage, version, threadId, stopReason, onset, ...unplaced } = rest;
   unplaced satisfies NothingLeft;
   return {
-    headline: HEADLINES[status] + (status === "clear" && blindSpots.length > 0 ? ", but see the blind spots" : ""),
+    headline: headlineOf(report) + (status === "clear" && blindSpots.length > 0 ? ", but see the blind spots" : ""),
     /** The texts above the sections. Each renderer shows them all. */
-    lead: [...(hasFixed(report) ? [UNCHECKED_FIX] : []), summary],
+    lead: [hasFixed(report) ? UNCHECKED_FIX : "", summary].filter(Boolean),
     sections: {
+      answer: { title: "Answer", items: answer ? [outlineAnswer(answer)] : [] },
       suspects: { title: "Suspects", items: suspects.map(outlineClaim) },
       changes: { title: "Changes", items: changes.map(outlineChange) },
       alsoWrong: { title: "Also wrong, with no path to the symptom", items: alsoWrong.map(outlineClaim) },
@@ -66,21 +74,34 @@ const UNCHECKED_FIX =
 const hasFixed = ({ basis, actions }: Report) =>
   basis === "model" && actions.some(({ status }) => status === "done" || status === "unknown");
 
+const outlineAnswer = ({ text, evidence }: NonNullable<Report["answer"]>): AnswerOutline => ({
+  blocks: blocksOf(text),
+  warning: warningOf(evidence),
+  quotes: evidence.map(outlineQuote),
+});
+
+function warningOf(evidence: Quote[]): string | undefined {
+  if (isSupported({ evidence })) return undefined;
+  return `unsupported: ${evidence.some(({ ofAlert }) => ofAlert) ? "it rests on the alert alone" : "no quote was verified"}`;
+}
+
+const UNSHOWN = "No quote shows this";
+
 function outlineClaim(claim: Claim): ClaimOutline {
   const { name, why, evidence, cause, confidence, chain, ...unplaced } = claim;
   unplaced satisfies NothingLeft;
-  const warning = isSupported(claim) ? undefined : "unsupported: no quote was verified";
   const isKnown = cause && cause.kind !== "unknown";
   const facts = [
     // The detail is often what `why` has said already.
     isKnown && `Cause: ${cause.kind.replaceAll("_", " ")}${why.includes(cause.detail) ? "" : ` (${cause.detail})`}.`,
+    cause?.unsupported && `${UNSHOWN} cause.`,
     cause && !isKnown && "Cause: not known.",
     chain && chain.length > 1 && `Chain: ${chain.join(" → ")}.`,
     confidence && `Confidence: ${confidence}.`,
   ];
   return {
     name,
-    warning,
+    warning: warningOf(evidence),
     details: [why, facts.filter(Boolean).join(" ")].filter(Boolean),
     quotes: evidence.map(outlineQuote),
   };
@@ -88,13 +109,13 @@ function outlineClaim(claim: Claim): ClaimOutline {
 
 /** In a claim's form, with its time for a name. Its quotes show the lines of the diff that matter. */
 function outlineChange(change: Change): ClaimOutline {
-  const { at, entity, summary, diff, evidence, ...unplaced } = change;
+  const { at, entity, summary, diff, evidence, unsupported, ...unplaced } = change;
   unplaced satisfies NothingLeft;
   const name = at.replace(/^(\d{4}-[\d-]+)T([\d:]+).*/, "$1 $2 UTC") || "At an unknown time";
   return {
     name,
     warning: undefined,
-    details: [entity ? `${entity}: ${summary}` : summary],
+    details: [entity ? `${entity}: ${summary}` : summary, ...(unsupported ? [`(${UNSHOWN} change.)`] : [])],
     quotes: evidence.map(outlineQuote),
   };
 }
@@ -102,9 +123,10 @@ function outlineChange(change: Change): ClaimOutline {
 export const UNVERIFIED = "not found in the evidence";
 
 export function outlineQuote(quote: Quote): QuoteOutline {
-  const { evidenceId, source, line, text, verified, derived, ...unplaced } = quote;
+  const { evidenceId, source, line, text, verified, derived, ofAlert, ...unplaced } = quote;
   unplaced satisfies NothingLeft;
-  return { ...quote, atLine: line ? `:${line}` : "", remarks: verified ? (derived ? ["derived"] : []) : [UNVERIFIED] };
+  const remark = ofAlert ? "from the alert, which shows no cause" : verified ? derived && "derived" : UNVERIFIED;
+  return { ...quote, atLine: line ? `:${line}` : "", remarks: remark ? [remark] : [] };
 }
 
 export type Sections = ReturnType<typeof outlineOf>["sections"];

@@ -10,21 +10,37 @@ const MAX_CHARS = 400;
 
 /** What digests, searches and the briefing put before a line, and models copy with it. */
 const LABELS = [
-  /^\[e\d+ [^\]]*\] /,
+  /^- /,
+  /^\[e\d+[^\]]*\] /,
   /^(?:\S+:|[Ll](?:ine )?)?\d+(?: ×[\d,]+)?(?: \([^)]*\))?: /,
   /^(["'`])(?<inner>.*)\1$/,
 ];
 
+interface Material {
+  sourceTexts: readonly SourceText[];
+  /** What code made of those, and the model was shown. */
+  derivedTexts: readonly SourceText[];
+  entries: readonly Entry[];
+  /** The words of the alerts that the run was given, and the ids of evidence that holds only alerts. */
+  alerts: { text: string; ids: readonly string[] };
+}
+
 /** Returns a function that looks for a quote in the source texts. Where a line is in several, one named like `about` wins. */
-export function createQuoteFinder(sourceTexts: readonly SourceText[], entries: readonly Entry[]) {
-  const plain = sourceTexts.map((sourceText) => ({ ...sourceText, text: stripControls(sourceText.text) }));
+export function createQuoteFinder({ sourceTexts, derivedTexts, entries, alerts }: Material) {
+  const isAlert = ({ evidenceId }: SourceText) => alerts.ids.includes(evidenceId);
   // Newest first, and whole texts before picked lines.
-  plain.reverse().sort((a, b) => Number(Boolean(a.isPicked)) - Number(Boolean(b.isPicked)));
+  const inOrder = (texts: readonly SourceText[]) =>
+    texts
+      .map((one) => ({ ...one, text: stripControls(one.text) }))
+      .reverse()
+      .sort((a, b) => Number(Boolean(a.isPicked)) - Number(Boolean(b.isPicked)));
+  const [plain, derived] = [inOrder(sourceTexts), inOrder(derivedTexts)];
   const echoTestOf = createEchoTest(entries);
 
-  return function findQuote(claimed: string, about: string): Quote {
-    const isAbout = ({ name }: SourceText) => Number(name.toLowerCase().includes(about.toLowerCase()));
-    const likeliest = plain.toSorted((a, b) => isAbout(b) - isAbout(a));
+  function findIn(texts: readonly SourceText[], claimed: string, about: string): Quote | undefined {
+    const rank = (one: SourceText) =>
+      isAlert(one) ? -1 : Number(one.name.toLowerCase().includes(about.toLowerCase()));
+    const likeliest = texts.toSorted((a, b) => rank(b) - rank(a));
     for (const spelling of spellingsOf(claimed)) {
       for (const sourceText of likeliest) {
         let isEcho: ((line: string) => boolean) | undefined;
@@ -34,11 +50,24 @@ export function createQuoteFinder(sourceTexts: readonly SourceText[], entries: r
         });
         if (!found) continue;
         const { evidenceId, name: source } = sourceText;
-        const quote = { evidenceId, source, line: placeOf(sourceText, found.line), text: found.text, verified: true };
-        return sourceText.isComputed ? { ...quote, derived: true } : quote;
+        const place = { evidenceId, source, line: placeOf(sourceText, found.line) };
+        const marks = {
+          ...(sourceText.isComputed && { derived: true }),
+          ...(isAlert(sourceText) && { ofAlert: true }),
+        };
+        return { ...place, text: found.text, verified: true, ...marks };
       }
     }
-    return { evidenceId: "", source: "", line: 0, text: truncate(squeeze(claimed), MAX_CHARS), verified: false };
+  }
+
+  return function findQuote(claimed: string, about: string): Quote {
+    const found = findIn(plain, claimed, about);
+    if (found) return found;
+    const shown = findIn(derived, claimed, about);
+    if (shown) return { ...shown, derived: true };
+    const ofAlert = [...spellingsOf(claimed)].some((spelling) => locate(spelling, alerts.text, () => true));
+    const text = truncate(squeeze(claimed), MAX_CHARS);
+    return { evidenceId: "", source: "", line: 0, text, verified: false, ...(ofAlert && { ofAlert }) };
   };
 }
 

@@ -14,6 +14,8 @@ export interface Report {
   /** When the first suspect's trouble began, in the same form. */
   onset?: string;
   summary: string;
+  /** For a question that is no incident. Its text is Markdown from a model. */
+  answer?: { text: string; evidence: Quote[] };
   /** Likeliest first. One with no verified quote is unsupported. */
   suspects: Claim[];
   /** Near the onset, likeliest first. */
@@ -36,8 +38,8 @@ export interface Claim {
   name: string;
   why: string;
   evidence: Quote[];
-  /** What is wrong with it. The kind is `unknown` when only the place is known. */
-  cause?: Cause;
+  /** What is wrong with it. The kind is `unknown` when only the place is known. `unsupported`: no quote bears on it. */
+  cause?: Cause & { unsupported?: boolean };
   /** `low` when there is only a symptom. */
   confidence?: "high" | "medium" | "low";
   /** From this entity to the symptom, such as `["postgresql", "api", "nginx"]`. */
@@ -51,6 +53,8 @@ export interface Change {
   summary: string;
   diff?: string;
   evidence: Quote[];
+  /** A model named it, and no quote bears on it. */
+  unsupported?: boolean;
 }
 
 /** A quote that is not `verified` has no place: its `evidenceId` and `source` are empty, and its `line` is 0. */
@@ -65,6 +69,8 @@ export interface Quote {
   verified: boolean;
   /** Code computed the text from the evidence at that place, such as a series or many spans. */
   derived?: boolean;
+  /** A model quoted an alert, which tells of the symptom and supports no claim. */
+  ofAlert?: boolean;
 }
 
 export interface Action {
@@ -86,4 +92,6 @@ export interface BlindSpot {
   reason: string;
 }
 
-export const isSupported = ({ evidence }: Claim): boolean => evidence.some(({ verified }) => verified);
+export const isProof = ({ verified, ofAlert }: Quote): boolean => verified && !ofAlert;
+
+export const isSupported = ({ evidence }: Pick<Claim, "evidence">): boolean => evidence.some(isProof);

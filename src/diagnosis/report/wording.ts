@@ -7,6 +7,9 @@ export const HEADLINES: Record<Report["status"], string> = {
   inconclusive: "Inconclusive",
 };
 
+export const headlineOf = ({ status, answer, suspects }: Report): string =>
+  answer && suspects.length === 0 && status !== "inconclusive" ? "Answered" : HEADLINES[status];
+
 const ACTION_STATES: Record<Action["status"], string> = {
   proposed: "proposed, not run",
   done: "done",

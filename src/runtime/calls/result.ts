@@ -3,6 +3,7 @@ import { digest } from "../../evidence/digest.js";
 import { redact } from "../../evidence/redact.js";
 import { toPlainJson, truncate } from "../../evidence/text.js";
 import type { Call, EvidenceRef, Patch, ToolResultData } from "../../journal/entries.js";
+import type { OpenCall } from "../../journal/transcript.js";
 import { copyOf } from "../../tools/arguments.js";
 import type { ToolProfile } from "../../tools/profile.js";
 import { recordsIn } from "../../tools/records.js";
@@ -51,7 +52,7 @@ export function describeFailure(run: Run, error: unknown): Failure {
 /** Makes of a tool's output what the model may see: masked, stored whole, and cut to size. */
 export async function presentOutput(
   run: Run,
-  call: Call,
+  call: OpenCall,
   output: ToolOutput,
   profile: ToolProfile | undefined,
   note: string | undefined,
@@ -68,7 +69,7 @@ export async function presentOutput(
     ) ?? identified(new ToolMessage({ status: "success", name: call.name, tool_call_id: call.id, content: "Done." }));
 
   const text = textOf(result);
-  const id = run.root.thread.nextEvidenceId();
+  const id = call.evidenceId ?? run.root.thread.nextEvidenceId();
   const maxChars = profile?.meta.maxResultChars ?? run.limits.maxResultChars;
   const maxLines = profile?.meta.maxResultLines ?? run.limits.maxResultLines;
   // A direct result goes to the caller, not to the model.

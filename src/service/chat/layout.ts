@@ -1,3 +1,4 @@
+import { alignRows, type Block } from "../../diagnosis/report/answer-blocks.js";
 import { describeOrigin } from "../../diagnosis/report/origin.js";
 import {
   type ClaimOutline,
@@ -9,7 +10,7 @@ import {
   UNVERIFIED,
 } from "../../diagnosis/report/outline.js";
 import type { Action } from "../../diagnosis/report/report.js";
-import { describeAction, HEADLINES, spellCall } from "../../diagnosis/report/wording.js";
+import { describeAction, headlineOf, spellCall } from "../../diagnosis/report/wording.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, stripControls, truncate } from "../../evidence/text.js";
 import type { Verdict } from "../../journal/aftermath.js";
@@ -103,7 +104,7 @@ const TONES = { findings: "alarm", inconclusive: "caution", clear: "calm" } as c
 function layOutReport(message: ReportMessage, detail: Detail): Layout {
   const { title, report, preliminary, note, recovery = "", linked = [] } = message;
   const { chars } = detail;
-  const heading = `${preliminary ? "First look" : HEADLINES[report.status]}: ${oneLine(redact(title), TITLE_CHARS)}`;
+  const heading = `${preliminary ? "First look" : headlineOf(report)}: ${oneLine(redact(title), TITLE_CHARS)}`;
   const { lead, sections } = outlineOf(report);
   const [suspect] = sections.suspects.items;
   const listActions = list<Action>(detail.facts, (action) =>
@@ -111,6 +112,11 @@ function layOutReport(message: ReportMessage, detail: Detail): Layout {
   );
   const inBrief = (claim: ClaimOutline) => bullet(`${nameOf(claim)}: ${oneLine(claim.details.join(" "), chars)}`);
   const lists = renderSections(sections, {
+    answer: list(1, ({ blocks, warning, quotes }) => [
+      ...answerLines(blocks, detail),
+      { style: "aside", text: warning ?? "" },
+      ...quoteLines(quotes, detail),
+    ]),
     suspects: list(detail.suspects, (claim, index) => [
       { style: "heading", text: `${index + 1}. ${nameOf(claim)}` },
       ...claim.details.map((text): Line => ({ style: "text", text: oneLine(text, chars) })),
@@ -195,6 +201,17 @@ function list<Item>(most: number, show: (item: Item, index: number) => Line[]) {
       items.length > most ? [{ style: "aside", text: `${items.length - most} more in the full report` }] : [];
     return [{ style: "heading", text: title }, ...items.slice(0, most).flatMap(show), ...rest];
   };
+}
+
+/** No platform has tables, so they are set as code, in which columns stay aligned. */
+function answerLines(blocks: readonly Block[], { chars, facts }: Detail): Line[] {
+  const lines = blocks.slice(0, 2 * facts).flatMap((block): Line[] => {
+    if (block.type === "item") return bullet(oneLine(block.text, chars));
+    if (block.type === "text") return [{ style: "text", text: oneLine(block.text, chars * 2) }];
+    const rows = block.type === "table" ? alignRows(block) : block.lines;
+    return [{ style: "call", text: paragraphs(rows.join("\n"), chars * 4) }];
+  });
+  return blocks.length > 2 * facts ? [...lines, { style: "aside", text: "The rest is in the full report" }] : lines;
 }
 
 function quoteLines(evidence: QuoteOutline[], { quotes, chars }: Detail): Line[] {

@@ -10,9 +10,9 @@ export interface FilesConfig extends Bounds {
 }
 
 /** Files have no `SourceDefinition`, because they go by two keys of the config, and list themselves without a tool call. */
-export function filesSource({ sources = [], permissions, hidden }: FilesConfig): Source {
+export function filesSource({ sources = [], ...bounds }: FilesConfig): Source {
   const paths = sources.flatMap((source) => (isInline(source) ? [] : source));
-  const server = filesServer({ paths, inline: sources.filter(isInline), permissions, hidden });
+  const server = filesServer({ paths, inline: sources.filter(isInline), ...bounds });
   return {
     name: "files",
     warnings: [],

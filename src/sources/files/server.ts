@@ -18,6 +18,8 @@ import { type Found, type FoundFile, type Scan, scan } from "./scan.js";
 import type { GivenPath, GivenText } from "./schema.js";
 import { search } from "./search.js";
 
+/** Matches are mostly alike, so more than this are shown by pattern. */
+const SEARCH_CHARS = 4_000;
 const SPAN_BYTES = 2 ** 22;
 const MAX_SPAN_BYTES = 2 ** 25;
 
@@ -51,7 +53,7 @@ interface FilesServer extends BuiltInServer {
  * Lists, searches and reads the given files. A model's path is only ever looked up among the names that a scan found,
  * and never reaches the file system, so no spelling of it leads anywhere else.
  */
-export function filesServer({ paths, inline = [], permissions, hidden = [] }: FilesOptions): FilesServer {
+export function filesServer({ paths, inline = [], permissions, hidden = [], ...bounds }: FilesOptions): FilesServer {
   const guard = createFileGuard(permissions);
   const texts = inline.map(({ name, text, timeZone, encoding }): TextFile => {
     return {
@@ -123,7 +125,7 @@ export function filesServer({ paths, inline = [], permissions, hidden = [] }: Fi
         path: z.string().optional().describe("A file or folder from list_files. Leave out to search all."),
       },
       readOnly: true,
-      meta: { prepareArguments: tidyPath },
+      meta: { prepareArguments: tidyPath, maxResultChars: Math.min(SEARCH_CHARS, bounds.maxResultChars ?? Infinity) },
       async run({ text, path }, { signal }) {
         const found = await rescan();
         const { files, withheld } = reachOf(found, "search_files", { text, path });

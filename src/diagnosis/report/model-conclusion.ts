@@ -1,0 +1,132 @@
+import { redact } from "../../evidence/redact.js";
+import { splitLines, truncate } from "../../evidence/text.js";
+import { oneLine } from "../../tools/display.js";
+import type { Answer } from "../answer/parse.js";
+import { type Conclusion, MAX_CLAIMS } from "./conclusion.js";
+import { type Change, type Claim, isSupported, type Quote } from "./report.js";
+import { showsCause, speaksOf } from "./support.js";
+
+type FindQuote = (claimed: string, about: string) => Quote;
+
+const MAX_QUOTES = 8;
+const MAX_TEXT_CHARS = 1_000;
+const MAX_SUMMARY_CHARS = 4_000;
+const MAX_ANSWER_CHARS = 20_000;
+
+/** What the model concluded, with each of its quotes looked up. `isIncident`: the run was asked what is wrong. */
+export function concludeFromAnswer(given: Answer, checks: Conclusion, findQuote: FindQuote, isIncident: boolean) {
+  const quotesOf = (evidence: readonly string[], about = "") =>
+    [...new Set(evidence.flatMap(splitLines).filter((line) => line.trim() !== ""))]
+      .slice(0, MAX_QUOTES)
+      .map((line) => findQuote(redact(line), about));
+  const claimsOf = (claims: Answer["suspects"]) =>
+    claims
+      .filter(({ name }) => /[\p{L}\p{N}]/u.test(name))
+      .slice(0, MAX_CLAIMS)
+      .map((claim) => checkClaim(claim, quotesOf(claim.evidence, claim.name), checks));
+  const changes = given.changes.slice(0, MAX_CLAIMS).map((one) => checkChange(one, quotesOf(one.evidence), checks));
+  const answer = given.answer && {
+    text: truncate(redact(given.answer.text).trim(), MAX_ANSWER_CHARS),
+    evidence: quotesOf(given.answer.evidence),
+  };
+  const own: Conclusion = {
+    summary: toLine(given.summary, MAX_SUMMARY_CHARS),
+    ...(answer && { answer }),
+    onset: isoOf(given.onset),
+    suspects: claimsOf(given.suspects),
+    changes: [...new Set(changes)],
+    alsoWrong: claimsOf(given.alsoWrong),
+    ruledOut: claimsOf(given.ruledOut),
+    nextSteps: given.nextSteps.slice(0, MAX_CLAIMS).flatMap((step) => toLine(step) || []),
+  };
+  return answer && own.suspects.length === 0 && !isIncident ? own : weighAgainst(checks, own);
+}
+
+/** A model that shows nothing cannot overrule the checks, or one line in a log could talk it into an all-clear. */
+function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
+  const isSure = ({ confidence }: Claim) => confidence === "high" || confidence === "medium";
+  const hasShown = own.suspects.some(isSupported);
+  const isDealtWith = (suspect: Claim) =>
+    find(own.suspects, suspect) ??
+    [...own.ruledOut, ...own.alsoWrong].find((one) => isSame(one, suspect) && (isSupported(one) || !isSure(suspect)));
+  const passedOver = checks.suspects.filter((one) => !isDealtWith(one) && (!hasShown || one.confidence === "high"));
+
+  const [first] = checks.suspects;
+  const isAgreed = first && own.suspects[0] && isSame(first, own.suspects[0]);
+  const isDisputed = first && (passedOver.includes(first) || find(own.suspects, first));
+  const checksLead = isDisputed && !isAgreed && !hasShown && isSure(first);
+  const said = own.suspects.map((claim) => {
+    const [same] = isSupported(claim) ? [] : markAsChecks(checks.suspects.filter((one) => isSame(one, claim)));
+    return checksLead && same ? same : claim;
+  });
+  const added = markAsChecks(passedOver);
+  const suspects = checksLead ? [...added, ...said].sort(byPlaceIn(checks.suspects)) : [...said, ...added];
+  const isNew = (claim: Claim) => !find([...suspects, ...own.alsoWrong, ...own.ruledOut], claim);
+  const changes = [...new Set([...own.changes, ...checks.changes])];
+  return {
+    ...own,
+    summary: checksLead
+      ? `${checks.summary}\nThe model says otherwise, and shows no evidence for it: ${own.summary}`
+      : own.summary,
+    onset: (suspects[0] && first && isSame(suspects[0], first) && checks.onset) || own.onset,
+    suspects,
+    changes: changes.sort((a, b) => Number(a.unsupported ?? 0) - Number(b.unsupported ?? 0)),
+    alsoWrong: [...own.alsoWrong.filter((one) => !find(added, one)), ...markAsChecks(checks.alsoWrong.filter(isNew))],
+    ruledOut: own.ruledOut.filter((one) => !find(added, one)),
+    nextSteps: checksLead ? checks.nextSteps : own.nextSteps,
+  };
+}
+
+function checkClaim(claim: Answer["suspects"][number], evidence: Quote[], checks: Conclusion): Claim {
+  const checked: Claim = { name: toLine(claim.name, 100), why: toLine(claim.why), evidence };
+  const cause = claim.cause && { ...claim.cause, detail: toLine(claim.cause.detail) };
+  const known = find([...checks.suspects, ...checks.alsoWrong], checked);
+  const isBacked = !cause || showsCause(checked, cause, known);
+  const confidence = claim.confidence && (isBacked && isSupported(checked) ? claim.confidence : "low");
+  const chain = claim.chain.length > 0 ? claim.chain.slice(0, MAX_CLAIMS).map((one) => toLine(one, 100)) : known?.chain;
+  return {
+    ...checked,
+    ...(cause && { cause: isBacked ? cause : { ...cause, unsupported: true } }),
+    ...(confidence && { confidence }),
+    ...(chain && { chain }),
+  };
+}
+
+/** One that quotes a change which the checks know is that change, with its exact time and its diff. */
+function checkChange(
+  { at, entity, summary }: Answer["changes"][number],
+  evidence: Quote[],
+  checks: Conclusion,
+): Change {
+  const isQuoted = ({ evidenceId, line }: Quote) =>
+    evidence.some((quote) => quote.verified && quote.evidenceId === evidenceId && quote.line === line);
+  const known = checks.changes.find((change) => change.evidence.some(isQuoted));
+  const said = { at: isoOf(at) ?? "", ...(entity && { entity: toLine(entity, 100) }), summary: toLine(summary) };
+  return known ?? { ...said, evidence, ...(!speaksOf(evidence, said.summary, entity) && { unsupported: true }) };
+}
+
+export function besideProse(prose: string, checks: Conclusion): Conclusion {
+  const summary = truncate(redact(prose), MAX_SUMMARY_CHARS);
+  return { ...checks, summary, suspects: markAsChecks(checks.suspects), ruledOut: markAsChecks(checks.ruledOut) };
+}
+
+const isSame = (a: Claim, b: Claim) => a.name.toLowerCase() === b.name.toLowerCase();
+const find = (claims: readonly Claim[], claim: Claim) => claims.find((one) => isSame(one, claim));
+
+const byPlaceIn = (ranking: readonly Claim[]) => {
+  const placeOf = (claim: Claim) => ranking.findIndex((one) => isSame(one, claim)) + 1 || ranking.length + 1;
+  return (a: Claim, b: Claim) => placeOf(a) - placeOf(b);
+};
+
+/** For claims that stand beside a model's words. */
+const markAsChecks = (claims: readonly Claim[]): Claim[] =>
+  claims.map((claim) => ({ ...claim, why: `From the checks, not the model: ${claim.why}` }));
+
+/** A time with no zone is in UTC, as all that the model was shown. */
+function isoOf(text = ""): string | undefined {
+  const [, local, zone = "Z"] = /^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*) ?(?:UTC|Z|([+-]\d\d:\d\d))?$/.exec(text) ?? [];
+  const time = Date.parse(`${local?.replace(" ", "T")}${zone}`);
+  return Number.isNaN(time) ? undefined : new Date(time).toISOString();
+}
+
+const toLine = (text: string, maxChars = MAX_TEXT_CHARS) => truncate(oneLine(redact(text)), maxChars);

@@ -1,0 +1,170 @@
+import { describe, expect, it } from "vitest";
+import { renderTerminal } from "../../src/cli/diagnose/terminal.js";
+import { renderMarkdown } from "../../src/diagnosis.js";
+import { layoutsOf } from "../../src/service/chat/layout.js";
+import { calling, read } from "../support/tools.js";
+import { blaming, FAILURE, HEALTHY, INCIDENT, namesOf, withModel } from "./support.js";
+
+const reportOn = async (answer, { request, ...options } = {}) =>
+  (await withModel([JSON.stringify(answer)], options)).diagnose(request);
+const lastText = ({ messages }) => messages.at(-1).content;
+
+describe("a line that the product showed", () => {
+  const minutes = Array.from({ length: 600 }, (_, at) => new Date(Date.UTC(2025, 2, 1, 0, at)).toISOString());
+  const series = `time,service,queue_depth\n${minutes.map((time, at) => `${time},mail,${at < 500 ? 3 : 900}`).join("\n")}`;
+  const table = [
+    "NAME       READY   STATUS    RESTARTS   AGE",
+    ...Array.from(
+      { length: 200 },
+      (_, at) => `shard-${100 + at}  1/1     ${at === 70 ? "Evicted" : "Running"}   0          ${at}m`,
+    ),
+  ].join("\n");
+
+  it.each([
+    ["a series", series, / → 900 at /],
+    ["a table", table, /Evicted/],
+    ["a log", INCIDENT["orders.log"], /×50/],
+  ])("can be cited from the digest of %s", async (_, output, pattern) => {
+    let row;
+    const script = (request, step) => {
+      if (step === 0) return calling(["dump", {}]);
+      row = lastText(request)
+        .split("\n")
+        .find((line) => pattern.test(line));
+      return blaming("mail", row);
+    };
+    const options = { files: HEALTHY, tools: [read("dump", () => output)], limits: { maxResultChars: 1_000 } };
+    const report = await (await withModel(script, options)).diagnose();
+    expect(output).not.toContain(row);
+    expect(report.suspects[0].evidence).toMatchObject([{ verified: true, source: "dump()" }]);
+  });
+
+  it("can be cited from the briefing, but for its headings and notices", async () => {
+    const files = { ...INCIDENT, "metrics.csv": series.replaceAll("mail", "orders") };
+    let lines;
+    const script = (request) => {
+      lines = lastText(request).split("\n");
+      const why = lines.find((line) => line.startsWith("- web logged"));
+      const notice = lines.find((line) => line.startsWith("[Log of"));
+      return blaming("orders", notice, why, ...lines.filter((line) => /^[ -] \[?e?\d|^- \[e|^\d+ ×/.test(line)));
+    };
+    const [notice, ...quotes] = (await (await withModel(script, { files })).diagnose()).suspects[0].evidence;
+    expect(notice.verified).toBe(false);
+    expect(quotes.length).toBeGreaterThan(4);
+    expect(quotes.filter(({ verified }) => !verified)).toEqual([]);
+    expect(quotes).toContainEqual(expect.objectContaining({ source: "metrics.csv", derived: true }));
+  });
+
+  it("is no proof when it is the digest of the model's own words", async () => {
+    const words = "FATAL the resolver has caught fire";
+    const tools = [read("grep", ({ text }) => `No match: ${text}\n`.repeat(2_000))];
+    const { diagnose } = await withModel([calling(["grep", { text: words }]), blaming("dns", words)], { tools });
+    expect((await diagnose()).suspects.at(-1)).toMatchObject({ name: "dns", evidence: [{ verified: false }] });
+  });
+});
+
+describe("a lazy answer", () => {
+  const summary = "More than 5% of the requests of web fail";
+  const alert = { name: "WebFails", status: "firing", labels: { service: "web" }, annotations: { summary } };
+  const release = { kind: "code", detail: "a bad release" };
+  const lazy = (name, quote) => ({
+    summary: "Bad release, roll back.",
+    suspects: [{ name, why: "It was released.", cause: release, confidence: "high", evidence: [quote] }],
+    changes: [{ entity: name, summary: "release of v2", evidence: [quote] }],
+  });
+
+  it.each([
+    ["it was given", { request: { alerts: [alert] } }],
+    [
+      "is among the files",
+      {
+        files: {
+          ...INCIDENT,
+          "alerts.json": JSON.stringify(
+            { alerts: [{ ...alert, labels: { alertname: "WebFails", service: "web" } }] },
+            null,
+            1,
+          ),
+        },
+      },
+    ],
+  ])("gets no support from an alert that %s, so the checks lead", async (_, options) => {
+    const report = await reportOn(lazy("web", summary), options);
+    expect(namesOf(report.suspects)).toEqual(["orders", "web"]);
+    expect(report.suspects[1]).toMatchObject({ confidence: "low", evidence: [{ ofAlert: true }] });
+    expect(report.summary).toMatch(/^orders logged.*The model says otherwise, and shows no evidence for it: Bad/s);
+    expect(renderTerminal(report)).toContain("web (unsupported: it rests on the alert alone)");
+  });
+
+  it("has its cause and its change marked when its true quote shows neither", async () => {
+    const report = await reportOn(lazy("orders", FAILURE));
+    expect(report.suspects[0]).toMatchObject({ cause: { unsupported: true }, confidence: "low" });
+    expect(report.changes).toMatchObject([{ unsupported: true }]);
+    expect(report.summary).toContain("Changes could not be seen");
+    expect(renderMarkdown(report)).toMatch(/No quote shows this cause.*No quote shows this change/s);
+  });
+
+  it("cannot rule out what the checks are sure of without a quote", async () => {
+    const report = await reportOn({
+      summary: "Fine.",
+      suspects: [],
+      ruledOut: [{ name: "orders", why: "A log said so." }],
+    });
+    expect(report).toMatchObject({ status: "findings", suspects: [{ name: "orders" }], ruledOut: [] });
+  });
+});
+
+it("takes a model's onset, chain, changes and other faults", async () => {
+  const flag = "INFO flag new_fx_engine switched on by ops";
+  const report = await reportOn(
+    {
+      summary: "A flag.",
+      onset: "2025-03-01 09:02:30 UTC",
+      suspects: [
+        {
+          name: "fx",
+          cause: { kind: "config", detail: "new_fx_engine is on" },
+          chain: ["fx", "web"],
+          evidence: [flag],
+        },
+      ],
+      changes: [
+        { at: "2025-03-01T10:02:00+01:00", entity: "fx", summary: "new_fx_engine was turned on", evidence: [flag] },
+      ],
+      also_wrong: [{ name: "mail", why: "Its disk is full." }],
+    },
+    { files: { "fx.txt": flag } },
+  );
+  expect(report).toMatchObject({
+    onset: "2025-03-01T09:02:30.000Z",
+    suspects: [{ name: "fx", chain: ["fx", "web"] }],
+    changes: [{ at: "2025-03-01T09:02:00.000Z", entity: "fx", evidence: [{ verified: true }] }],
+    alsoWrong: [{ name: "mail" }],
+  });
+  expect(JSON.stringify(report)).not.toContain("unsupported");
+});
+
+describe("a plain question", () => {
+  const text = "Two endpoints failed:\n\n| Endpoint | 5xx |\n|---|--:|\n| `/pay` | **12** |\n| /cart/items | 3 |";
+  const answer = { answer: { text, evidence: ["ERROR orders returned 500"] } };
+  const request = { question: "How many 5xx per endpoint?" };
+
+  it("gets its answer with the table kept, and no suspects", async () => {
+    const report = await reportOn(answer, { request });
+    expect(report).toMatchObject({ answer: { text, evidence: [{ verified: true }] }, suspects: [], nextSteps: [] });
+    expect(renderMarkdown(report)).toContain("| Endpoint | 5xx |\n| --- | --- |\n| /pay | 12 |\n| /cart/items | 3 |");
+    expect(renderTerminal(report)).toMatch(/^Answered.* {4}Endpoint {5}5xx\n {4}\/pay {9}12\n/s);
+    const { lines } = layoutsOf({ type: "report", title: "", report })[0];
+    expect(lines).toContainEqual({ style: "call", text: "Endpoint     5xx\n/pay         12\n/cart/items  3" });
+  });
+
+  it("is no all-clear while the checks have a suspect", async () => {
+    const report = await reportOn(answer, { request });
+    expect(report).toMatchObject({ status: "findings", summary: "Apart from this, the checks suspect orders." });
+    expect((await reportOn(answer, { request, files: HEALTHY })).status).toBe("clear");
+  });
+
+  it("is not what an alert or an open question asks, so its form hides no suspect there", async () => {
+    expect(namesOf((await reportOn(answer)).suspects)).toEqual(["orders"]);
+  });
+});
