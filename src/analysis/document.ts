@@ -1,4 +1,5 @@
 import { sliceWhole, splitLines, stripControls } from "../evidence/text.js";
+import type { LogRecord } from "./readers/log-records.js";
 import type { Records } from "./records.js";
 
 export interface Source {
@@ -38,6 +39,10 @@ export interface Document
   lines: string[];
   /** Its lines end in CR alone, so it reads as one line. */
   hasBareReturns: boolean;
+  /** Its records keep every field of an export. The checks need few, and the rest take much memory. */
+  keepsFields?: boolean;
+  /** In a view of records: the one that a line was printed from. */
+  recordAt?(line: number): LogRecord | undefined;
   /** Quotes a line. Of a long line, it keeps the part around `focus`. */
   cite(line: number, focus?: string): Citation;
   /** A line for people in place of a series, a span or a row, which stands at `line`. */

@@ -35,6 +35,7 @@ describe("the sandbox", () => {
   it.each([
     ["an endless loop", "for (;;) try { for (;;); } catch {}", /stopped after 0.2 s/, 200],
     ["a memory bomb", "const all = []; for (;;) all.push(new Uint8Array(2 ** 24));", /out of memory/],
+    ["a bomb of small objects", "const all = []; for (;;) all.push({ text: 'x'.repeat(999) });", /out of memory/],
     ["endless calls", "for (;;) await tools.status();", /200 calls at most/],
     ["a promise with no end", "await new Promise(() => {});", /nothing will settle/],
     ["an error", "const a = 1;\nreturn a.b.c;", /TypeError: .* \(line 2\)/],
@@ -115,7 +116,10 @@ it("lets the outputs of its calls be quoted and not its own, also after a resume
 describe("with a sub-agent", () => {
   async function askEach(code, limits?) {
     const usage = { input: 40_000, output: 10 };
-    const child = await startOpenAiServer((request) => ({ content: `${request.messages.at(-1).content} is well`, usage }));
+    const child = await startOpenAiServer((request) => ({
+      content: `${request.messages.at(-1).content} is well`,
+      usage,
+    }));
     const status = read("status", () => "up", of);
     const expert = delegateTool({ name: "expert", description: "Looks.", model: child.model(), tools: [status] });
     const options = { tools: [status, expert], files: HEALTHY, limits };

@@ -23,6 +23,8 @@ export interface LogRecord {
   /** As the program wrote it. It may be JSON, or have several lines, such as those of a stack trace. */
   message: string;
   traceId?: string;
+  /** Of an export: all of the entry. Only a document that `keepsFields` has it. */
+  fields?: unknown;
 }
 
 /** A line as its program would have printed it, and the record that it is from. */
@@ -111,5 +113,12 @@ function viewOf(source: Document, lines: readonly Line[], isVerbatim: boolean): 
     const text = stamp + body.trim().replaceAll("\t", " ");
     return derive(line, openDocument({ evidenceId: "", name: "", text }).cite(1, focus).text);
   }
-  return { ...source, text: printed.join("\n"), lines: printed, derive, cite };
+  return {
+    ...source,
+    text: printed.join("\n"),
+    lines: printed,
+    derive,
+    cite,
+    recordAt: (line) => lines[line - 1]?.record,
+  };
 }

@@ -9,6 +9,7 @@ export interface Gap {
   reason: string;
 }
 
+const LOG_NAME = /\.log$|logs\(/;
 const MAX_REASONS = 4;
 const MAX_NAMED = 3;
 const MAX_CHARS = { source: 80, reason: 240 };
@@ -19,7 +20,10 @@ export function gapsOf({ read, model }: Evidence, tables: readonly TableName[], 
     const feeds = (names: readonly TableName[]) => names.some((name) => readings.some(TABLES[name].isIn));
     const problem = readings.find(({ problem }) => problem)?.problem;
     const gap = (reason: string | false | undefined) => (reason ? { source: source.name, reason } : []);
-    if (!feeds(Object.keys(TABLES) as TableName[])) return gap(problem && "It is in no table.");
+    if (!feeds(Object.keys(TABLES) as TableName[])) {
+      const matters = tables.length > 0 && (tables.includes("logs") || !LOG_NAME.test(source.name));
+      return gap(matters && problem && "It is in no table, as it was not understood.");
+    }
     if (!feeds(tables)) return [];
     const isSampled = tables.includes("spans") && readings.some(({ spans }) => spans?.[0]?.isSampled);
     const isFiltered = tables.includes("logs") && readings.some(({ logs }) => logs?.some(({ isPicked }) => isPicked));
@@ -39,8 +43,9 @@ export function gapsOf({ read, model }: Evidence, tables: readonly TableName[], 
   return [...listed.map(({ name }) => ({ source: `pod ${name}`, reason })), ...ofSources];
 }
 
-/** One line for each reason. */
-export function describeGaps(gaps: readonly Gap[]): string[] {
+/** One line for each reason. Of several for one source, the last is given. */
+export function describeGaps(all: readonly Gap[]): string[] {
+  const gaps = [...new Map(all.map((gap) => [gap.source, gap])).values()];
   const lines = [...groupBy(gaps, ({ reason }) => reason)].map(([reason, same]) => {
     const names = unique(same.map(({ source }) => truncate(source, MAX_CHARS.source)));
     const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";

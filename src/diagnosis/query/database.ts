@@ -2,6 +2,7 @@ import type { Database, SqlJsStatic, SqlValue } from "sql.js";
 import { countOf, sliceWhole } from "../../evidence/text.js";
 import { type Gap, gapsOf } from "./coverage.js";
 import { type Evidence, type Material, readEvidence } from "./evidence.js";
+import { addFunctions } from "./functions.js";
 import { createRowTest } from "./grounding.js";
 import { type Cell, formatTime, TABLES, type TableName } from "./tables.js";
 
@@ -21,7 +22,7 @@ const MAX_COUNTED = 1_000_000;
 /** More than is shown of a cell, so that the cut can be seen. */
 const MAX_CELL_CHARS = 4_001;
 /** For sorts, groups and strings. The tables themselves lie outside it. */
-export const MAX_SQL_BYTES = 256 * 2 ** 20;
+const MAX_SQL_BYTES = 256 * 2 ** 20;
 const CHUNK_CELLS = 10_000;
 
 const BLANKS = String.raw`(?:\s|--[^\n]*(?:\n|$)|/\*(?:[^*]|\*(?!/))*\*/)*`;
@@ -41,9 +42,7 @@ export class EvidenceDatabase {
     this.#database = new sqlite.Database();
     this.#database.run(`PRAGMA hard_heap_limit=${MAX_SQL_BYTES}; PRAGMA temp_store=MEMORY; PRAGMA journal_mode=OFF`);
     for (const [name, { columns }] of Object.entries(TABLES)) this.#database.run(`CREATE TABLE ${name}(${columns})`);
-    this.#database.create_function("regexp", (pattern: string, text: SqlValue) =>
-      text === null ? null : Number(new RegExp(pattern).test(String(text))),
-    );
+    addFunctions(this.#database);
   }
 
   /** Fills the tables that `sql` names. That takes as long as the evidence is large, whatever the query does. */

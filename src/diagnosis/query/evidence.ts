@@ -28,7 +28,7 @@ export interface Evidence {
 /** Reads the sources as the analysis does, but with no window and no rule of `ignore`, so that nothing is left out. */
 export function readEvidence({ sources, services, reference }: Material): Evidence {
   const read = sources.map((source) => {
-    const document = openDocument(source);
+    const document = { ...openDocument(source), keepsFields: true };
     const readings = readSections(document, { since: reference });
     // A series has its years, and would only complain that it has no value after the reference.
     const isSeries = readings.some(({ series, logs, problem }) => series && problem && !logs);

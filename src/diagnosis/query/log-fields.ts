@@ -21,10 +21,15 @@ const NAMES = {
   path: [...PATH, "requestpath", "httppath", "httptarget", "reqpath", "requesturl", "endpoint", "route"],
 };
 
-/** The fields that a line of a log states, as JSON, as `key=value` or as an access log, and its request under fixed names. */
-export function readFields(line: string): { fields: Fields; traceId: string | undefined } {
+/**
+ * The fields that a line of a log states, as JSON, as `key=value` or as an access log, and its request under fixed names.
+ * `entry` is what an export holds around the line.
+ */
+export function readFields(line: string, entry: unknown): { fields: Fields; traceId: string | undefined } {
   const body = line.slice(0, MAX_PARSED_CHARS);
-  const own = objectIn(body) ?? { ...accessFieldsIn(body), ...pairsIn(body) };
+  const { _source, attributes, ...outer } = Object(entry);
+  const inner = objectIn(body) ?? { ...accessFieldsIn(body), ...pairsIn(body) };
+  const own: Fields = { ...outer, ...Object(_source), ...(typeof attributes === "object" && attributes), ...inner };
   const named = byUsualName(own);
   const find = (names: readonly string[], form: RegExp) =>
     names.map((name) => named.get(name)).find((value) => value !== undefined && form.test(value));

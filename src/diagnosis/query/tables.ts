@@ -87,7 +87,8 @@ function* logRows(evidence: Evidence) {
     const place = document.cite(line);
     const source = sourceOf(place);
     if (isRepeat(source, () => `${source?.isFile ? "" : service} ${time} ${first}`)) continue;
-    const { fields, traceId } = readFields(first);
+    const record = document.recordAt?.(line);
+    const { fields, traceId = record?.traceId } = readFields(first, record?.fields);
     const number = source?.lineNumbers?.[place.line - 1] ?? place.line;
     const origin = [place.source, number || null];
     yield [formatTime(time), service, level, lines.join("\n"), pattern, traceId, JSON.stringify(fields), ...origin];
@@ -124,7 +125,7 @@ function* resourceRows({ model, read }: Evidence) {
     documents,
   )) {
     const wholes = [manifest, description].map((whole) => whole && JSON.stringify(whole));
-    yield [kind, namespace, name, model.resolve(name), problem, toJson(fields), ...wholes, quote?.source];
+    yield [kind || "unknown", namespace, name, model.resolve(name), problem, toJson(fields), ...wholes, quote?.source];
   }
 }
 

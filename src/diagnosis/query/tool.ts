@@ -6,6 +6,7 @@ import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { withMeta } from "../../tools/meta.js";
 import { artifactOf } from "../../tools/records.js";
+import { LlmRecoverableError } from "../../util/errors.js";
 import { type Computed, SCRIPT } from "../computed.js";
 import { isEvidence, resultsOf, type SourceText, sourceTextsOf } from "../source-texts.js";
 import { lastRunOf } from "../state.js";
@@ -20,7 +21,7 @@ spans(time, service, operation, kind, duration_ms, error, trace_id, span_id, par
 resources(kind, namespace, name, service, problem, fields, manifest, description): kind is pod, deployment, service, event, unit, disk… fields has labels, node, env, restarts.count, containers[{name, image, limits, requests, isInit}]. manifest (from YAML or JSON) or description (from kubectl describe) is the whole object.
 changes(time, service, summary, diff)
 JSON: fields->>'status' >= 500; FROM resources r, json_each(r.fields, '$.containers') c WHERE c.value->>'$.limits.cpu' = '1'
-time is UTC text, as datetime() gives it. Saved logs may end before now: time > (SELECT datetime(max(time), '-5 minutes') FROM logs). REGEXP and median() work.`;
+time is UTC text, as datetime() gives it. Saved logs may end before now: time > (SELECT datetime(max(time), '-5 minutes') FROM logs). REGEXP and percentile(x, 99) work.`;
 
 const schema = z.object({ sql: z.string().max(20_000) });
 
@@ -35,6 +36,8 @@ const runKeys = new WeakMap<Run, string>();
 async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableConfig) {
   const { root, limits, delegate } = runOf(config);
   const { inquiry, roles, incident, firstLook } = lastRunOf(root.thread);
+  // A background job has a thread of its own, whose empty tables would pass for an answer.
+  if (!firstLook) throw new LlmRecoverableError("There is no evidence here to query. Call this tool directly.");
   const reads = resultsOf(inquiry).filter(({ call, outcome }) => outcome === "done" && isEvidence(call, roles));
   const runKey = runKeys.get(root) ?? randomUUID();
   runKeys.set(root, runKey);
@@ -51,7 +54,7 @@ async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableCo
     signal: config.signal,
   });
   const room = { chars: Math.min(MAX_RESULT_CHARS, limits.maxResultChars), lines: limits.maxResultLines };
-  const { text, lines, notes } = render(result, firstLook?.gaps ?? [], room);
+  const { text, lines, notes } = render(result, firstLook.gaps, room);
   const computed: Computed = { lines, ...(delegate === SCRIPT && forScript(result, notes)) };
   return [text, artifactOf({ computed })];
 }

@@ -7,7 +7,7 @@ import type { Material } from "./evidence.js";
 export type Request = { type: "prepare"; sql: string; material: Material | undefined } | { type: "query"; sql: string };
 export type Reply = { result?: QueryResult; error?: string };
 
-const loading = initSqlJs();
+const loading = initSqlJs({ useOldExtensionFunctions: false });
 let database: EvidenceDatabase | undefined;
 
 async function answer(request: Request): Promise<Reply> {

@@ -2,6 +2,7 @@ import { groupBy } from "../../evidence/tables/collections.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { ToolResultData } from "../../journal/entries.js";
 import { LIMIT_REASONS } from "../../runtime/calls/dispatch.js";
+import { SCRIPT } from "../computed.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { isEvidence, labelOf, resultsOf } from "../source-texts.js";
 import type { RunRecord } from "../state.js";
@@ -51,7 +52,8 @@ export function failuresOf({ inquiry, roles }: RunRecord): BlindSpot[] {
 /** How much the model saw of the outputs that it was not shown whole. */
 export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] {
   const outputs = resultsOf(inquiry).flatMap(({ call, evidence, outcome, by }) => {
-    if (outcome !== "done" || !evidence || !isEvidence(call, roles)) return [];
+    // A script gets each output whole.
+    if (outcome !== "done" || !evidence || !isEvidence(call, roles) || by === SCRIPT) return [];
     const shown = by === FIRST_LOOK ? (firstLook?.shown?.[evidence.id] ?? 0) : evidence.shownChars;
     return { source: labelOf(call, roles), chars: evidence.chars, shown };
   });

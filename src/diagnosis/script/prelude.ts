@@ -28,7 +28,8 @@ export const PRELUDE = `(() => {
 
   const fail = (error) => {
     const line = /<input>:(\\d+)/.exec(error?.stack)?.[1];
-    end = { error: String(error) + (line > 2 ? " (line " + (line - 2) + ")" : "") };
+    // With no room left for an error, QuickJS throws null.
+    end = { error: String(error ?? "out of memory") + (line > 2 ? " (line " + (line - 2) + ")" : "") };
   };
   const AsyncFunction = (async () => {}).constructor;
   const start = async (code) => {

@@ -70,7 +70,10 @@ async function runScript({ code }: z.infer<typeof schema>, config: RunnableConfi
     throw new LlmRecoverableError([messageOf(reason), ...remarks].join("\n"));
   }
   const computed: Computed = { lines: [] };
-  return [[...remarks, outcome.value || "[The script returned nothing.]"].join("\n"), artifactOf({ computed })];
+  return [
+    [...remarks, outcome.value || "[The script gave nothing. End it with return.]"].join("\n"),
+    artifactOf({ computed }),
+  ];
 }
 
 function checkBudget(run: Run): void {

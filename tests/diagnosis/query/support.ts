@@ -2,7 +2,7 @@ import initSqlJs from "sql.js";
 import { onTestFinished } from "vitest";
 import { EvidenceDatabase } from "../../../src/diagnosis/query/database.js";
 
-const sqlite = await initSqlJs();
+const sqlite = await initSqlJs({ useOldExtensionFunctions: false });
 
 /** The tables of these sources, in this thread. Each is a file's text, or the fields of a source. */
 export function tablesOf(files) {

@@ -42,6 +42,24 @@ describe("logs", () => {
     expect(rows("SELECT line FROM logs WHERE time >= '2026-03-01T11:00:01+01:00'")).toEqual([[2], [5]]);
   });
 
+  it("has the other fields and the trace id of an exported entry", () => {
+    const hits = ["ana", "ana", "bo"].map((name, at) => ({
+      _source: { "@timestamp": `2026-03-01T10:00:0${at}Z`, message: "paid", user: { name }, trace: { id: `t${at}` } },
+    }));
+    const { rows } = tablesOf({ "export.json": JSON.stringify({ hits: { hits } }, null, 2) });
+    expect(rows("SELECT fields->>'$.user.name', group_concat(trace_id) FROM logs GROUP BY 1")).toEqual([
+      ["ana", "t0,t1"],
+      ["bo", "t2"],
+    ]);
+  });
+
+  it("knows REGEXP and percentiles", () => {
+    const { rows } = tablesOf({ "orders.log": APP });
+    const sql = "SELECT median(line), percentile(line, 75) FROM logs WHERE message REGEXP ";
+    expect(rows(`${sql}'(?i)TOOK order \\d'`)).toEqual([[3, 4]]);
+    expect(rows(`${sql}'TOOK'`)).toEqual([[null, null]]);
+  });
+
   it("keeps the lines of a log with more patterns than are mined", () => {
     const word = (n) => [...String(n * 7919)].map((digit) => "ghjklmnprs"[digit]).join("");
     const lines = Array.from({ length: 4_200 }, (_, n) => `2026-03-01T10:00:00Z INFO ${word(n)} ${word(n + 1)}`);
@@ -129,7 +147,7 @@ it("says which sources of a table are only a part, and what is in no table", () 
   expect(query("SELECT count(*) FROM logs").gaps).toEqual([
     { source: "big.log", reason: "Only a part of it was read." },
     { source: "loki_query(limit=1)", reason: "Only the newest 1 line could be read." },
-    { source: "notes.json", reason: "It is in no table." },
+    { source: "notes.json", reason: "It is in no table, as it was not understood." },
   ]);
   expect(query("SELECT count(*) FROM points").gaps.map(({ source }) => source)).toEqual(["notes.json"]);
 });

@@ -20,7 +20,10 @@ export interface Entry {
 
 /** An entry with no message, such as a blank line that was logged, makes no record. */
 export function toRecords(entries: readonly Entry[], readTime: TimeReader): LogRecord[] {
-  return entries.flatMap(({ fields, line }) => toLogRecord(fields, line, readTime) ?? []);
+  return entries.flatMap(({ fields, line }) => {
+    const record = toLogRecord(fields, line, readTime);
+    return record ? Object.assign(record, { fields }) : [];
+  });
 }
 
 const SAMPLED_LINES = 200;

@@ -26,6 +26,7 @@ export function readExport(document: Document, window: Window): Reading | undefi
   for (const format of FORMATS) {
     const found = format(document, readTime);
     if (!found) continue;
+    if (!document.keepsFields) for (const record of found.records) record.fields = undefined;
     return { ...readLogRecords(document, found.records, window), problem: found.problem ?? findGap(found, window) };
   }
   return undefined;
