@@ -2,6 +2,7 @@ import { createDiagnoser as createInternalDiagnoser } from "./diagnosis/diagnose
 import type { Diagnoser, DiagnoserOptions } from "./diagnosis/options.js";
 
 export { type Alert, parseAlerts } from "./diagnosis/alert.js";
+export { draftPostmortem } from "./diagnosis/memory/postmortem.js";
 export { giveVerdict } from "./diagnosis/memory/verdict.js";
 export type { DiagnoseRequest, Diagnoser, DiagnoserOptions, ResumeRequest } from "./diagnosis/options.js";
 export { renderMarkdown } from "./diagnosis/report/markdown.js";

@@ -154,10 +154,10 @@ export function logoutCommand(): Command {
 
 export function mcpCommand(): Command {
   return new Command("mcp")
-    .description("serve a built-in MCP server on standard input and output, under the config's rules")
-    .argument("<server>", "files, or the config's key for a source, such as prometheus")
+    .description("serve diagnosis, threads, runbooks and the sources over MCP on standard input and output")
+    .argument("[server]", "serve only this source: files, or its key in the config, such as prometheus")
     .addOption(configOption())
-    .action(async (name: string, { config }: { config?: string }) => {
+    .action(async (name: string | undefined, { config }: { config?: string }) => {
       const { serveOnStdio } = await import("./mcp/serve.js");
       await serveOnStdio(name, config);
     });

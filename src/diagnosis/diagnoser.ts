@@ -24,6 +24,7 @@ import { BACKGROUND_TOOLS } from "./background/tasks.js";
 import { computingToolsBeside } from "./computing.js";
 import { firstLookMiddleware } from "./first-look/middleware.js";
 import type { InternalDiagnoser, InternalOptions } from "./internal.js";
+import { memoryMiddleware } from "./memory/middleware.js";
 import type { DiagnoserOptions } from "./options.js";
 import { diagnose, look, resume } from "./requests.js";
 import { loadRunbooks } from "./runbooks/load.js";
@@ -91,6 +92,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
       answerMiddleware,
       { name: "computing", tools: computing },
       runbooksMiddleware(knowledge.runbooks),
+      ...(given.journal?.threads ? [memoryMiddleware()] : []),
       toolSearchMiddleware,
       smallModelsMiddleware,
       ...((given.middleware ?? []) as readonly Middleware[]),

@@ -5,6 +5,7 @@ import { countLineFeeds, splitLines, truncate } from "../evidence/text.js";
 import type { Call, Entry, ToolResultData } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
 import { FIRST_LOOK } from "./first-look/gather.js";
+import { SEARCH_PAST } from "./memory/hearsay.js";
 import type { ToolRoles } from "./state.js";
 
 /** Text that a system wrote: a tool's output, or one file's share of it. Only this can back a claim. */
@@ -58,7 +59,7 @@ export const resultsOf = (entries: readonly Entry[]): ToolResultData[] =>
   entries.filter((entry) => entry.type === "tool_result");
 
 export const isEvidence = ({ name }: Call, { hasFiles, secondHand }: ToolRoles): boolean =>
-  !secondHand.includes(name) && !(hasFiles && name === "list_files");
+  name !== SEARCH_PAST && !secondHand.includes(name) && !(hasFiles && name === "list_files");
 
 const readsPlainText = ({ name, args }: Call, { hasFiles }: ToolRoles): boolean =>
   hasFiles && name === "read_file" && typeof args.path === "string" && !args.from && !args.to;

@@ -9,7 +9,7 @@ import type { Thread } from "../journal/thread.js";
 import type { Alert } from "./alert.js";
 import type { Findings } from "./first-look/findings.js";
 import type { Fingerprint } from "./memory/fingerprint.js";
-import type { BlindSpot } from "./report/report.js";
+import type { BlindSpot, SeenBefore } from "./report/report.js";
 import type { Window } from "./window.js";
 
 /** What was asked, with credentials masked. */
@@ -53,6 +53,7 @@ export interface FirstLook {
   findings: Findings;
   /** Of the findings. The journal indexes it, so that a later run can recall this one. */
   fingerprint?: Fingerprint | undefined;
+  seenBefore?: SeenBefore[];
   /** Skipped files and checks, and servers that were down. */
   gaps: BlindSpot[];
   /** The one that the alert matched. One of the team's own comes with its steps, and with what its checks gave. */

@@ -52,6 +52,15 @@ export interface StoredFingerprint {
   key: string;
 }
 
+/** A thread whose evidence may be like today's. */
+export interface PastIncident {
+  threadId: string;
+  /** When the thread was created. */
+  at: number;
+  fingerprint: StoredFingerprint;
+  verdict: Verdict | undefined;
+}
+
 /** What is learnt of an incident after its diagnosis. A verdict keeps the fingerprint of the evidence that it speaks of. */
 export type Aftermath =
   | { type: "verdict"; verdict: Verdict; fingerprint?: StoredFingerprint | undefined }

@@ -1,6 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { UserFixableError } from "../util/errors.js";
-import { checkRecovery, checkVerdict, type RecoveryCheck, type StoredFingerprint, type Verdict } from "./aftermath.js";
+import {
+  checkRecovery,
+  checkVerdict,
+  type PastIncident,
+  type RecoveryCheck,
+  type StoredFingerprint,
+  type Verdict,
+} from "./aftermath.js";
 import { withdrawal } from "./approvals.js";
 import type { ChangeEvent, ChangeEvents } from "./change-events.js";
 import { parse, stringify } from "./codec.js";
@@ -18,12 +25,12 @@ import {
 import { listChangeEvents } from "./sql/change-events.js";
 import type { Database } from "./sql/database.js";
 import { prepareInsert, readEntries, type StoredEntry } from "./sql/entries.js";
-import { indexAftermath, indexFingerprint, listPastIncidents, type PastIncident } from "./sql/fingerprints.js";
+import { indexAftermath, indexFingerprint, listPastIncidents } from "./sql/fingerprints.js";
 import { Holds } from "./sql/holds.js";
 import { post } from "./sql/inbox.js";
 import { openLog } from "./sql/log.js";
 import { readOutputs } from "./sql/outputs.js";
-import { type PruneOptions, prune } from "./sql/prune.js";
+import { deleteThread, type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
 import { type SettleResult, settleWrite } from "./sql/settle.js";
 import {
@@ -242,6 +249,12 @@ export class Journal implements ThreadStore {
   /** Deletes old change events and old threads, but none that a run holds, and returns the threads' ids. */
   prune(options: PruneOptions): Promise<string[]> {
     return prune(this.#database.db, this.#holds, options);
+  }
+
+  /** Deletes a thread with its evidence and all that is remembered of it. It refuses one that is held or has an unsettled write. */
+  async delete(threadId: string): Promise<void> {
+    if (!isId(threadId)) throw noSuchThread(threadId);
+    await deleteThread(this.#holds, threadId);
   }
 
   async export(threadId: string): Promise<ThreadExport> {

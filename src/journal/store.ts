@@ -1,7 +1,9 @@
 import type { BaseMessage } from "@langchain/core/messages";
+import type { PastIncident } from "./aftermath.js";
 import type { ChangeEvents } from "./change-events.js";
 import type { Decided, Entry, Mail } from "./entries.js";
 import type { Progress } from "./progress.js";
+import type { ThreadQuery, ThreadSummary } from "./summary.js";
 
 /** The fold of a thread's entries. */
 export interface Snapshot {
@@ -95,4 +97,7 @@ export interface ThreadStore {
   writesStopped(): Promise<WriteStop | undefined>;
   /** The changes that pipelines have reported, in a store that keeps them. */
   changeEvents?: ChangeEvents;
+  /** These two are what a diagnosis remembers by, in a store that has more threads than the one that runs. */
+  pastIncidents?(key: string): Promise<PastIncident[]>;
+  threads?(query: ThreadQuery): Promise<{ threads: ThreadSummary[] }>;
 }

@@ -42,6 +42,8 @@ export interface ThreadQuery {
   since?: number | undefined;
   /** Only those that have a verdict. */
   judged?: boolean | undefined;
+  /** Only those that wait for a person to decide on a call or to settle a write. */
+  blocked?: boolean | undefined;
   /** Labels that a thread must have. */
   labels?: Readonly<Record<string, string>> | undefined;
 }

@@ -140,5 +140,7 @@ function heldThreadStore(journal: Journal, held: ReadonlyMap<string, HeldThread>
     peek: logOf,
     writesStopped: () => journal.writesStopped(),
     changeEvents: (query) => journal.changeEvents(query),
+    pastIncidents: (key) => journal.pastIncidents(key),
+    threads: (query) => journal.threads(query),
   };
 }

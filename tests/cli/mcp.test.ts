@@ -23,11 +23,14 @@ describe("oncall mcp", () => {
     onTestFinished(() => journal.close());
     const run = vi.fn(() => "Restarted.");
     const restart = defineTool({ description: "Restarts.", input: { name: z.string() }, readOnly: false, run });
-    const server = await govern(defineServer("demo", { restart }), {
-      permissions,
-      limits: {},
-      withJournal: (use) => use(journal),
-    });
+    const server = await govern(
+      { name: "demo", builtIn: [defineServer("demo", { restart })] },
+      {
+        permissions,
+        limits: {},
+        withJournal: (use) => use(journal),
+      },
+    );
     onTestFinished(server.close);
     const { call } = await connect({}, [server]);
     return { run, journal, restart: (name) => call("restart", { name }) };

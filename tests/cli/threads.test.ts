@@ -7,6 +7,7 @@ import { createDiagnoser } from "../../src/diagnosis/diagnoser.js";
 import { locateJournal } from "../../src/settings/journal.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { classifyError } from "../../src/util/errors.js";
+import { diagnoserOn, INCIDENT } from "../diagnosis/support.js";
 import { ANSWERED, append, asked, on, open, restartingAgent } from "../journal/support.js";
 import { runCli, scratchFolder } from "../support/cli.js";
 import { startOpenAiServer } from "../support/openai-server.js";
@@ -68,6 +69,32 @@ async function setUp(script?) {
 }
 
 const restart = (container) => ({ calls: [{ name: "ops__restart", args: { container } }] });
+
+it("judges, hands over, scores, writes up and deletes a thread", async () => {
+  const { journal, oncall } = await setUp();
+  const run = async (...args) => {
+    const { stdout, error } = await oncall("threads", ...args);
+    return error?.message ?? stdout;
+  };
+  await (await diagnoserOn(INCIDENT, { journal })).diagnose({ threadId: "t", question: "Why 500s?" });
+  expect(await run("score")).toContain("No thread has a verdict");
+  expect(await run("verdict", "t", "right", "--cause", HOSTILE, "--by", "ana")).toMatch(/orders is right, says ana/);
+  const outputs = [
+    [await run("show", "t"), /Verdict: right, says ana; cause: .*slow/],
+    [await run("list", "--since", "12h"), /^t .* Why 500s\? +orders +right +-$/m],
+    [await run("list", "--markdown"), /Nothing is open.*Suspect: orders/s],
+    [await run("list", "--search", "ledger slow"), /^t /m],
+    [await run("score"), /right in 1 of 1 judged thread/],
+    [await run("export", "t", "--postmortem"), /^# Postmortem draft: Why 500s/],
+  ];
+  for (const [output, expected] of outputs) {
+    expect(output).toMatch(expected);
+    expect(output.replaceAll("\n", "")).not.toMatch(/\p{C}/u);
+  }
+  expect(await run("list", "--since", "soon")).toContain('Cannot read "soon"');
+  expect(await run("delete", "t")).toBe("Deleted thread t.\n");
+  expect(await run("verdict", "t", "wrong")).toContain('There is no thread "t"');
+});
 
 describe("oncall threads settle", () => {
   const started = (id, container) => ({ type: "tool_started", call: { id, name: "restart", args: { container } } });

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { scoreThreads } from "../../src/diagnosis/memory/score.js";
+import { draftPostmortem, giveVerdict } from "../../src/diagnosis.js";
 import { FORMAT_VERSION } from "../../src/journal/format.js";
 import { groupOf, startSurroundings } from "../journal/fixtures/surroundings.js";
 import { serve, until } from "../service/support.js";
@@ -56,6 +58,18 @@ export function testUpgrade(seen, restore) {
     expect(await get(`/api/threads/${alert.thread.id}/evidence/${seen.cutOutput.id}`)).toBe(seen.cutOutput.text);
     expect((await get("/api/schedules")).schedules).toMatchObject([{ last: { threadId: scheduled.thread.id } }]);
     expect([model.requests, restarted, delivered]).toEqual([[], [], []]);
+  });
+
+  it("finds a thread by its report and its alert's labels, takes a verdict on it, and recalls that", async () => {
+    const { get, journal, ask, ended } = await upgrade();
+    const threadId = alert.thread.id;
+    const { threads } = await get("/api/threads?search=ledger+left+instance+orders-1");
+    expect(threads.map(({ id }) => id)).toEqual([threadId]);
+    await giveVerdict(journal, threadId, { verdict: "right", fix: "Raised the limit." });
+    expect(await draftPostmortem(journal, threadId)).toMatch(/too many connections.*Raised the limit/s);
+    expect((await scoreThreads(journal, {}).next()).value).toMatchObject({ threadId, isRight: true });
+    const { report } = await ended(await ask());
+    expect(report.seenBefore[0]).toMatchObject({ threadId, suspect: "orders", fix: "Raised the limit." });
   });
 
   it("takes the group's next alert on its thread, and reports in the same thread of the chat", async () => {

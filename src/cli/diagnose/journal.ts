@@ -6,22 +6,23 @@ import { messageOf } from "../../util/errors.js";
 import { printProblem } from "../output.js";
 import { openStore } from "../setup.js";
 import { createApprover } from "./approver.js";
-import { startProgress } from "./progress.js";
+import { type Progress, startProgress } from "./progress.js";
 
 /** Runs one diagnosis, and keeps it as a thread labelled with `source`. A full disk or a dead database does not stop it. */
 export async function diagnoseAndStore(
   { source, ...settings }: Pick<Settings, "journal"> & { source: string },
   options: DiagnoserOptions,
   request: DiagnoseRequest,
+  follow = startProgress,
 ): Promise<Report> {
   const journal = await openStore(settings).catch((error) => {
     printProblem(`This diagnosis is not stored, and may only read. ${messageOf(error)}`);
   });
   // Only the journal can say whether `oncall writes stop` is in force.
   if (!journal)
-    return diagnoseOnce({ ...options, permissions: { ...options.permissions, mode: "read_only" } }, request);
+    return diagnoseOnce({ ...options, permissions: { ...options.permissions, mode: "read_only" } }, request, follow());
   try {
-    const report = await diagnoseOnce({ ...options, journal }, request);
+    const report = await diagnoseOnce({ ...options, journal }, request, follow());
     // If the store has failed meanwhile, the report says so.
     await journal
       .label(report.threadId, { source, status: report.status, suspect: report.suspects[0]?.name })
@@ -33,8 +34,7 @@ export async function diagnoseAndStore(
 }
 
 /** One diagnosis, with progress and questions on the terminal if there is one. */
-async function diagnoseOnce(options: DiagnoserOptions, request: DiagnoseRequest): Promise<Report> {
-  const progress = startProgress();
+async function diagnoseOnce(options: DiagnoserOptions, request: DiagnoseRequest, progress: Progress): Promise<Report> {
   const approve = process.stdin.isTTY && process.stderr.isTTY ? createApprover(progress) : false;
   try {
     const permissions = { ...options.permissions, approve } as const;

@@ -1,5 +1,6 @@
 import { backgroundTools } from "../../diagnosis/background/tools.js";
 import { Workers } from "../../diagnosis/background/workers.js";
+import { searchPastTool } from "../../diagnosis/memory/middleware.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { loadToolsTool } from "../../diagnosis/tool-search.js";
 import { readEvidenceTool } from "../../runtime/context/read-evidence.js";
@@ -13,6 +14,7 @@ import { connectServers } from "../../tools/mcp/connect.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { profileOf, type ToolProfile } from "../../tools/profile.js";
 import { messageOf } from "../../util/errors.js";
+import { oncallServer } from "../mcp/oncall-server.js";
 
 export interface Survey {
   profiles: ToolProfile[];
@@ -33,7 +35,7 @@ export async function surveyTools(settings: Settings): Promise<Survey> {
     }
   }
   // The file tools are listed whatever files there are, since --from can add some.
-  const builtIn: BuiltInServer[] = [filesServer({ paths: [] })];
+  const builtIn: BuiltInServer[] = [filesServer({ paths: [] }), oncallServer(settings)];
   for (const source of [...sourcesOf({ ...settings, sources: [] }), changeEventsSource(async () => [])]) {
     try {
       builtIn.push(await source.open());
@@ -53,6 +55,7 @@ export async function surveyTools(settings: Settings): Promise<Survey> {
         ...connection.tools,
         ...runbookTools,
         loadToolsTool,
+        searchPastTool,
         ...backgroundTools(new Workers(() => {})),
         readEvidenceTool,
       ].map(profileOf),

@@ -25,19 +25,25 @@ interface Rules extends Pick<Settings, "permissions" | "limits"> {
   withJournal<Result>(use: (journal: Journal) => Promise<Result>): Promise<Result>;
 }
 
+/** The tools of several servers, and any others, under one name. */
+export interface Served {
+  name: string;
+  builtIn: readonly BuiltInServer[];
+  tools?: readonly ClientTool[];
+}
+
 /**
  * `inner` as another agent may use it. Each call is a run of its own with no model and nobody to ask, so it passes the
- * runtime's gate and is masked and digested as in a diagnosis. Writes go on one thread of the journal, where an unknown
+ * runtime's gate and is masked and digested as in a diagnosis. Writes go on one thread of the journal for each server, where an unknown
  * outcome outlasts this process.
  */
-export async function govern(inner: BuiltInServer, rules: Rules): Promise<BuiltInServer & { close(): Promise<void> }> {
-  const { tools, close } = await connectServers({ builtIn: [inner] });
-  const setup = await setupOf([...tools, readEvidenceTool], rules).catch(async (error) => {
+export async function govern(inner: Served, rules: Rules): Promise<BuiltInServer & { close(): Promise<void> }> {
+  const { tools, close } = await connectServers({ builtIn: inner.builtIn });
+  const setup = await setupOf([...tools, ...(inner.tools ?? []), readEvidenceTool], rules).catch(async (error) => {
     await close();
     throw error;
   });
   const { profiles } = setup.tools();
-  const threadId = `mcp-${inner.name}`;
   const outputs = new OutputCache();
   const lock = new ReadWriteLock();
 
@@ -50,17 +56,21 @@ export async function govern(inner: BuiltInServer, rules: Rules): Promise<BuiltI
       ...plainHosting([{ signal: context.signal }]),
     };
     const [result] = await callTools(job, [{ name, args }]);
-    return replyOf(result as ToolResultData, threadId);
+    return replyOf(result as ToolResultData, log.threadId);
   }
 
   async function run(name: string, args: Arguments, context: CallContext): Promise<string> {
+    const profile = profiles.get(name) as ToolProfile;
+    // The same thread however the server is reached, so that an unknown outcome holds up both ways.
+    const server = profile.origin?.server ?? inner.name;
+    const threadId = `mcp-${server}`;
     // A call that cannot be prepared goes the way of a read, where the gate says what is wrong with it.
-    const ready = await prepare(profiles.get(name) as ToolProfile, { id: name, args }).catch(() => undefined);
+    const ready = await prepare(profile, { id: name, args }).catch(() => undefined);
     const isWrite = ready?.effect.readOnly === false;
     return lock.pass(ready?.effect.concurrencySafe === false, () => {
       if (!isWrite) return call({ policy: onlyReads(setup.policy) }, memoryLog(threadId), name, args, context);
       return rules.withJournal(async (journal) => {
-        await journal.label(threadId, { source: "mcp", title: `Writes through oncall mcp ${inner.name}` });
+        await journal.label(threadId, { source: "mcp", title: `Writes through oncall mcp ${server}` });
         return call({ journal }, await journal.hold(threadId, context.signal), name, args, context);
       });
     });

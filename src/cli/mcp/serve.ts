@@ -1,20 +1,31 @@
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { loadSettings, type Settings } from "../../settings/load.js";
+import { changeEventsSource } from "../../sources/changes/events.js";
 import { SOURCE_NAMES, sourcesOf } from "../../sources/index.js";
 import type { Source } from "../../sources/source.js";
 import { nearest } from "../../tools/nearest.js";
 import { UserFixableError } from "../../util/errors.js";
 import { withStore } from "../setup.js";
-import { govern } from "./govern.js";
+import { govern, type Served } from "./govern.js";
 
 /** The process ends once the client has closed standard input and every call has its reply. */
-export async function serveOnStdio(name: string, file: string | undefined): Promise<void> {
+export async function serveOnStdio(name: string | undefined, file: string | undefined): Promise<void> {
   const settings = loadSettings({ file });
-  const inner = await sourceNamed(name, settings).open();
+  const inner =
+    name === undefined ? await everything(settings) : { name, builtIn: [await sourceNamed(name, settings).open()] };
   const server = await govern(inner, { ...settings, withJournal: (use) => withStore(settings, use) });
   // Not when the input ends: a call that is under way, above all a write, runs to its reply.
   process.once("beforeExit", server.close);
   await server.serve(new StdioServerTransport());
+}
+
+async function everything(settings: Settings): Promise<Served> {
+  const { oncallServer } = await import("./oncall-server.js");
+  const reported = changeEventsSource((query) => withStore(settings, (journal) => journal.changeEvents(query)));
+  const sources = await Promise.all([...sourcesOf(settings), reported].map((source) => source.open()));
+  const { tools } = await loadRunbooks(settings.runbooks);
+  return { name: "oncall", builtIn: [oncallServer(settings), ...sources], tools };
 }
 
 function sourceNamed(name: string, settings: Settings): Source {

@@ -1,18 +1,30 @@
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { THREAD_STATES } from "../../journal/summary.js";
 import { byOption, configOption, withResumeOptions } from "../options.js";
 
 export function threadsCommand(): Command {
-  const threads = new Command("threads").description("list, read, resume and branch stored diagnoses");
+  const threads = new Command("threads").description("list, read, judge, resume and branch stored diagnoses");
 
   threads
     .command("list")
     .description("list threads, the newest first")
-    .option("--search <text>", "only those with this text in their id, question or labels")
+    .option("--search <words>", "only those with these words in their question, alerts, report, notes or verdict")
+    .addOption(
+      new Option(
+        "--since <time>",
+        "a handover: what happened since an age such as 12h, and all that is open",
+      ).conflicts("cursor"),
+    )
     .addOption(new Option("--state <state>", "only those in this state").choices(THREAD_STATES))
-    .option("--limit <count>", "how many to list", Number, 20)
+    .option("--limit <count>", "how many to list (default: 20, or 1000 in a handover)", Number)
     .option("--cursor <cursor>", "continue an earlier list")
     .option("--json", "print { threads, next }")
+    .addOption(
+      new Option("--markdown", "print the handover as Markdown, by default of the last 12 hours").conflicts([
+        "json",
+        "cursor",
+      ]),
+    )
     .addOption(configOption())
     .action(async (flags) => (await import("./list.js")).listThreads(flags));
 
@@ -31,6 +43,26 @@ export function threadsCommand(): Command {
     .description("continue a run that was cut off, decided on or forked")
     .argument("<thread>")
     .action(async (id, flags) => (await import("./resume.js")).resumeThread(id, flags));
+
+  threads
+    .command("verdict")
+    .description("say whether a diagnosis was right, in place of any earlier verdict; a repeat will recall it")
+    .argument("<thread>")
+    .addArgument(new Argument("<verdict>").choices(["right", "wrong"]))
+    .option("--suspect <name>", "what was really at fault")
+    .option("--cause <text>", "what was wrong with it")
+    .option("--fix <text>", "what ended the incident")
+    .addOption(byOption())
+    .addOption(configOption())
+    .action(async (id, verdict, flags) => (await import("./verdict.js")).judgeThread(id, { ...flags, verdict }));
+
+  threads
+    .command("score")
+    .description("diagnose the judged threads again from their evidence, and count the right first suspects")
+    .option("--model <provider:name>", "ask this model, in place of the rules alone")
+    .option("--json", "print JSON")
+    .addOption(configOption())
+    .action(async (flags) => (await import("./score.js")).printScores(flags));
 
   threads
     .command("settle")
@@ -58,6 +90,7 @@ export function threadsCommand(): Command {
     .description("print a thread with all its branches and evidence as JSON")
     .argument("<thread>")
     .option("--html", "print the console's page of it instead, as one file that needs no server")
+    .addOption(new Option("--postmortem", "print a draft of its postmortem instead, as Markdown").conflicts("html"))
     .addOption(configOption())
     .action(async (id, flags) => (await import("./manage.js")).exportThread(id, flags));
 
@@ -69,6 +102,13 @@ export function threadsCommand(): Command {
     .option("--json", "print JSON")
     .addOption(configOption())
     .action(async (file, flags) => (await import("./replay.js")).replayThread(file, flags));
+
+  threads
+    .command("delete")
+    .description("delete a thread with its evidence and its verdict, so that nothing recalls it")
+    .argument("<thread>")
+    .addOption(configOption())
+    .action(async (id, flags) => (await import("./manage.js")).deleteThread(id, flags));
 
   threads
     .command("prune")

@@ -30,10 +30,21 @@ export async function forkThread(id: string, { config, at, summary, model }: For
   print([`Forked at entry ${oneLine(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
 }
 
-export const exportThread = (id: string, { config, html }: StoreFlags & { html?: boolean }) =>
-  withJournal({ config }, async (journal) =>
-    html ? print([await (await import("./html.js")).renderHtml(journal, id)]) : printJson(await journal.export(id)),
-  );
+export const exportThread = (
+  id: string,
+  { config, html, postmortem }: StoreFlags & { html?: boolean; postmortem?: boolean },
+) =>
+  withJournal({ config }, async (journal) => {
+    if (html) return print([await (await import("./html.js")).renderHtml(journal, id)]);
+    if (!postmortem) return printJson(await journal.export(id));
+    const { draftPostmortem } = await import("../../diagnosis/memory/postmortem.js");
+    print([(await draftPostmortem(journal, id)).trimEnd()]);
+  });
+
+export async function deleteThread(id: string, flags: StoreFlags): Promise<void> {
+  await withJournal(flags, (journal) => journal.delete(id));
+  print([`Deleted thread ${oneLine(id)}.`]);
+}
 
 interface PruneFlags extends StoreFlags {
   olderThan: string;

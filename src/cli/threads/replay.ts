@@ -1,13 +1,13 @@
 import { modelOptionsOf } from "../../diagnosis/configured.js";
 import type { Divergence } from "../../diagnosis/replay/compare.js";
-import { type ReplayedRun, replay } from "../../diagnosis/replay/replay.js";
+import { type ReplayedRun, type ReplayOptions, replay } from "../../diagnosis/replay/replay.js";
 import type { MetaOf } from "../../diagnosis/replay/tools.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { lastRunOf } from "../../diagnosis/state.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { Thread } from "../../journal/thread.js";
-import { loadSettings } from "../../settings/load.js";
+import { loadSettings, type Settings } from "../../settings/load.js";
 import { toToolMeta } from "../../settings/servers/meta.js";
 import { oneLine } from "../../tools/display.js";
 import { UserFixableError } from "../../util/errors.js";
@@ -36,13 +36,7 @@ export async function replayThread(file: string, flags: StoreFlags & { model?: s
   if (document === undefined) {
     throw new UserFixableError(`${JSON.stringify(file)} is not whole JSON. Write it with \`oncall threads export\`.`);
   }
-  const { permissions, runbooks, notes, mcpServers } = settings;
-  const metaOf: MetaOf = (server, tool) => {
-    const meta = mcpServers[server]?.meta?.[tool];
-    return meta && toToolMeta(meta);
-  };
-  // Only the flag names a model: a regression case must not send an incident to the config's.
-  const options = { ...modelOptionsOf({ ...settings, model: flags.model }), permissions, runbooks, notes, metaOf };
+  const options = replayOptionsOf(settings, flags.model);
 
   const runs: Outcome[] = [];
   let hasFailed = false;
@@ -63,6 +57,16 @@ export async function replayThread(file: string, flags: StoreFlags & { model?: s
   else if (flags.model) runs.forEach(printBesideRecorded);
   else print([...runs.flatMap(describeRun), "", verdictOn(runs)]);
   if (hasFailed) process.exitCode = 1;
+}
+
+/** Only the flag names a model: a regression case must not send an incident to the config's. */
+export function replayOptionsOf(settings: Settings, model: string | undefined): ReplayOptions {
+  const { permissions, runbooks, notes, mcpServers } = settings;
+  const metaOf: MetaOf = (server, tool) => {
+    const meta = mcpServers[server]?.meta?.[tool];
+    return meta && toToolMeta(meta);
+  };
+  return { ...modelOptionsOf({ ...settings, model }), permissions, runbooks, notes, metaOf };
 }
 
 const resultOf = async (thread: Thread) =>

@@ -1,4 +1,5 @@
 import { isOpen, spellWork, tasksOf } from "../../diagnosis/background/tasks.js";
+import { describeRecovery, describeVerdict } from "../../diagnosis/memory/wording.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import { stripControls } from "../../evidence/text.js";
 import { encodeEntry } from "../../journal/format.js";
@@ -44,6 +45,9 @@ export const showThread = (id: string, flags: ShowFlags) =>
     print([`${id}: ${describeState(summary)}`, summary.title, ...links.flatMap((link) => link || []), ""].map(oneLine));
     if (report) printReport(report, {});
     else printTimeline(log.entries);
+    const { verdict, recovery } = summary;
+    if (verdict) print(["", oneLine(`Verdict: ${describeVerdict(verdict)}`)]);
+    if (recovery) print(["", oneLine(`Last check: ${describeRecovery(recovery)}. ${recovery.summary}`)]);
     const notes = thread.entries.flatMap((entry) =>
       entry.type === "note" ? oneLine(signed(entry.from, entry.text)) : [],
     );

@@ -1,4 +1,5 @@
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import { describeRecovery, describeVerdict } from "../../diagnosis/memory/wording.js";
 import { spellCall } from "../../diagnosis/report/wording.js";
 import { spell } from "../../diagnosis/window.js";
 import { truncate } from "../../evidence/text.js";
@@ -58,6 +59,10 @@ function describe(entry: Entry, numbers: ReadonlyMap<string | undefined, number>
       return `continues thread ${entry.threadId}, because ${entry.reason}`;
     case "note":
       return signed(entry.from, entry.text);
+    case "verdict":
+      return describeVerdict(entry.verdict);
+    case "recovery_checked":
+      return describeRecovery(entry.check);
     case "model_changed":
       return signed(entry.from, entry.model);
     case "forked":

@@ -13,7 +13,7 @@ import type { Alert } from "../alert.js";
 import { isSmall } from "../answer/small-models.js";
 import type { InternalOptions, InternalRunOptions } from "../internal.js";
 import { maskData } from "../mask.js";
-import { fingerprint } from "../memory/fingerprint.js";
+import { remember } from "../memory/recall.js";
 import { notesFor } from "../notes.js";
 import { instructionsFor } from "../prompt.js";
 import { firstLookReport } from "../report/build.js";
@@ -159,7 +159,7 @@ async function look(
   return {
     runId: run.thread.progress.run.id,
     findings,
-    fingerprint: fingerprint(findings),
+    ...(await remember(run, findings)),
     gaps: maskData(gaps),
     runbook: runbook && { name: runbook.name, ...(!runbook.shipped && (await workOf(run, runbook, calls))) },
   };

@@ -25,13 +25,16 @@ const POD_SUFFIX = new RegExp(`(?:-${HASH}{6,10}|-\\d{8,10})?-${HASH}{5}\\b`, "g
 
 const withoutPods = (text: string) => text.replace(POD_SUFFIX, "");
 
+export const entityKey = (name: string): string =>
+  withoutPods(name.toLowerCase()).slice(0, MAX_KEY_CHARS).toWellFormed();
+
 /** Undefined for findings with no suspect. It uses what code found, and neither the alert's name nor a model's words. */
 export function fingerprint({ suspects: [first] }: Pick<Analysis, "suspects">): Fingerprint | undefined {
   if (!first) return undefined;
   const lines = [first.cause?.detail ?? "", ...first.evidence.map(({ text }) => text)];
   const words = lines.flatMap((line) => wordsOf(withoutPods(line).replace(/\w*\d\w*/g, " ")));
   return {
-    key: withoutPods(first.name.toLowerCase()).slice(0, MAX_KEY_CHARS).toWellFormed(),
+    key: entityKey(first.name),
     cause: first.cause?.kind ?? "unknown",
     kinds: first.kinds,
     pattern: unique(words).slice(0, MAX_PATTERN_WORDS),

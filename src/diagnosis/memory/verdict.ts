@@ -3,7 +3,7 @@ import { checkVerdict, type Verdict } from "../../journal/aftermath.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
 import { oneLine } from "../../tools/display.js";
 import { UserFixableError } from "../../util/errors.js";
-import { diagnosisOf } from "./diagnosis.js";
+import { analyseAgain, diagnosisOf } from "./diagnosis.js";
 import { fingerprint } from "./fingerprint.js";
 
 export type GivenVerdict = Pick<Verdict, "verdict" | "suspect" | "cause" | "fix" | "by"> & {
@@ -33,7 +33,8 @@ export async function giveVerdict(
   const isKnown = first?.cause && first.cause.kind !== "unknown";
   const judged = first && { suspect: first.name, cause: (isKnown && first.cause?.detail) || first.why };
   const stored: Verdict = { verdict, ...Object.fromEntries(said), ...(judged && { judged }), at };
-  // Taken anew, because a thread from before format 4 has none.
-  await journal.recordVerdict(threadId, stored, { id, fingerprint: fingerprint(diagnosis.firstLook.findings) });
+  // A thread from before format 4 has no fingerprint, and its findings are in the terms of older rules.
+  const print = diagnosis.firstLook.fingerprint ?? fingerprint(await analyseAgain(diagnosis));
+  await journal.recordVerdict(threadId, stored, { id, fingerprint: print });
   return stored;
 }

@@ -9,6 +9,7 @@ import type { Run } from "../../runtime/run.js";
 import { COMPUTING_TOOLS } from "../computing.js";
 import { createDiagnoser } from "../diagnoser.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
+import { SEARCH_PAST } from "../memory/hearsay.js";
 import type { DiagnoserOptions } from "../options.js";
 import { lastRunOf, type State, type ToolRoles } from "../state.js";
 import { compareRuns, type Divergence, ranToItsEnd } from "./compare.js";
@@ -59,7 +60,8 @@ async function replayRun({ thread, store }: Recording, recorded: Thread, options
   const [start] = ofType(run, "run_started");
   const isPlayback = !options.model;
   const playback = new RecordedModel(run);
-  const tools = recordedTools(thread, entries, metaOf);
+  // Another model must find the cause without what memory told the recorded one.
+  const tools = recordedTools(thread, entries, metaOf).filter(({ name }) => isPlayback || name !== SEARCH_PAST);
   const params = {
     ...given,
     model: options.model ?? playback,

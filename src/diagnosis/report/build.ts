@@ -8,6 +8,7 @@ import { hadNoTools } from "../answer/small-models.js";
 import { computedTextsOf } from "../computed.js";
 import { describeAlert } from "../first-look/briefing.js";
 import { type Findings, findingsOf, NO_FINDINGS } from "../first-look/findings.js";
+import { hasReadMemory, withoutHearsay } from "../memory/hearsay.js";
 import { sourceTextsOf } from "../source-texts.js";
 import { asksWhatIsWrong, lastRunOf, type RunRecord, type State } from "../state.js";
 import { actionsOf } from "./actions.js";
@@ -36,7 +37,7 @@ export async function reportOf(thread: Thread): Promise<Report> {
   if (end?.type !== "run_ended") return firstLookReport(thread);
   if (!end.report) return buildReport(thread);
   // A write can be settled after its run, and a thread can be imported under another id.
-  const lists = { changes: [], alsoWrong: [] };
+  const lists = { changes: [], alsoWrong: [], seenBefore: [] };
   return { ...lists, ...(end.report as Report), threadId: thread.id, actions: withoutControls(actionsOf(thread)) };
 }
 
@@ -54,7 +55,7 @@ export async function buildReport(thread: Thread): Promise<Report> {
   const sourceTexts = await sourceTextsOf(thread, inquiry, roles);
   const findings = await findingsOf(sourceTexts, incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
-  const answer = answerOf(entries);
+  let answer = answerOf(entries);
 
   let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
   if (typeof answer === "object") {
@@ -66,6 +67,8 @@ export async function buildReport(thread: Thread): Promise<Report> {
       entries: thread.entries,
       alerts: { text: incident.alerts.map(describeAlert).join("\n"), ids: findings.alertLists ?? [] },
     });
+    if (hasReadMemory(thread.entries)) answer = withoutHearsay(answer, findQuote);
+    if (!answer) return assemble(thread, record, { findings, conclusion, answer });
     conclusion = concludeFromAnswer(answer, checks, findQuote, asksWhatIsWrong(incident));
     conclusion.summary = [conclusion.summary, ...caveatsOf(conclusion, findings)].filter(Boolean).join("\n");
   }
@@ -134,6 +137,7 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
     ...(window && { window: { since: isoOf(window.since), until: isoOf(window.until) } }),
     ...conclusion,
     summary: [conclusion.summary, ...(findings.ignored ?? []).map(redact)].join("\n").trim(),
+    seenBefore: firstLook?.seenBefore ?? [],
     actions: actionsOf(thread),
     blindSpots: condense([...stops, ...formFault, ...noTools, ...missed, ...(answer ? unseenOf(record) : [])]).map(
       maskSpot,

@@ -64,12 +64,12 @@ function describeBlock(block: Block): string {
   return [row(block.head), `|${" --- |".repeat(block.head.length)}`, ...block.rows.map(row)].join("\n");
 }
 
-const describeQuote = ({ verified, source, atLine, remarks, text: quoted }: QuoteOutline) =>
+export const describeQuote = ({ verified, source, atLine, remarks, text: quoted }: QuoteOutline) =>
   `${[verified ? `✓ ${code(source + atLine)}` : "✗", ...remarks].join(" ")}: ${code(quoted)}`;
 
 const wordsOf = (raw: string) => stripControls(raw).trim().split(/\s+/);
 
-function text(raw: string): string {
+export function text(raw: string): string {
   const words = wordsOf(raw).map((word) =>
     LIVE_WORD.test(word) ? code(word) : word.replace(/[\\`*_[\]&|~$]/g, "\\$&"),
   );
@@ -77,7 +77,7 @@ function text(raw: string): string {
 }
 
 /** The fence is longer than any run of backticks inside. */
-function code(raw: string): string {
+export function code(raw: string): string {
   const inner = wordsOf(raw).join(" ");
   const longest = longestTicks(inner);
   const fence = "`".repeat(longest + 1);

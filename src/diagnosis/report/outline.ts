@@ -2,7 +2,7 @@
 
 import { type Block, blocksOf } from "./answer-blocks.js";
 import { type Change, type Claim, isSupported, type Quote, type Report } from "./report.js";
-import { headlineOf } from "./wording.js";
+import { describeSeen, headlineOf } from "./wording.js";
 
 /** The rest of a destructuring that names every field. A new field does not compile until it has a place here. */
 type NothingLeft = Record<string, never>;
@@ -33,7 +33,7 @@ export interface QuoteOutline extends Quote {
 }
 
 export function outlineOf(report: Report) {
-  // A report that was stored before it had these two lists can still come here, as in a chat's unsent message.
+  // A report that was stored before it had these lists can still come here, as in a chat's unsent message.
   const {
     status,
     summary,
@@ -42,6 +42,7 @@ export function outlineOf(report: Report) {
     changes = [],
     alsoWrong = [],
     ruledOut,
+    seenBefore = [],
     nextSteps,
     actions,
     blindSpots,
@@ -53,7 +54,7 @@ export function outlineOf(report: Report) {
   return {
     headline: headlineOf(report) + (status === "clear" && blindSpots.length > 0 ? ", but see the blind spots" : ""),
     /** The texts above the sections. Each renderer shows them all. */
-    lead: [hasFixed(report) ? UNCHECKED_FIX : "", summary].filter(Boolean),
+    lead: [hasFixed(report) ? UNCHECKED_FIX : "", summary, ...seenBefore.map(describeSeen)].filter(Boolean),
     sections: {
       answer: { title: "Answer", items: answer ? [outlineAnswer(answer)] : [] },
       suspects: { title: "Suspects", items: suspects.map(outlineClaim) },

@@ -23,6 +23,8 @@ export interface Report {
   /** Faults with no path to the symptom. */
   alsoWrong: Claim[];
   ruledOut: Claim[];
+  /** Earlier incidents with the same evidence. They are leads, and have had no say in the rest of the report. */
+  seenBefore: SeenBefore[];
   nextSteps: string[];
   /**
    * The run's calls that were not read-only, after the thread's earlier ones that are still unsettled. These and
@@ -44,6 +46,20 @@ export interface Claim {
   confidence?: "high" | "medium" | "low";
   /** From this entity to the symptom, such as `["postgresql", "api", "nginx"]`. */
   chain?: string[];
+}
+
+/** `suspect`, `cause` and `fix` hold only what a person has confirmed or written, and are empty where nobody has. */
+export interface SeenBefore {
+  threadId: string;
+  /** When that thread began. ISO 8601, in UTC. */
+  at: string;
+  suspect: string;
+  cause: string;
+  fix?: string;
+  /** What a person said of that thread's diagnosis. */
+  verdict: "right" | "wrong" | "none";
+  /** What the diagnosis had said, if it was wrong. */
+  refuted?: { suspect: string; cause: string };
 }
 
 export interface Change {

@@ -1,5 +1,5 @@
 import { escapeInJson } from "../../tools/display.js";
-import type { Action, Report } from "./report.js";
+import type { Action, Report, SeenBefore } from "./report.js";
 
 export const HEADLINES: Record<Report["status"], string> = {
   findings: "Findings",
@@ -28,6 +28,22 @@ const REFUSALS: Record<NonNullable<Action["approval"]>, string> = {
 export function describeAction({ status, approval, reason, settled }: Action): string {
   if (settled) return `${status === "done" ? "took effect" : "did not take effect"}, says ${settled.by ?? "a person"}`;
   return `${approval ? REFUSALS[approval] : ACTION_STATES[status]}${reason ? ` (${reason})` : ""}`;
+}
+
+const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "long", timeZone: "UTC" });
+
+/** What is known of an earlier incident. It can hold a person's words. */
+export function describeSeen({ threadId, at, suspect, cause, fix, verdict, refuted }: SeenBefore): string {
+  const seen = `Seen on ${DAY.format(new Date(at))}, in thread ${threadId}`;
+  if (verdict === "none") return `${seen}, which has no verdict.`;
+  const found = [suspect, cause].filter(Boolean).join(": ");
+  const sentences = [
+    seen,
+    verdict === "wrong" && `Refuted: ${refuted ? `${refuted.suspect}: ${refuted.cause}` : "its diagnosis"}`,
+    found && `Confirmed then: ${found}`,
+    fix && `The fix then: ${fix}`,
+  ];
+  return sentences.flatMap((sentence) => (sentence ? sentence.replace(/(?<![.!?。])$/, ".") : [])).join(" ");
 }
 
 /** A call exactly as it is made. What a screen would hide or reorder is spelt out. */

@@ -1,18 +1,16 @@
-import { type Aftermath, checkRecovery, checkVerdict, type StoredFingerprint, type Verdict } from "../aftermath.js";
+import {
+  type Aftermath,
+  checkRecovery,
+  checkVerdict,
+  type PastIncident,
+  type StoredFingerprint,
+  type Verdict,
+} from "../aftermath.js";
 import { parse, stringify } from "../codec.js";
 import type { Entry } from "../entries.js";
 import { fingerprintIn } from "../indexed.js";
 import type { Db } from "./schema.js";
 import { type Change, isId, type Row } from "./threads.js";
-
-/** A thread whose evidence may be like today's. */
-export interface PastIncident {
-  threadId: string;
-  /** When the thread was created. */
-  at: number;
-  fingerprint: StoredFingerprint;
-  verdict: Verdict | undefined;
-}
 
 /** For each key, the newest are read: so many that a person has judged, and so many others. */
 const MAX_PAST = { judged: 500, unjudged: 50 };

@@ -2,7 +2,7 @@ import { UserFixableError } from "../../util/errors.js";
 import type { Holds } from "./holds.js";
 import { deleteOutputs } from "./outputs.js";
 import type { Db } from "./schema.js";
-import { lockRow } from "./threads.js";
+import { lockRow, noSuchThread, type Row } from "./threads.js";
 
 export interface PruneOptions {
   /** A time, or an age in milliseconds. A thread goes if it has not changed since. */
@@ -27,19 +27,33 @@ export async function prune(db: Db, holds: Holds, { olderThan, dryRun }: PruneOp
     .orderBy("id")
     .execute();
 
+  const isOld = ({ updated_at }: Row) => updated_at < before;
   const pruned: string[] = [];
   for (const { id } of old) {
-    if (await holds.ifFree(id, async (hold) => dryRun || remove(hold.db, id, before))) pruned.push(id);
+    if (await holds.ifFree(id, async (hold) => dryRun || remove(hold.db, id, isOld))) pruned.push(id);
     // SQLite answers at once, so nothing else in this process would get a turn.
     await new Promise(setImmediate);
   }
   return pruned;
 }
 
-const remove = (db: Db, id: string, before: number) =>
+export async function deleteThread(holds: Holds, id: string): Promise<void> {
+  const isDeleted = await holds.ifFree(id, ({ db }) =>
+    remove(db, id, ({ updated_at, open_writes }) => {
+      if (updated_at === 0) throw noSuchThread(id);
+      if (open_writes === "[]") return true;
+      // Only this record keeps the write from being made a second time.
+      throw new UserFixableError(`Thread ${id} has a write whose outcome is unknown. Settle that, and then delete it.`);
+    }),
+  );
+  if (!isDeleted)
+    throw new UserFixableError(`Thread ${id} is running. Wait for its end or cancel it, and then delete it.`);
+}
+
+const remove = (db: Db, id: string, mayGo: (row: Row) => boolean) =>
   db.transaction().execute(async (trx) => {
     // Dated 0, a row that another prune took meanwhile goes again at once.
-    if ((await lockRow(trx, id, 0)).updated_at >= before) return false;
+    if (!mayGo(await lockRow(trx, id, 0))) return false;
     await deleteOutputs(trx, id);
     for (const table of PARTS) await trx.deleteFrom(table).where("thread_id", "=", id).execute();
     await trx.deleteFrom("oncall_threads").where("id", "=", id).execute();

@@ -145,7 +145,7 @@ export const contains = (column: keyof Row, text: string) =>
 
 export async function listThreads(
   database: Database<Tables>,
-  { limit = 50, cursor, search, state, since, judged, labels = {} }: ThreadQuery,
+  { limit = 50, cursor, search, state, since, judged, blocked, labels = {} }: ThreadQuery,
 ): Promise<{ threads: ThreadSummary[]; next: string | undefined }> {
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
     throw new UserFixableError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
@@ -154,6 +154,7 @@ export async function listThreads(
   if (search)
     query = query.where((await hasWords(database, search)) ?? contains("search", storable(search.toLowerCase())));
   if (since !== undefined) query = query.where("updated_at", ">=", since);
+  if (blocked) query = query.where(sql<SqlBool>`(state = 'waiting' or open_writes <> '[]')`);
   if (judged) query = query.where("verdict", "is not", null);
   if (state) query = query.where("state", "=", state === "cut_off" ? "running" : state);
   for (const [name, value] of Object.entries(labels)) {

@@ -62,6 +62,21 @@ const reportSchema = z
     changes: z.array(changeSchema),
     alsoWrong: z.array(claimSchema),
     ruledOut: z.array(claimSchema),
+    seenBefore: z
+      .array(
+        z.object({
+          threadId: z.string(),
+          at: z.string(),
+          suspect: z.string(),
+          cause: z.string(),
+          fix: z.string().optional(),
+          verdict: z.enum(["right", "wrong", "none"]),
+          refuted: z.object({ suspect: z.string(), cause: z.string() }).optional(),
+        }),
+      )
+      .describe(
+        "Earlier incidents with the same evidence. Suspect, cause and fix are empty unless a person gave them.",
+      ),
     nextSteps: z.array(z.string()),
     actions: z.array(
       z.object({

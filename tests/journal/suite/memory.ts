@@ -95,6 +95,24 @@ export function describeMemory(newLocation) {
     await expect(found("a ".repeat(33))).rejects.toThrow("up to 32 words");
   });
 
+  it("deletes a thread with all that is kept of it, but not while it is held or has an unsettled write", async () => {
+    await append(journal, "t", asked("Why?"), looked("rates"), ANSWERED);
+    await journal.recordVerdict("t", RIGHT);
+    await append(journal, "w", asked("Fix it."), {
+      type: "tool_started",
+      call: { id: "c", name: "restart", args: {} },
+    });
+    const log = await journal.hold("t");
+    await log.write({ entries: [], evidence: new Map([["e1", "a whole output"]]), snapshot: new Thread(log) });
+    await expect(other.delete("t")).rejects.toThrow("is running");
+    await log.release();
+    await expect(other.delete("w")).rejects.toThrow("Settle that");
+    await other.delete("t");
+    await expect(other.delete("t")).rejects.toThrow('no thread "t"');
+    expect([await found(""), await found("chf"), await other.pastIncidents("rates")]).toEqual([["w"], [], []]);
+    expect((await run(other, sql`select hash from oncall_chunks`)).rows).toEqual([]);
+  });
+
   it("pages through a search that most threads match", async () => {
     const numbers = sql`with recursive n (i) as (select 1 union all select i + 1 from n where i < 4200)`;
     await run(
