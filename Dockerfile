@@ -21,7 +21,7 @@ FROM base
 COPY --from=uv /uv/bin/uv /uv/bin/uvx /usr/local/bin/
 WORKDIR /opt/oncall
 COPY --from=build /src/oncall-harness-*.tgz ./
-# With the optional packages for PostgreSQL, Slack and Feishu.
+# With the optional packages for PostgreSQL, Slack, Feishu, Anthropic and Bedrock.
 RUN npm install --ignore-scripts ./oncall-harness-*.tgz pg@8 pg-boss@10 @slack/bolt@5 @larksuiteoapi/node-sdk@1 \
     @langchain/anthropic@1 @langchain/aws@1 \
   && npm cache clean --force \

@@ -39,11 +39,13 @@ export function createAnthropicModel(provider: Provider): BaseChatModel {
   });
 }
 
-/** The calls go back from `tool_calls` alone, since a person or the runtime may have changed them there. */
 function prepare(message: BaseMessage): BaseMessage {
   if (SystemMessage.isInstance(message)) return new SystemMessage({ content: blocksOf(message) });
-  if (!AIMessage.isInstance(message) || message.response_metadata.output_version === "v1") return message;
-  const content = blocksOf(message).filter(({ type }) => type !== "tool_use");
+  if (!AIMessage.isInstance(message)) return message;
+  // LangChain's standard blocks call thinking `reasoning`.
+  const content = blocksOf(message).map((block) =>
+    block.type === "reasoning" && block.signature ? { ...block, type: "thinking", thinking: block.reasoning } : block,
+  );
   return new AIMessage({ content, tool_calls: message.tool_calls });
 }
 

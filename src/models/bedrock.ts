@@ -110,7 +110,7 @@ const finishReason = ({ stopReason, messageStop }: Record<string, unknown>) =>
   stopReason ?? Object(messageStop).stopReason;
 
 function prepare(message: BaseMessage): BaseMessage {
-  if (!AIMessage.isInstance(message) || message.response_metadata.output_version === "v1") return message;
+  if (!AIMessage.isInstance(message)) return message;
   const content = blocksOf(message).map((block) =>
     block.type === "reasoning" && block.signature && !block.reasoning ? { ...block, reasoning: NO_TEXT } : block,
   );

@@ -5,7 +5,7 @@ import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
 import { messageOf } from "../util/errors.js";
 import { isOverflow, statusOf } from "./failures.js";
-import { authorMark, historyFor } from "./history.js";
+import { authorMark, historyFor, markEvents } from "./history.js";
 import type { Provider } from "./provider.js";
 import { repairReply, repairStream, type WireReply } from "./reply.js";
 import { type Body, findAdaptation, shapeRequest } from "./request.js";
@@ -85,7 +85,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
   }
 
   override _streamChatModelEvents(history: BaseMessage[], options: this["ParsedCallOptions"]) {
-    return super._streamChatModelEvents([], { ...options, history });
+    return markEvents(super._streamChatModelEvents([], { ...options, history }), this.provider);
   }
 
   override completionWithRetry(params: Streamed, options?: RequestOptions): Promise<AsyncIterable<Chunk>>;

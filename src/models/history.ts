@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { ChatModelStreamEvent } from "@langchain/core/language_models/event";
 import { AIMessage, type BaseMessage, type ContentBlock, ToolMessage } from "@langchain/core/messages";
 import type { Api } from "./presets.js";
 import type { Provider } from "./provider.js";
@@ -16,6 +17,17 @@ const PORTABLE_ID = /^[\w-]{1,40}$/;
 
 /** The metadata that marks a reply as this model's. It is stored with the message. */
 export const authorMark = ({ name, model }: Provider) => ({ written_by: `${name}:${model}` });
+
+/** Marks a reply that comes as LangChain's stream of events. */
+export async function* markEvents(
+  events: AsyncIterable<ChatModelStreamEvent>,
+  provider: Provider,
+): AsyncGenerator<ChatModelStreamEvent> {
+  for await (const event of events) {
+    if (event.event !== "message-finish") yield event;
+    else yield { ...event, responseMetadata: { ...event.responseMetadata, ...authorMark(provider) } };
+  }
+}
 
 /**
  * `messages` as `provider` may see them. A reply of another model keeps only its text and its calls: its reasoning is
@@ -63,7 +75,12 @@ export function withoutReasoning({ id, content, tool_calls }: AIMessage, calls =
 export const textIn = (content: BaseMessage["content"]): string =>
   typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("");
 
-/** The blocks of a reply, with the pieces in which its text was streamed joined, and no text that is blank. */
+const CALL_BLOCKS = ["tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call"];
+
+/**
+ * The blocks of a message, with the pieces in which its text was streamed joined, and no text that is blank. Calls
+ * are left out: they go back from `tool_calls`, where a person or the runtime may have changed them.
+ */
 export function blocksOf({ content }: BaseMessage): ContentBlock[] {
   const blocks: ContentBlock[] = [];
   const isPlain = (block: ContentBlock) => block.type === "text" && !block.citations && !block.cache_control;
@@ -72,5 +89,7 @@ export function blocksOf({ content }: BaseMessage): ContentBlock[] {
     if (last && isPlain(last) && isPlain(block)) last.text = `${last.text}${block.text}`;
     else blocks.push({ ...block });
   }
-  return blocks.filter(({ type, text }) => type !== "text" || String(text).trim() !== "");
+  return blocks.filter(({ type, text }) =>
+    type === "text" ? String(text).trim() !== "" : !CALL_BLOCKS.includes(type),
+  );
 }

@@ -4,7 +4,7 @@ import { AIMessage, AIMessageChunk, type BaseMessage, type MessageContent } from
 import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
 import { causeChain, messageOf } from "../util/errors.js";
 import { isOverflow, statusOf } from "./failures.js";
-import { authorMark, historyFor, textIn, withoutReasoning } from "./history.js";
+import { authorMark, historyFor, markEvents, textIn, withoutReasoning } from "./history.js";
 import type { Provider } from "./provider.js";
 import { explainFailure, withRetries } from "./retry.js";
 import { errorInReply, notACompletion } from "./transport.js";
@@ -60,10 +60,11 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
       return true;
     if (drop("encryptedReasoning", /encrypted content is not supported/i)) return true;
 
-    const replies = history.filter(({ type, id }) => type === "ai" && !refused.has(id));
-    if (replies.length === 0 || !STALE_REASONING.test(complaint)) return false;
+    const ids = history.flatMap(({ type, id }) => (type === "ai" ? [id] : []));
+    // Bedrock's 403 speaks of the request's own signature.
+    if (statusOf(error) !== 400 || !STALE_REASONING.test(complaint) || ids.every((id) => refused.has(id))) return false;
     if (refused.size > MAX_REFUSED) refused.clear();
-    for (const { id } of replies) refused.add(id);
+    for (const id of ids) refused.add(id);
     return true;
   }
 
@@ -140,7 +141,7 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
       runManager?: CallbackManagerForLLMRun,
     ): AsyncGenerator<ChatGenerationChunk> {
       const chunks = await send(history, options, (messages, shaped) =>
-        afterFirstOutput(super._streamResponseChunks(messages, shaped)),
+        afterFirstOutput(super._streamResponseChunks(messages, shaped), saysSomething),
       );
       let ended = false;
       try {
@@ -158,9 +159,19 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
       }
     }
 
-    /** Built from the chunks, since the class's own events would go round all of the above. */
-    override _streamChatModelEvents(...call: Parameters<BaseChatModel["_streamChatModelEvents"]>) {
-      return BaseChatModel.prototype._streamChatModelEvents.apply(this, call);
+    override async *_streamChatModelEvents(history: BaseMessage[], options: Options) {
+      const events = await send(history, options, (messages, shaped) =>
+        afterFirstOutput(
+          super._streamChatModelEvents(messages, shaped),
+          ({ event }) => event === "content-block-start",
+        ),
+      );
+      try {
+        yield* markEvents(events, provider);
+      } catch (error) {
+        options.signal?.throwIfAborted();
+        throw explainFailure(clean(error), provider);
+      }
     }
   } as Class;
 }
@@ -168,15 +179,18 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
 /** An estimate, where LangChain would download a tokenizer. */
 export const estimateTokens = (content: MessageContent) => Math.ceil(Buffer.byteLength(textIn(content)) / 4);
 
+const saysSomething = ({ message }: ChatGenerationChunk) =>
+  message.content.length > 0 || (AIMessageChunk.isInstance(message) && Boolean(message.tool_call_chunks?.length));
+
 /** Waits until the model has said something, so that a failure before that can still be retried. */
-async function afterFirstOutput(
-  chunks: AsyncGenerator<ChatGenerationChunk>,
-): Promise<AsyncIterable<ChatGenerationChunk>> {
-  const opening: ChatGenerationChunk[] = [];
+async function afterFirstOutput<Chunk>(
+  chunks: AsyncGenerator<Chunk>,
+  isOutput: (chunk: Chunk) => boolean,
+): Promise<AsyncIterable<Chunk>> {
+  const opening: Chunk[] = [];
   for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
-    const { message } = next.value;
     opening.push(next.value);
-    if (message.content.length > 0 || (AIMessageChunk.isInstance(message) && message.tool_call_chunks?.length)) break;
+    if (isOutput(next.value)) break;
   }
   if (opening.length === 0) throw notACompletion();
   return (async function* () {

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inspect } from "node:util";
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -180,6 +181,23 @@ describe.each(NAMES)("%s", (name) => {
     await model.invoke(history);
     expect(server.refusals).toEqual([]);
     expect(sent().match(/pool exhausted|Hm\./g)).toEqual(Array(3).fill("pool exhausted"));
+  });
+
+  it("also works for a caller who asks for LangChain's stream of events", async () => {
+    const { server, model, sent } = await connect(name, [{ status: 503, message: "Busy" }, round]);
+    const callbacks = [
+      Object.assign(BaseCallbackHandler.fromMethods({}), { lc_prefer_chat_model_stream_events: true }),
+    ];
+    const { tools, pods } = logsTool();
+    const { messages } = await createAgent({ model, tools }).invoke(question, { callbacks });
+    expect([pods(), server.refusals]).toEqual([["api"], []]);
+    expect(messages[1].text).toBe(round.text);
+    expect(messages[1].response_metadata).toMatchObject({
+      output_version: "v1",
+      written_by: `${name}:${PROVIDERS[name].model}`,
+    });
+    // LangChain's events lose reasoning that is only a signature, which is all that the other three send.
+    expect(sent().includes("SEALED")).toBe(name === "anthropic");
   });
 
   it("forces a call, and caps the output", async () => {
