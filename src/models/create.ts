@@ -1,6 +1,6 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { missingPeer } from "../util/errors.js";
-import { ProviderChatModel } from "./chat-model.js";
+import { ProviderChatModel } from "./chat/model.js";
 import { type ModelOptions, resolveProvider } from "./provider.js";
 import { createResponsesModel } from "./responses.js";
 

@@ -41,10 +41,8 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
       .map((message) =>
         AIMessage.isInstance(message) && refused.has(message.id) ? withoutReasoning(message) : message,
       )
-      .filter(
-        (message) => !AIMessage.isInstance(message) || message.tool_calls?.length || textIn(message.content).trim(),
-      )
-      .map(rules.prepare);
+      .map(rules.prepare)
+      .filter((message) => !isEmptyReply(message));
   }
 
   /** Gives up what the provider refused, if that is something we can do without. */
@@ -178,6 +176,11 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
 
 /** An estimate, where LangChain would download a tokenizer. */
 export const estimateTokens = (content: MessageContent) => Math.ceil(Buffer.byteLength(textIn(content)) / 4);
+
+/** Providers refuse a reply that is empty, or only reasoning. One that goes back as the items of Responses is neither. */
+const isEmptyReply = (message: BaseMessage) =>
+  AIMessage.isInstance(message) &&
+  !(message.tool_calls?.length || textIn(message.content).trim() || "output" in message.response_metadata);
 
 const saysSomething = ({ message }: ChatGenerationChunk) =>
   message.content.length > 0 || (AIMessageChunk.isInstance(message) && Boolean(message.tool_call_chunks?.length));

@@ -143,7 +143,7 @@ export function errorOfKind(kind: ErrorKind, message: string, options?: ErrorOpt
 export const missingPeer = (neededBy: string, name: string) => (cause: unknown) => {
   if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
   const fix = `Run npm install ${name} where oncall-harness is installed, with -g if that is global.`;
-  throw new UserFixableError(`${neededBy} needs a package that is not installed. ${fix}`, { cause });
+  throw new UserFixableError(`${neededBy} needs a package that is not installed. ${fix}`);
 };
 
 /** The text of anything that can be thrown, with the causes that add to it, and without stack frames. */

@@ -3,16 +3,16 @@ import type { BindToolsInput } from "@langchain/core/language_models/chat_models
 import type { BaseMessage, MessageContent } from "@langchain/core/messages";
 import type { ChatGenerationChunk, ChatResult } from "@langchain/core/outputs";
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
-import { messageOf } from "../util/errors.js";
-import { isOverflow, statusOf } from "./failures.js";
-import { authorMark, historyFor, markEvents } from "./history.js";
-import type { Provider } from "./provider.js";
+import { messageOf } from "../../util/errors.js";
+import { isOverflow, statusOf } from "../failures.js";
+import { authorMark, historyFor, markEvents } from "../history.js";
+import type { Provider } from "../provider.js";
+import { createResponsesModel } from "../responses.js";
+import { explainFailure, withRetries } from "../retry.js";
+import { estimateTokens } from "../supervised.js";
+import { clientOptions, errorInReply, notACompletion, toWellFormed } from "../transport.js";
 import { repairReply, repairStream, type WireReply } from "./reply.js";
 import { type Body, findAdaptation, shapeRequest } from "./request.js";
-import { createResponsesModel } from "./responses.js";
-import { explainFailure, withRetries } from "./retry.js";
-import { estimateTokens } from "./supervised.js";
-import { clientOptions, errorInReply, notACompletion, toWellFormed } from "./transport.js";
 
 type Completion = OpenAIClient.ChatCompletion;
 type Chunk = OpenAIClient.ChatCompletionChunk;

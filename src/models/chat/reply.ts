@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { parseJson } from "../util/json.js";
-import type { Dialect } from "./presets.js";
+import { parseJson } from "../../util/json.js";
+import type { Dialect } from "../presets.js";
 
 /** A call's `extra_content`, such as Gemini's thought signature, which must go back with the call. */
 export interface CallExtra {

@@ -1,6 +1,6 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import { convertMessagesToCompletionsMessageParams } from "@langchain/openai";
-import type { Dialect } from "./presets.js";
+import type { Dialect } from "../presets.js";
 import type { CallExtra } from "./reply.js";
 import { shapeTurns, type Turn } from "./turns.js";
 

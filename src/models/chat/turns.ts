@@ -1,4 +1,4 @@
-import type { Dialect } from "./presets.js";
+import type { Dialect } from "../presets.js";
 
 /** A message of Chat Completions. */
 export interface Turn {
