@@ -1,8 +1,9 @@
 import { Scalar, visit } from "yaml";
-import type { Document } from "../../analysis/document.js";
+import { type Document, openDocument } from "../../analysis/document.js";
 import { readDescriptions } from "../../analysis/readers/kubernetes/describe.js";
 import { isManifest, MAX_MANIFEST_CHARS } from "../../analysis/readers/kubernetes/manifests.js";
 import { type Field, parseOutline } from "../../analysis/readers/kubernetes/outline.js";
+import { splitPaste } from "../../analysis/readers/paste/sections.js";
 import { parseYaml } from "../../analysis/readers/yaml.js";
 import { MASK } from "../../evidence/credentials.js";
 import { parseJson } from "../../util/json.js";
@@ -13,6 +14,13 @@ export interface Captured {
   namespace: string | undefined;
   name: string;
   whole: object;
+}
+
+/** A paste or a dump holds the outputs of several commands. */
+export function outputsIn(document: Document): Document[] {
+  const sections = splitPaste(document.lines)?.filter(({ form }) => form !== "prose") ?? [];
+  if (sections.length === 0) return [document];
+  return sections.map(({ lines }) => openDocument({ evidenceId: "", name: document.name, text: lines.join("\n") }));
 }
 
 export function manifestsIn(document: Document): Captured[] {

@@ -15,8 +15,8 @@ const MAX_NAMED = 3;
 const MAX_CHARS = { source: 80, reason: 240 };
 
 /** Where the tables of a query hold less than their sources do. */
-export function gapsOf({ read, model }: Evidence, tables: readonly TableName[], sql: string): Gap[] {
-  const ofSources = read.flatMap(({ source, readings }) => {
+export function gapsOf({ read }: Evidence, tables: readonly TableName[]): Gap[] {
+  return read.flatMap(({ source, readings }) => {
     const feeds = (names: readonly TableName[]) => names.some((name) => readings.some(TABLES[name].isIn));
     const problem = readings.find(({ problem }) => problem)?.problem;
     const gap = (reason: string | false | undefined) => (reason ? { source: source.name, reason } : []);
@@ -35,12 +35,6 @@ export function gapsOf({ read, model }: Evidence, tables: readonly TableName[], 
           (isFiltered && "It holds only the lines that a filter picked.")),
     );
   });
-
-  const pods =
-    tables.includes("resources") && /containers|manifest|description/i.test(sql) ? model.cluster.all("pod") : [];
-  const listed = pods.filter(({ containers }) => !containers?.length);
-  const reason = "Its containers are not known, as it was only listed.";
-  return [...listed.map(({ name }) => ({ source: `pod ${name}`, reason })), ...ofSources];
 }
 
 /** One line for each reason. Of several for one source, the last is given. */

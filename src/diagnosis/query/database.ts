@@ -79,7 +79,7 @@ export class EvidenceDatabase {
       columns,
       rows: cells.map((row) => ({ cells: row, isQuotable: isQuotable(row) })),
       total: total > MAX_COUNTED ? undefined : total,
-      gaps: gapsOf(this.#evidence, tables, sql),
+      gaps: [...(tables.includes("resources") ? this.#objectsLacking(sql) : []), ...gapsOf(this.#evidence, tables)],
       overview: isEmpty ? tables.map((name) => this.#describe(name)) : [],
     };
   }
@@ -113,6 +113,19 @@ export class EvidenceDatabase {
     return this.#rows(`EXPLAIN ${sql}`).some(([, opcode]) => opcode === "OpenRead");
   }
 
+  /** The objects whose capture lacks what `sql` asks of them, so that a NULL says nothing. */
+  #objectsLacking(sql: string): Gap[] {
+    const wholes = ["manifest", "description"].filter((column) => isNamed(column, sql));
+    const objects = (where: string) => this.#rows(`SELECT kind, name FROM resources WHERE ${where}`);
+    const gaps = (rows: SqlValue[][], reason: string) => rows.map((row) => ({ source: row.join(" "), reason }));
+    if (wholes.length > 0) {
+      const lacking = objects(`coalesce(${wholes}, NULL) IS NULL`).filter(([kind]) => isNamed(String(kind), sql));
+      return gaps(lacking, `It has no ${wholes.join(" or ")}.`);
+    }
+    const listed = isNamed("containers", sql) ? objects("kind = 'pod' AND fields->>'$.containers[0]' IS NULL") : [];
+    return gaps(listed, "Its containers are not known, as it was only listed.");
+  }
+
   #describe(name: TableName): string {
     const { columns } = TABLES[name];
     const [[count] = []] = this.#rows(`SELECT count(*) FROM ${name}`);
@@ -137,8 +150,9 @@ export class EvidenceDatabase {
   }
 }
 
-const tablesIn = (sql: string) =>
-  (Object.keys(TABLES) as TableName[]).filter((name) => new RegExp(`\\b${name}\\b`, "i").test(sql));
+const isNamed = (word: string, sql: string) => sql.toLowerCase().split(/\W+/).includes(word);
+
+const tablesIn = (sql: string) => (Object.keys(TABLES) as TableName[]).filter((name) => isNamed(name, sql));
 
 function toCell(value: SqlValue): Cell {
   if (value instanceof Uint8Array) return `(${countOf(value.length, "byte")})`;

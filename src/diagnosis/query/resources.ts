@@ -2,7 +2,7 @@ import type { Citation, Document } from "../../analysis/document.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { shareNamespace } from "../../analysis/readers/kubernetes/cluster.js";
 import { groupBy } from "../../evidence/tables/collections.js";
-import { descriptionsIn, manifestsIn } from "./captured.js";
+import { descriptionsIn, manifestsIn, outputsIn } from "./captured.js";
 
 export interface Resource {
   kind: string;
@@ -18,7 +18,8 @@ export interface Resource {
 }
 
 /** The Kubernetes objects and events, containers, units, disks, probes and databases. */
-export function resourcesOf(model: SystemModel, documents: readonly Document[]): Resource[] {
+export function resourcesOf(model: SystemModel, given: readonly Document[]): Resource[] {
+  const documents = given.flatMap(outputsIn);
   const { cluster, containers, units, disks, probes, databases } = model;
   const manifests = groupBy(documents.flatMap(manifestsIn), ({ kind, name }) => `${kind}/${name}`);
   const descriptions = groupBy(documents.flatMap(descriptionsIn), ({ kind, name }) => `${kind}/${name}`);

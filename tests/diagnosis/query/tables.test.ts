@@ -122,11 +122,18 @@ describe("resources", () => {
     ["YAML", `${stringify(list)}`.replace("name: main", "token: ***\n          name: main")],
     ["JSON", JSON.stringify(list, null, 2)],
     ["describe", described.join("\n")],
+    ["a paste", `$ kubectl get nodes\nNo resources found\n$ kubectl get pods -o yaml\n${stringify(list)}`],
   ])("finds the pods with no memory limit, and any other field, in %s", (_form, text) => {
     const { rows, query } = tablesOf({ "pods.txt": text });
     expect(query(UNLIMITED)).toMatchObject({ rows: [{ cells: ["cron"] }, { cells: ["web"] }], gaps: [] });
     const account = `coalesce(manifest->>'$.spec.serviceAccountName', description->>'Service Account')`;
     expect(rows(`SELECT ${account} FROM resources`).flat()).toEqual(["sa-api", "sa-web", "sa-cron"]);
+  });
+
+  it("names the objects that lack the form which a query looks into", () => {
+    const { query } = tablesOf({ "pods.txt": described.join("\n") });
+    const { gaps } = query("SELECT name FROM resources WHERE kind = 'pod' AND manifest->>'$.spec.priority' IS NULL");
+    expect(gaps).toEqual(Object.keys(LIMITS).map((name) => ({ source: `pod ${name}`, reason: "It has no manifest." })));
   });
 
   it("names the pods whose containers it does not know", () => {

@@ -2,7 +2,9 @@ import { tool } from "@langchain/core/tools";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { runQuery } from "../../../src/diagnosis/query/pool.js";
-import { ALL_CLEAR, blaming, HEALTHY, withModel } from "../support.js";
+import { serve } from "../../service/support.js";
+import { modelOf } from "../../support/scripted-model.js";
+import { ALL_CLEAR, blaming, HEALTHY, INCIDENT, withModel } from "../support.js";
 import { ACCESS_FORMS, FAILURES, FAILURES_SQL, REQUESTS } from "./support.js";
 
 const asking = (...queries) => ({ calls: queries.map((sql) => ({ name: "query_evidence", args: { sql } })) });
@@ -72,6 +74,21 @@ it("stops endless SQL at its deadline, and answers the next query", async () => 
   const ask = (sql, timeoutMs) => runQuery({ sql, key: "none", material, timeoutMs, signal: undefined });
   await expect(ask(`${ENDLESS} SELECT max(x) FROM n`, 100)).rejects.toThrow("stopped after 0.1 s");
   expect((await ask("SELECT 7", 30_000)).rows[0].cells).toEqual([7]);
+});
+
+it("works in the service, also from a script and in a follow-up", async () => {
+  const sql = "SELECT count(*) AS n FROM logs WHERE service = 'orders' AND level = 'error'";
+  const code = `return tools.query_evidence({ sql: "${sql}" })`;
+  const model = modelOf([[["query_evidence", { sql }]], ALL_CLEAR, [["run_script", { code }]], ALL_CLEAR]);
+  const { ask, post, ended, entries, get } = await serve({ model });
+  const id = await ask();
+  await ended(id, 60_000);
+  await post(`/api/threads/${id}/follow-up`, { text: "And now?" });
+  await ended(id, 60_000);
+  const results = (await entries(id)).filter(({ type, by }) => type === "tool_result" && !by);
+  const texts = await Promise.all(results.map(({ evidence }) => get(`/api/threads/${id}/evidence/${evidence.id}`)));
+  const count = INCIDENT["orders.log"].match(/ERROR/g).length;
+  expect(texts).toEqual([`n\n${count}\n[1 row.]`, `[{"n":${count}}]`]);
 });
 
 it("leaves its name to a program's own tool", async () => {
