@@ -169,6 +169,7 @@ limits:
 #   maxQueued: 1000
 #   maxTokensPerDay: 10000000
 #   maxCostUsdPerDay: 20 # Needs prices.
+#   recoveryWaitsMs: [60000, 120000, 240000, 300000]
 #   drainMs: 20000
 #   logLevel: info
 # webhooks:
@@ -198,4 +199,5 @@ limits:
 #     signingSecret: { env: WEBHOOK_SECRET }
 # schedules:
 #   morning: { cron: "0 9 * * mon-fri", timezone: Europe/Berlin, question: Is anything wrong?, since: 24h }
+#   shift: { cron: "0 8,20 * * *", handover: 12h }
 #   disks: { cron: "0 * * * *", runbook: disk-full, mode: read_only, limits: { maxSteps: 5 } }

@@ -9,7 +9,7 @@ const said = z
   .min(1, "it is empty")
   .max(MAX_VERDICT_CHARS, `it is over ${MAX_VERDICT_CHARS} characters`);
 
-const verdictSchema = z.object({
+export const verdictSchema = z.object({
   verdict: z.enum(["right", "wrong"], 'say "right" or "wrong"'),
   /** The true suspect, cause and fix, in the author's words. */
   suspect: said.optional(),
@@ -24,12 +24,12 @@ const verdictSchema = z.object({
 /** A person's word on a thread's diagnosis. The latest replaces the earlier ones whole. */
 export type Verdict = z.infer<typeof verdictSchema>;
 
-const recoverySchema = z.object({
+export const recoverySchema = z.object({
   at: z.number(),
   outcome: z.enum(["recovered", "still_failing", "cannot_tell"]),
   recoveredAt: z.number().optional(),
-  /** What led to the check: an approved write, or that the alerts resolved. */
-  trigger: z.enum(["write", "resolved"]),
+  /** What led to the check: a write, that the alerts resolved, or that a person asked. */
+  trigger: z.enum(["write", "resolved", "asked"]),
   summary: z.string(),
   /** Quotes, as a report has them. */
   evidence: z.array(

@@ -66,7 +66,7 @@ export async function createEngine(parts: Parts) {
     },
   });
   const slots = new Slots(parts.diagnoser.model ? settings.maxRuns : Infinity, (threadId) => push(THREADS, threadId));
-  const schedules = new Schedules(parts.schedules, store, logger);
+  const schedules = new Schedules(parts.schedules, { store, journal, outbox, logger });
   const background = createBackground(async ({ threadId, text }) => {
     await store
       .change(threadId, async (thread) => {

@@ -35,7 +35,7 @@ export async function validateSettings({
   }
   for (const [name, schedule] of Object.entries(schedules)) {
     try {
-      validate(askOf(schedule));
+      validate(schedule.handover ? { since: schedule.handover } : askOf(schedule));
     } catch (error) {
       throw new UserFixableError(`schedules.${name}: ${messageOf(error)}`);
     }

@@ -28,10 +28,19 @@ const scheduleSchema = z
     runbook: z.string().trim().min(1).optional(),
     /** How far back each run looks, such as `1h`. */
     since: z.string().optional(),
+    /** In place of a diagnosis, posts what has happened in this much time, such as `12h`, and what is still open. */
+    handover: z.string("must be an age such as 12h").optional(),
     limits: limitsSchema.optional(),
     mode: z.enum(["read_only", "ask_destructive", "normal"]).default("read_only"),
   })
-  .refine(({ question, runbook }) => question || runbook, "needs a question or a runbook");
+  .refine(
+    ({ question, runbook, handover }) => question || runbook || handover,
+    "needs a question or a runbook, or handover",
+  )
+  .refine(
+    ({ question, runbook, since, handover }) => !handover || !(question || runbook || since),
+    "takes handover without question, runbook and since. Give the diagnosis a schedule of its own",
+  );
 
 export const schedulesSchema = z.record(z.string().regex(/^[a-z0-9][a-z0-9_-]{0,39}$/), scheduleSchema, {
   error: ({ code }) =>

@@ -96,6 +96,29 @@ it("judges, hands over, scores, writes up and deletes a thread", async () => {
   expect(await run("verdict", "t", "wrong")).toContain('There is no thread "t"');
 });
 
+it("checks whether a thread's incident is over, and stores that with its evidence", async () => {
+  const { journal, oncall } = await setUp();
+  onTestFinished(() => {
+    process.exitCode = undefined;
+  });
+  const now = Date.now();
+  const logOf = (ages) =>
+    Array.from({ length: ages }, (_, at) => {
+      const line = at >= 100 && at < 200 ? "ERROR the ledger is locked" : "INFO served a request";
+      return `${new Date(now - (400 - at) * 1000).toISOString()} ${line}`;
+    }).join("\n");
+  await (await diagnoserOn({ "orders.log": logOf(200) }, { journal })).diagnose({ threadId: "t" });
+  const check = async (ages) => {
+    const folder = scratchFolder({ "orders.log": logOf(ages) });
+    const { stdout, error } = await oncall("threads", "check", "t", "--from", folder);
+    return [error ?? stdout, process.exitCode];
+  };
+  expect(await check(200)).toEqual([expect.stringMatching(/^Cannot tell/), 4]);
+  expect(await check(400)).toEqual([expect.stringMatching(/^Recovered at.*✓ \S*orders.log:400/s), 0]);
+  const [quote] = (await journal.thread("t")).recovery.evidence;
+  expect(await journal.readEvidence("t", quote.evidenceId)).toContain(quote.text);
+});
+
 describe("oncall threads settle", () => {
   const started = (id, container) => ({ type: "tool_started", call: { id, name: "restart", args: { container } } });
 

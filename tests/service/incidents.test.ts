@@ -133,6 +133,13 @@ describe("one incident, one thread", () => {
     expect(platform.messages.filter(({ thread }) => !thread)).toHaveLength(2);
     expect(service.paced.calls).toHaveLength(2);
 
+    const linksOf = async (id) => (await service.get(`/api/threads/${id}`)).linked;
+    expect(await Promise.all([lead, linked, apart].map(linksOf))).toEqual([
+      [{ id: linked, title: "WebFails", isFiring: true, isLead: false }],
+      [{ id: lead, title: "OrdersFail", isFiring: true, isLead: true }],
+      [],
+    ]);
+
     await alert("OrdersFail", "orders", "resolved");
     await shown(/^Resolved: OrdersFail\nStill firing, from the same cause: WebFails/);
     await alert("WebFails", "web", "resolved");

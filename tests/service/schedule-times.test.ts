@@ -21,7 +21,7 @@ async function scheduled(cron, timezone = "UTC") {
   function replica() {
     const settings = schedulesSchema.parse({ check: { cron, timezone, question: "Is all well?" } });
     const logger = pino({}, { write: (line) => logs.push(JSON.parse(line).msg) });
-    const schedules = new Schedules(settings, new WorkStore(db, { maxQueued: 100, announce() {} }), logger);
+    const schedules = new Schedules(settings, { store: new WorkStore(db, { maxQueued: 100, announce() {} }), logger });
     return async (...times) => {
       for (const time of times) {
         vi.setSystemTime(`${time}Z`);

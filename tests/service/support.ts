@@ -144,7 +144,9 @@ export async function serveRestart({ replies = [RESTART], delayMs = 0, ...option
 
 /** How many rows the database has, to show that a request stored nothing. */
 export async function rowsIn(db) {
-  const tables = await db.selectFrom("sqlite_master").select("name").where("type", "=", "table").execute();
+  const all = await db.selectFrom("sqlite_master").select("name").where("type", "=", "table").execute();
+  // The inner tables of SQLite's word index grow with a deletion too.
+  const tables = all.filter(({ name }) => !name.startsWith("oncall_word_index_"));
   const rows = await Promise.all(tables.map(({ name }) => db.selectFrom(name).selectAll().execute()));
   return Object.fromEntries(tables.map(({ name }, index) => [name, rows[index].length]));
 }

@@ -6,7 +6,7 @@ import { withInterrupts } from "../interrupts.js";
 import type { FromFlags } from "../options.js";
 import { print, printProblem } from "../output.js";
 import { settingsOf } from "../setup.js";
-import { describeUnsettled, unsettledIn } from "../threads/pending.js";
+import { describeCheck, describeUnsettled, unsettledIn } from "../threads/pending.js";
 import { type ClusterFlags, withCluster } from "./cluster.js";
 import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
 import { diagnoseAndStore } from "./journal.js";
@@ -45,6 +45,7 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
     diagnoseAndStore({ journal: settings.journal, source: "cli" }, options, { question, alerts, since, until, signal }),
   );
   printReport(report, flags);
+  print(describeCheck(report), process.stderr);
   print(describeUnsettled(report.threadId, unsettledIn(report)), process.stderr);
   if (report.status === "inconclusive") return EXIT_INCONCLUSIVE;
   return report.status === "findings" && flags.failOnFindings ? EXIT_FINDINGS : 0;

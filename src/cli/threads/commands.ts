@@ -1,6 +1,6 @@
 import { Argument, Command, Option } from "commander";
 import { THREAD_STATES } from "../../journal/summary.js";
-import { byOption, configOption, withResumeOptions } from "../options.js";
+import { byOption, configOption, withFromOptions, withResumeOptions } from "../options.js";
 
 export function threadsCommand(): Command {
   const threads = new Command("threads").description("list, read, judge, resume and branch stored diagnoses");
@@ -63,6 +63,15 @@ export function threadsCommand(): Command {
     .option("--json", "print JSON")
     .addOption(configOption())
     .action(async (flags) => (await import("./score.js")).printScores(flags));
+
+  withFromOptions(threads.command("check"), "a file, folder or bundle that the diagnosis read")
+    .description("read a thread's sources again, with no model, and say whether its incident is over")
+    .argument("<thread>")
+    .option("--json", "print JSON")
+    .addOption(configOption())
+    .action(async (id, flags) => {
+      process.exitCode = await (await import("./check.js")).checkThread(id, flags);
+    });
 
   threads
     .command("settle")

@@ -36,6 +36,12 @@ export const describeUnsettled = (threadId: string, writes: readonly Write[] = [
     ];
   });
 
+/** After a write, the command that says whether it has helped. */
+export const describeCheck = ({ threadId, actions, suspects }: Report): string[] =>
+  suspects.length > 0 && actions.some(({ status }) => status === "done")
+    ? ["", "In a minute, see whether that has helped:", `  oncall threads check ${word(threadId)}`]
+    : [];
+
 /** The call is never shortened: whoever approves it must see all of it. */
 export function describeApproval({ id, call, reason, expiresAt }: Approval): string[] {
   const expiry = Number.isNaN(new Date(expiresAt).getTime()) ? "Never expires." : `Expires ${spell(expiresAt)}.`;

@@ -18,7 +18,7 @@ import { withInterrupts } from "../interrupts.js";
 import type { ResumeFlags } from "../options.js";
 import { print, printProblem, word } from "../output.js";
 import { settingsOf, withStore } from "../setup.js";
-import { describeUnsettled, describeWaiting, unsettledIn } from "./pending.js";
+import { describeCheck, describeUnsettled, describeWaiting, unsettledIn } from "./pending.js";
 
 /** A journal may also hold other agents' threads. The CLI lacks their tools, so it cannot resume them. */
 export const isDiagnosis = ({ values }: Thread) => "incident" in values;
@@ -73,6 +73,7 @@ export async function resume(journal: Journal, thread: Thread, { settings, flags
   }).finally(progress.stop);
   if (!report) return;
   printReport(report, flags);
+  print(describeCheck(report), process.stderr);
   print(describeUnsettled(thread.id, unsettledIn(report)), process.stderr);
   print(describeWaiting(await journal.approvals({ threadId: thread.id })), process.stderr);
 }

@@ -32,7 +32,9 @@ export async function handoverOf(
 ): Promise<Handover> {
   const recent = await journal.threads({ ...query, limit, since });
   const blocked = await journal.threads({ ...query, limit, blocked: true });
-  const all = new Map([...recent.threads, ...blocked.threads].map((thread) => [thread.id, itemOf(thread)]));
+  // A schedule posts each handover on a thread, which is no news for the next.
+  const listed = [...recent.threads, ...blocked.threads].filter(({ labels }) => !labels.handover);
+  const all = new Map(listed.map((thread) => [thread.id, itemOf(thread)]));
   const isOpen = ({ open }: HandoverItem) => Number(open.length > 0);
   const threads = [...all.values()].sort((a, b) => isOpen(b) - isOpen(a) || b.createdAt - a.createdAt);
   return { since, threads, isCut: (recent.next ?? blocked.next) !== undefined };

@@ -2,15 +2,16 @@ import { findSubject } from "../../analysis/readers/alerts.js";
 import { unique } from "../../evidence/tables/collections.js";
 import { stripControls } from "../../evidence/text.js";
 import type { RecoveryCheck } from "../../journal/aftermath.js";
+import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
-import { Thread } from "../../journal/thread.js";
+import type { Thread } from "../../journal/thread.js";
 import { offload } from "../../util/offload.js";
 import { distinct } from "../first-look/findings.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { joinRotated, placeIn } from "../first-look/rotated.js";
 import type { InternalDiagnoser } from "../internal.js";
 import { maskData } from "../mask.js";
-import { diagnosisOf } from "../memory/diagnosis.js";
+import { diagnosisOf, firstRunOf } from "../memory/diagnosis.js";
 import { failuresOf } from "../report/blind-spots.js";
 import { sourceTextsOf } from "../source-texts.js";
 import { type Incident, lastRunOf } from "../state.js";
@@ -49,7 +50,7 @@ export async function checkRecovery(
   const found = diagnosis?.firstLook.findings.suspects ?? [];
   const [likeliest] = found;
   if (!diagnosis || !likeliest) return cannotTell(trigger, "the checks had found no anomaly to look at again");
-  const { incident, firstLook, report } = diagnosis;
+  const { incident, report } = diagnosis;
   // A model may blame another than the checks did, and its fix is then for that one.
   const named = found.find(({ name }) => name.toLowerCase() === report.suspects[0]?.name.toLowerCase());
   const { name: suspect, chain: affected = [] } = named ?? likeliest;
@@ -60,8 +61,8 @@ export async function checkRecovery(
   const thread = await diagnoser.look({ question, alerts, runbook, window }, signal);
   const run = lastRunOf(thread);
   const [first, again] = [
-    await readLook(new Thread(log), firstLook.runId, incident),
-    await readLook(thread, thread.progress.run.id, run.incident),
+    await readLook(diagnosis.thread, firstRunOf(diagnosis), incident),
+    await readLook(thread, run.entries, run.incident),
   ];
   const chars = [...first.look.sources, ...again.look.sources].reduce((sum, { text }) => sum + text.length, 0);
   const { evidence, ...judgement } = await offload(chars, judgeRecovery, first.look, again.look, {
@@ -91,10 +92,7 @@ export async function checkRecovery(
 }
 
 /** What the first look of one run read. A model's own reads are left out, since no later look repeats them. */
-async function readLook(thread: Thread, runId: string, { question, window, services, ignore }: Incident) {
-  const from = thread.entries.findIndex(({ id }) => id === runId);
-  const to = thread.entries.findIndex(({ type }, at) => at > from && type === "run_started");
-  const run = thread.entries.slice(Math.max(from, 0), to < 0 ? undefined : to);
+async function readLook(thread: Thread, run: readonly Entry[], { question, window, services, ignore }: Incident) {
   const reads = run.filter((entry) => entry.type === "tool_result" && entry.by === FIRST_LOOK);
   const joined = joinRotated(distinct(await sourceTextsOf(thread, reads, lastRunOf(thread).roles)), window?.until);
   const inquiry = { question, services, ignore, since: window?.since, until: window?.until };

@@ -69,7 +69,7 @@ export function outlineOf(report: Report) {
 }
 
 const UNCHECKED_FIX =
-  "A write was made, and this report has not checked whether it helped. What follows is the model's own account.";
+  "A write was made, and this report has not checked whether it helped. If the model says so, that is only its word.";
 
 /** A model tends to say that its write has ended the incident. */
 const hasFixed = ({ basis, actions }: Report) =>

@@ -4,7 +4,7 @@ import { maskData } from "../../diagnosis/mask.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { Outbox } from "../chat/outbox.js";
 import { checkAfterResolution, forgetRecovery } from "../incidents/occasions.js";
-import { leadOf, linkedTo } from "../store/linked.js";
+import { leadOf, othersOfIncident } from "../store/linked.js";
 import { ALERT_ID, type LockedThread, requestsOf } from "../store/locked-thread.js";
 import { continueLongThread, isTooLong, type Lock, latestOf } from "../store/successor.js";
 import type { Db } from "../store/tables.js";
@@ -174,7 +174,9 @@ async function resolve(
   await thread.label({ alert: "resolved" });
   await thread.mark({ resolved_at: Date.now() });
   await thread.endApprovals("the alert has resolved");
-  const others = (await linkedTo(thread.trx, thread.id)).flatMap(({ title, isFiring }) => (isFiring ? title : []));
+  const others = (await othersOfIncident(thread.trx, thread.id)).flatMap(({ title, isFiring }) =>
+    isFiring ? title : [],
+  );
   const rest = others.length > 0 ? `\nStill firing, from the same cause: ${truncate(others.join("; "), 1_000)}` : "";
   await outbox.notify(thread, notice + rest, sender);
   // The thread that told of the cause also tells of its end.

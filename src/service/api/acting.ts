@@ -8,7 +8,7 @@ import { fingerprint } from "../signatures.js";
 import { isForeign, settleWrite } from "../store/decisions.js";
 import { type Ask, describeAsk, type LockedThread } from "../store/locked-thread.js";
 import { problem } from "./access.js";
-import { type App, body, byId, type Context, findThread, json, PROBLEMS, threadIdSchema } from "./context.js";
+import { type App, body, byId, type Context, findThread, json, onceOnly, PROBLEMS, threadIdSchema } from "./context.js";
 
 /** How long a fork waits for a run to let go of the thread. */
 const FORK_PATIENCE_MS = 2_000;
@@ -19,7 +19,6 @@ const words = z
   .min(1)
   .max(MAX_QUESTION_CHARS, { abort: true })
   .refine((text) => !isTooLong(text), "is too long once its credentials are masked");
-const onceOnly = z.string().min(1).max(200).optional().describe("A second request with the same id does nothing.");
 const ACCEPTED = { 202: json("Stored. Follow the thread for the outcome.", threadIdSchema), ...PROBLEMS };
 
 /** A route that acts on one thread, and answers once that is stored. */

@@ -11,6 +11,7 @@ import { classifyError, messageOf } from "../../util/errors.js";
 import { consoleRoutes } from "../console.js";
 import { type Env, identify, problem, requireOwnAddress, requireToken } from "./access.js";
 import { addActing } from "./acting.js";
+import { addAftermath } from "./aftermath.js";
 import { limitBody, requireJson } from "./bodies.js";
 import type { ThreadChanges } from "./changes.js";
 import type { App, Context } from "./context.js";
@@ -61,6 +62,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(1), requireJson);
   addReading(app, context, changes);
   addActing(app, context);
+  addAftermath(app, context);
   addOverview(app, context);
   addMessages(app, context, changes);
   app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });

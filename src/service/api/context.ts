@@ -30,6 +30,13 @@ export interface Context {
 
 export const byId = z.object({ id: z.string() });
 
+export const onceOnly = z
+  .string()
+  .min(1)
+  .max(200)
+  .optional()
+  .describe("A second request with the same id does nothing.");
+
 export const threadIdSchema = z.object({ threadId: z.string() });
 
 export const body = <Schema extends z.ZodType>(schema: Schema) => ({
@@ -40,6 +47,11 @@ export const body = <Schema extends z.ZodType>(schema: Schema) => ({
 export const json = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
   description,
   content: { "application/json": { schema } },
+});
+
+export const text = (description: string, type: string) => ({
+  description,
+  content: { [type]: { schema: z.string() } },
 });
 
 export const PROBLEMS = {

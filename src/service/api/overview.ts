@@ -52,7 +52,7 @@ export function addOverview(app: App, context: Context): void {
   );
 
   app.openapi(listing("/api/schedules", "The schedules", z.object({ schedules: z.array(scheduleSchema) })), async (c) =>
-    c.json({ schedules: await schedules.list(journal) }, 200),
+    c.json({ schedules: await schedules.list() }, 200),
   );
 
   app.openapi(

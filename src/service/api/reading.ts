@@ -1,19 +1,20 @@
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
+import { windowOf } from "../../diagnosis/window.js";
 import { redact } from "../../evidence/redact.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 import { Thread } from "../../journal/thread.js";
 import { messageOf } from "../../util/errors.js";
+import { othersOfIncident } from "../store/linked.js";
 import { requestsOf } from "../store/locked-thread.js";
 import { problem } from "./access.js";
 import type { ThreadChanges } from "./changes.js";
-import { type App, byId, type Context, findThread, json, PROBLEMS } from "./context.js";
+import { type App, byId, type Context, findThread, json, PROBLEMS, text } from "./context.js";
 import { entrySchema, threadSchema, threadViewSchema, type WaitingItem } from "./schemas.js";
 import { plainEntry, threadItem, threadView } from "./view.js";
 
 const seq = z.coerce.number<string>().int().min(0);
 const pageSize = (usual: number, most: number) => z.coerce.number<string>().int().min(1).max(most).default(usual);
-const text = (description: string, type: string) => ({ description, content: { [type]: { schema: z.string() } } });
 
 export function addReading(app: App, context: Context, changes: ThreadChanges): void {
   const { journal, store } = context;
@@ -25,7 +26,12 @@ export function addReading(app: App, context: Context, changes: ThreadChanges): 
       summary: "List threads, the newest first",
       request: {
         query: z.object({
-          search: z.string().max(500).optional(),
+          search: z.string().max(500).optional().describe("Words of the questions, alerts, reports, notes or verdict."),
+          since: z
+            .string()
+            .max(100)
+            .optional()
+            .describe("Only threads that have changed since: an age such as 12h, or a time."),
           state: z.enum(THREAD_STATES).optional(),
           source: z.string().max(100).optional(),
           cursor: z.string().optional(),
@@ -41,8 +47,9 @@ export function addReading(app: App, context: Context, changes: ThreadChanges): 
       },
     },
     async (c) => {
-      const { source, ...query } = c.req.valid("query");
-      const { threads, next = null } = await journal.threads({ ...query, labels: source ? { source } : {} });
+      const { source, since: moment, ...query } = c.req.valid("query");
+      const since = windowOf({ since: moment })?.since;
+      const { threads, next = null } = await journal.threads({ ...query, since, labels: source ? { source } : {} });
       const queued = await store.queuedOn(threads.map(({ id }) => id));
       return c.json({ threads: threads.map((thread) => threadItem(thread, queued.get(thread.id))), next }, 200);
     },
@@ -78,10 +85,9 @@ export function addReading(app: App, context: Context, changes: ThreadChanges): 
         ),
       ];
       const approvals = await journal.approvals({ threadId: item.id });
-      return c.json(
-        await threadView(item, new Thread(log, at), { approvals, waiting, inbox: at === undefined ? messages : [] }),
-        200,
-      );
+      const inbox = at === undefined ? messages : [];
+      const view = await threadView(item, new Thread(log, at), { approvals, waiting, inbox });
+      return c.json({ ...view, linked: await othersOfIncident(store.db, item.id) }, 200);
     },
   );
 

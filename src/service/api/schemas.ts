@@ -1,6 +1,7 @@
 import { z } from "@hono/zod-openapi";
 import { CAUSE_KINDS } from "../../analysis/anomaly.js";
 import type { Report } from "../../diagnosis/report/report.js";
+import { recoverySchema, verdictSchema } from "../../journal/aftermath.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 
 const time = z.number().describe("Milliseconds since 1970.");
@@ -107,6 +108,8 @@ export const threadSchema = z
     alert: z.enum(["firing", "resolved"]).optional(),
     queued: z.number().describe("How many questions and messages wait for a run."),
     unsettled: z.number().describe("How many of its writes wait for a person to say whether they took effect."),
+    verdict: verdictSchema.optional().describe("The latest word of a person on its diagnosis."),
+    recovery: recoverySchema.optional().describe("The latest check of whether its incident is over."),
     usage: usageSchema,
     labels: z.record(z.string(), z.string()),
     entries: z.number().describe("The sequence number of its last entry."),
@@ -142,6 +145,10 @@ export const threadViewSchema = z
     approvals: z.array(approvalSchema),
     waiting: z.array(waitingSchema),
     unsettled: z.array(z.object({ id: z.string(), tool: z.string(), args: json, at: time })),
+    linked: z
+      .array(z.object({ id: z.string(), title: z.string(), isFiring: z.boolean(), isLead: z.boolean() }))
+      .optional()
+      .describe("The other threads with the same cause and onset. The lead is the one that told chat of it."),
   })
   .openapi("ThreadView");
 

@@ -50,7 +50,8 @@ export interface Posted extends Place {
 }
 
 /** Every text is shown as text. Only `link`, the address of the thread in the console, becomes a link. */
-export type ChatMessage = ReportMessage | ApprovalMessage | WriteMessage | RecoveryMessage | NoticeMessage;
+export type ChatMessage =
+  ReportMessage | ApprovalMessage | WriteMessage | RecoveryMessage | HandoverMessage | NoticeMessage;
 
 export interface ReportMessage {
   type: "report";
@@ -75,6 +76,17 @@ export interface RecoveryMessage {
   type: "recovery";
   title: string;
   check: RecoveryCheck;
+  link?: string | undefined;
+}
+
+export interface HandoverMessage {
+  type: "handover";
+  since: number;
+  /** One line for each thread that needs a person, and for each other that found something. */
+  open: string[];
+  closed: string[];
+  /** All of it, for a receiver that shows Markdown. */
+  markdown: string;
   link?: string | undefined;
 }
 

@@ -1,7 +1,7 @@
 import { isSupported } from "../../diagnosis/report/report.js";
 import { HEADLINES } from "../../diagnosis/report/wording.js";
 import { redact } from "../../evidence/redact.js";
-import { truncate } from "../../evidence/text.js";
+import { countOf, truncate } from "../../evidence/text.js";
 import type { ChatMessage } from "./chat.js";
 import { RECOVERY_HEADLINES } from "./layout.js";
 
@@ -54,6 +54,10 @@ function gistOf(message: ChatMessage): { brief: string; bare: string } {
     case "recovery": {
       const outcome = RECOVERY_HEADLINES[message.check.outcome];
       return { brief: `${outcome}: ${message.title}`, bare: `A recovery check says: ${outcome.toLowerCase()}.` };
+    }
+    case "handover": {
+      const bare = `There is a handover, with ${countOf(message.open.length, "open thread")}.`;
+      return { brief: bare, bare };
     }
     case "notice":
       // A notice begins with what happened, such as "Resolved", and has its details behind a colon.

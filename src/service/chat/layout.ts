@@ -20,6 +20,7 @@ import {
   type ChatMessage,
   type Click,
   ContentRefusedError,
+  type HandoverMessage,
   type RecoveryMessage,
   type ReportMessage,
   type WriteMessage,
@@ -95,6 +96,7 @@ function layOut(message: ChatMessage, detail: Detail): Layout {
   if (message.type === "approval") return layOutApproval(message, detail);
   if (message.type === "write") return layOutWrite(message, detail);
   if (message.type === "recovery") return layOutRecovery(message, detail);
+  if (message.type === "handover") return layOutHandover(message, detail);
   const text = paragraphs(redact(message.text), detail.chars * 5) || "(empty)";
   return { tone: "neutral", preview: oneLine(text, TITLE_CHARS), lines: [{ style: "text", text }], buttons: [] };
 }
@@ -178,13 +180,25 @@ const RECOVERY_TONES = { recovered: "calm", still_failing: "alarm", cannot_tell:
 
 function layOutRecovery({ title, check }: RecoveryMessage, detail: Detail): Layout {
   const heading = `${RECOVERY_HEADLINES[check.outcome]}: ${oneLine(redact(title), TITLE_CHARS)}`;
-  const occasion = check.trigger === "write" ? "a write" : "the alerts resolved";
+  const occasion = { write: "a write", resolved: "the alerts resolved", asked: "a person asked" }[check.trigger];
   const lines: Line[] = [
     { style: "text", text: oneLine(check.summary, detail.chars * 3) },
     ...quoteLines(check.evidence.map(outlineQuote), detail),
     { style: "aside", text: `Checked by code at ${spellMinute(check.at)}, after ${occasion}` },
   ];
   return { title: heading, tone: RECOVERY_TONES[check.outcome], preview: heading, lines, buttons: [] };
+}
+
+function layOutHandover({ since, open, closed }: HandoverMessage, { facts, advice, chars }: Detail): Layout {
+  const title = `Handover since ${spellMinute(since)}`;
+  const section = (title: string, items: string[], most: number) =>
+    items.length > 0 ? list<string>(most, (item) => bullet(oneLine(item, chars * 2)))({ title, items }) : [];
+  const lines: Line[] = [
+    { style: "text", text: open.length === 0 ? "Nothing is open." : "" },
+    ...section("Still open", open, facts * 4),
+    ...section("Closed", closed, advice * 4),
+  ];
+  return { title, tone: open.length > 0 ? "caution" : "calm", preview: title, lines, buttons: [] };
 }
 
 const nameOf = ({ name, warning }: ClaimOutline) => `${oneLine(name, NAME_CHARS)}${warning ? ` (${warning})` : ""}`;

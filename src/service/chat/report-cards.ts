@@ -1,6 +1,6 @@
 import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import { parse } from "../../journal/codec.js";
-import { linkedTo } from "../store/linked.js";
+import { othersOfIncident } from "../store/linked.js";
 import type { Db } from "../store/tables.js";
 import type { ReportMessage } from "./chat.js";
 
@@ -23,7 +23,7 @@ export async function refreshedReports(db: Db, threadId: string): Promise<Map<st
   const verdict = row.verdict ? parse<Verdict>(row.verdict) : undefined;
   // A later alert or write has taken the outcome away.
   const recovery = row.outcome && row.recovery ? parse<RecoveryCheck>(row.recovery).summary : undefined;
-  const titles = (await linkedTo(db, threadId)).map(({ title }) => title);
+  const titles = (await othersOfIncident(db, threadId)).map(({ title }) => title);
 
   const cards = await stored.select(["key", "message"]).where("key", "in", keys).execute();
   return new Map(

@@ -1,6 +1,8 @@
 import { type GivenVerdict, giveVerdict } from "../../diagnosis/memory/verdict.js";
+import { redact } from "../../evidence/redact.js";
 import type { Verdict } from "../../journal/aftermath.js";
 import type { Journal } from "../../journal/journal.js";
+import { oneLine } from "../../tools/display.js";
 import type { Outbox } from "../chat/outbox.js";
 import { fingerprint } from "../signatures.js";
 import type { WorkStore } from "../store/work-store.js";
@@ -17,7 +19,8 @@ export async function judgeThread(
   threadId: string,
   given: GivenVerdict,
 ): Promise<Verdict> {
-  const wordsOf = ({ verdict, suspect, cause, fix, by }: GivenVerdict) => fingerprint(verdict, suspect, cause, fix, by);
+  const wordsOf = ({ verdict, suspect, cause, fix, by }: GivenVerdict) =>
+    fingerprint([verdict, suspect, cause, fix, by].map((text = "") => oneLine(redact(text))));
   const known = (await journal.thread(threadId))?.verdict;
   if (known && wordsOf(known) === wordsOf(given)) return known;
   // Two deliveries at the same moment revise the same verdict, and so meet on one id.

@@ -1,18 +1,33 @@
 import { Cron } from "croner";
 import { sql } from "kysely";
+import { truncate } from "../../evidence/text.js";
 import type { Journal } from "../../journal/journal.js";
 import type { AgentLogger } from "../../runtime/events.js";
 import type { ScheduleSettings } from "../../settings/schedules.js";
 import type { ScheduleItem } from "../api/schemas.js";
 import { threadItem } from "../api/view.js";
+import type { Outbox } from "../chat/outbox.js";
 import type { Ask, LockedThread } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
+import { handoverMessage } from "./handover.js";
 
 /** The clocks of replicas may differ by so much. A time that was stored further ahead came from a wrong clock. */
 const MAX_SKEW_MS = 60_000;
 
+const MAX_NOTE_CHARS = 500_000;
+
 type Lock = (threadId: string) => Promise<LockedThread>;
+
+interface Parts {
+  store: WorkStore;
+  journal: Journal;
+  outbox: Outbox;
+  logger: AgentLogger;
+}
+
+/** What one time of a schedule does with its new thread. */
+type Task = (thread: LockedThread) => Promise<void>;
 
 export function askOf({ question, runbook, since, limits, mode }: ScheduleSettings): Ask {
   const asked = question ?? `Follow the runbook ${runbook}. Is anything wrong?`;
@@ -26,13 +41,17 @@ export function askOf({ question, runbook, since, limits, mode }: ScheduleSettin
 export class Schedules {
   readonly #schedules: ReadonlyMap<string, ScheduleSettings>;
   readonly #store: WorkStore;
+  readonly #journal: Journal;
+  readonly #outbox: Outbox;
   readonly #logger: AgentLogger;
   /** By schedule, the span from the last time that this process has dealt with to the next. */
   readonly #settled = new Map<string, { last: number; next: number }>();
 
-  constructor(schedules: Record<string, ScheduleSettings>, store: WorkStore, logger: AgentLogger) {
+  constructor(schedules: Record<string, ScheduleSettings>, { store, journal, outbox, logger }: Parts) {
     this.#schedules = new Map(Object.entries(schedules));
     this.#store = store;
+    this.#journal = journal;
+    this.#outbox = outbox;
     this.#logger = logger;
   }
 
@@ -47,8 +66,9 @@ export class Schedules {
       const settled = this.#settled.get(name);
       if (settled && settled.last <= now && now < settled.next) continue;
       const span = timesAround(schedule, now);
+      const task = await this.#taskOf(schedule);
       await this.#store.transact(async (trx, lock) => {
-        if (await this.#claim(trx, name, span.last)) await this.#start(trx, lock, name, span.last, askOf(schedule));
+        if (await this.#claim(trx, name, span.last)) await this.#start(trx, lock, name, span.last, task);
       });
       this.#settled.set(name, span);
     }
@@ -58,17 +78,18 @@ export class Schedules {
   async fire(name: string, by: string): Promise<string | undefined> {
     const schedule = this.#schedules.get(name);
     if (!schedule) return undefined;
+    const task = await this.#taskOf(schedule, by);
     return this.#store.transact(async (trx, lock) => {
       await lockSchedule(trx, name);
-      return this.#start(trx, lock, name, Date.now(), { ...askOf(schedule), by });
+      return this.#start(trx, lock, name, Date.now(), task);
     });
   }
 
-  async list(journal: Journal): Promise<ScheduleItem[]> {
+  async list(): Promise<ScheduleItem[]> {
     const rows = await this.#store.db.selectFrom("oncall_schedules").selectAll().execute();
     const items = [...this.#schedules].map(async ([name, schedule]): Promise<ScheduleItem> => {
       const threadId = rows.find((row) => row.name === name)?.thread_id;
-      const summary = threadId ? await journal.thread(threadId) : undefined;
+      const summary = threadId ? await this.#journal.thread(threadId) : undefined;
       const change = summary?.labels.change;
       const last = summary && {
         threadId: summary.id,
@@ -80,6 +101,17 @@ export class Schedules {
       return { name, cron, timezone, next: cronOf(schedule).nextRun()?.getTime(), last };
     });
     return Promise.all(items);
+  }
+
+  /** A handover is read here, since the journal cannot be read inside a transaction. */
+  async #taskOf(schedule: ScheduleSettings, by?: string): Promise<Task> {
+    if (!schedule.handover) return (thread) => thread.request("schedule", { ...askOf(schedule), by });
+    const message = await handoverMessage(this.#journal, schedule.handover);
+    return async (thread) => {
+      await thread.label({ handover: schedule.handover });
+      await thread.note(truncate(message.markdown, MAX_NOTE_CHARS), by);
+      await this.#outbox.put(thread, "handover", message);
+    };
   }
 
   /** Says whether `time` has yet to fire, and records that it has. */
@@ -95,7 +127,7 @@ export class Schedules {
     return !(await thread.executeTakeFirst());
   }
 
-  async #start(trx: Db, lock: Lock, name: string, time: number, ask: Ask): Promise<string | undefined> {
+  async #start(trx: Db, lock: Lock, name: string, time: number, task: Task): Promise<string | undefined> {
     const row = await trx.selectFrom("oncall_schedules").selectAll().where("name", "=", name).executeTakeFirst();
     if (row?.thread_id && (await this.#store.isOpen(row.thread_id, trx))) {
       this.#logger.warn({ schedule: name, threadId: row.thread_id }, "A run was skipped: the last is not over.");
@@ -104,7 +136,7 @@ export class Schedules {
     const thread = await lock(threadIdOf(name, time));
     await thread.open("*");
     await thread.label({ source: "schedule", schedule: name, title: `Schedule ${name}` });
-    await thread.request("schedule", ask);
+    await task(thread);
     await trx.updateTable("oncall_schedules").set({ thread_id: thread.id }).where("name", "=", name).execute();
     return thread.id;
   }

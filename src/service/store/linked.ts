@@ -7,17 +7,19 @@ export async function leadOf(db: Db, threadId: string): Promise<string | undefin
   return (await served.executeTakeFirst())?.linked_to ?? undefined;
 }
 
-/** The threads that are linked to this one, oldest first. */
-export async function linkedTo(db: Db, leadId: string) {
+/** The other threads with this one's cause and onset, oldest first. */
+export async function othersOfIncident(db: Db, threadId: string) {
+  const leadId = (await leadOf(db, threadId)) ?? threadId;
   const rows = await db
     .selectFrom("oncall_served")
     .innerJoin("oncall_threads", "id", "thread_id")
     .select(["id", "labels"])
-    .where("linked_to", "=", leadId)
+    .where(({ eb, or }) => or([eb("linked_to", "=", leadId), eb("thread_id", "=", leadId)]))
+    .where("thread_id", "<>", threadId)
     .orderBy("created_at")
     .execute();
   return rows.map(({ id, labels }) => {
     const { title = id, alert } = parse<Record<string, string>>(labels);
-    return { id, title, isFiring: alert === "firing" };
+    return { id, title, isFiring: alert === "firing", isLead: id === leadId };
   });
 }
