@@ -27,10 +27,23 @@ check() (
   "$project/node_modules/.bin/tsc" consumer.ts --strict --module nodenext --target es2023 --skipLibCheck \
     --typeRoots "$project/node_modules/@types" --types node
   node consumer.js
+
+  # As in Jest, where CommonJS cannot require an ES module.
+  node --no-experimental-require-module -e '
+    const dist = path.resolve("node_modules/oncall-harness/dist");
+    for (const file of fs.readdirSync(dist, { recursive: true })) {
+      try {
+        if (file.endsWith(".cjs")) require(path.join(dist, file));
+      } catch (error) {
+        const missing = /^Cannot find module .(@?[^\/]+(\/[\w-]+)?)/.exec(error.message)?.[1];
+        if (!(missing in require("oncall-harness/package.json").peerDependenciesMeta)) throw error;
+      }
+    }'
 )
 
 tarball=$scratch/$(cd "$project" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
 "$project/node_modules/.bin/publint" --strict "$tarball"
+"$project/node_modules/.bin/attw" --no-definitely-typed "$tarball"
 check from-tarball "$tarball"
 
 # A repository of the files as they are now, committed or not.

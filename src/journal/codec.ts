@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import {
   AIMessage,
   BaseMessage,
@@ -9,6 +10,7 @@ import {
   ToolMessage,
 } from "@langchain/core/messages";
 import { UserFixableError } from "../util/errors.js";
+import { isPlain } from "../util/json.js";
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
@@ -35,8 +37,6 @@ const fieldsOf = (message: object) =>
   Object.fromEntries(
     Object.entries(message).filter(([key, value]) => MESSAGE_FIELDS.includes(key) && value !== undefined),
   );
-
-const isPlain = (value: object) => [Object.prototype, null].includes(Object.getPrototypeOf(value));
 
 /**
  * `root` as JSON, with `{ $: kind, value }` for what JSON lacks. What cannot come back as it was is refused when `exact`
@@ -69,10 +69,11 @@ export function encode(root: unknown, exact?: string): Json {
   function visitObject(value: object): Json {
     if (Array.isArray(value)) return Array.from(value, visit);
     if (isPlain(value)) return visitFields(value);
-    if (value instanceof Date) return { $: "date", value: value.toJSON() };
-    if (value instanceof Map) return { $: "map", value: Array.from(value, visit) };
-    if (value instanceof Set) return { $: "set", value: Array.from(value, visit) };
-    if (value instanceof Uint8Array) {
+    // Not `instanceof`: under Jest, `structuredClone` gives instances of other classes than ours.
+    if (types.isDate(value)) return { $: "date", value: value.toJSON() };
+    if (types.isMap(value)) return { $: "map", value: Array.from(value, visit) };
+    if (types.isSet(value)) return { $: "set", value: Array.from(value, visit) };
+    if (types.isUint8Array(value)) {
       return { $: Buffer.isBuffer(value) ? "buffer" : "bytes", value: Buffer.from(value).toString("base64") };
     }
     if (BaseMessage.isInstance(value) && BLANK_MESSAGES.has(value.type)) {

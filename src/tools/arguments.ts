@@ -1,7 +1,7 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { LlmRecoverableError, messageOf } from "../util/errors.js";
-import { parseJson } from "../util/json.js";
+import { isPlain, parseJson } from "../util/json.js";
 import type { Arguments } from "./meta.js";
 import type { JsonSchema, ToolProfile } from "./profile.js";
 
@@ -21,7 +21,7 @@ export const isArguments = (value: unknown): value is Arguments =>
 export function copyOf<Value>(value: Value, change: (text: string) => string = (text) => text): Value {
   if (typeof value === "string") return change(value) as Value;
   if (Array.isArray(value)) return value.map((item) => copyOf(item, change)) as Value;
-  if (!isArguments(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  if (!isArguments(value) || !isPlain(value)) return value;
   const copy: Arguments = { ...value };
   for (const key of Object.keys(copy)) copy[key] = copyOf(copy[key], change);
   return copy as Value;

@@ -141,7 +141,8 @@ export function errorOfKind(kind: ErrorKind, message: string, options?: ErrorOpt
 
 /** For the failed import of an optional peer: throws an error that says how to install it. */
 export const missingPeer = (neededBy: string, name: string) => (cause: unknown) => {
-  if (!causeChain(cause).some(({ code }) => code === "ERR_MODULE_NOT_FOUND")) throw cause;
+  // In CommonJS the code has no `ERR_` before it.
+  if (!causeChain(cause).some(({ code }) => String(code).endsWith("MODULE_NOT_FOUND"))) throw cause;
   const fix = `Run npm install ${name} where oncall-harness is installed, with -g if that is global.`;
   throw new UserFixableError(`${neededBy} needs a package that is not installed. ${fix}`);
 };

@@ -1,4 +1,3 @@
-import { ModelRefusalError } from "@langchain/core/errors";
 import type { StepConfig } from "../host.js";
 import type { HookRuntime, Middleware } from "../middleware.js";
 import { HookError } from "../middleware.js";
@@ -33,7 +32,8 @@ export async function callWrappingHook<Request, Response>(
       }),
     );
   } catch (error) {
-    const passes = fromBelow.has(error) || isBubbleUp(error) || ModelRefusalError.isInstance(error);
+    // By its name, since older versions of @langchain/core do not export that class.
+    const passes = fromBelow.has(error) || isBubbleUp(error) || Object(error).name === "ModelRefusalError";
     throw passes ? error : new MiddlewareError(error, name);
   }
 }

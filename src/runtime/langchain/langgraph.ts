@@ -7,6 +7,7 @@ import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { Call, Interrupt } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
 import { UserFixableError } from "../../util/errors.js";
+import { isPlain } from "../../util/json.js";
 import type { CommandLike } from "../middleware.js";
 
 /** Keys of `config.configurable`. */
@@ -91,7 +92,7 @@ export class Command implements CommandLike {
 }
 
 export const isCommand = (value: unknown): value is CommandLike =>
-  isArguments(value) && value.lg_name === "Command" && Object.getPrototypeOf(value) !== Object.prototype;
+  isArguments(value) && value.lg_name === "Command" && !isPlain(value);
 
 /** The state update of a command. What else a command can do needs a graph to move in. */
 export function updateOf({ update, goto, graph }: CommandLike): Record<string, unknown> {
