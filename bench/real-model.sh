@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs one oncall command against a real model on llama.cpp's server. A small model proves the wiring, not accuracy.
 # Usage: bench/real-model.sh MODEL.gguf [ARGUMENT…]      The arguments default to: demo
-# It needs llama-server on the PATH, and a built dist/. real-model.py makes a GGUF file of SmolLM2's safetensors.
+# It needs llama-server on the PATH, and a built dist/. real-model.py makes a GGUF file of Granite 3.3's safetensors.
 set -euo pipefail
 
 model=${1:?Usage: bench/real-model.sh MODEL.gguf [ARGUMENT…]}
@@ -20,12 +20,11 @@ until curl --silent --fail --output /dev/null --noproxy '*' "http://127.0.0.1:$p
 done
 
 cat >"$folder/oncall.yaml" <<CONFIG
-model: local:small
+model: llamacpp:small
 providers:
-  local:
+  llamacpp:
     baseUrl: http://127.0.0.1:$port/v1
     contextWindow: $window
-    body: { temperature: 0, max_tokens: 500 }
-limits: { maxSteps: 4, maxDurationMs: 900000, wrapUpTimeoutMs: 300000 }
+    body: { temperature: 0 }
 CONFIG
 time ONCALL_CONFIG="$folder/oncall.yaml" node "$(dirname "$0")/../dist/cli/main.js" "${@:-demo}"

@@ -74,6 +74,15 @@ describe("the briefing", () => {
     expect(briefing).toContain("the rate table lacks CHF");
   });
 
+  it("is shorter for a question that a query answers", async () => {
+    const files = Object.fromEntries(
+      [..."abcdefghijklmnopqrstuvwxyz"].map((name) => [`${name}.log`, log(undefined, 12)]),
+    );
+    const lengthFor = async (question) => (await briefingOn(files, { question })).length;
+    expect(await lengthFor("How many 5xx per endpoint?")).toBeLessThan(3_750);
+    expect(await lengthFor("Which service is the cause?")).toBeGreaterThan(3_750);
+  });
+
   it("shows whole what the checks cannot read", async () => {
     const notes = JSON.stringify(
       { shards: Array.from({ length: 300 }, (_, id) => ({ id, owner: `n${id}` })) },

@@ -29,8 +29,10 @@ export function renderTerminal(report: Report, { columns = MAX_COLUMNS, colours 
   const paragraph = (lead: string, text: string) => wrap(lead, oneLine(text), width);
 
   // A quote is never wrapped, so that it can be copied into a search.
-  const quote = ({ verified, source, atLine, remarks, text }: QuoteOutline) => {
-    const place = [verified ? `✓ ${oneLine(source)}${atLine}` : "✗", ...remarks].join(" ");
+  const quote = ({ verified, source, atLine, remarks, text }: QuoteOutline, index: number, all: QuoteOutline[]) => {
+    // A call such as a query can fill a line by itself.
+    const name = source === all[index - 1]?.source ? source.replace(/\(.{40,}\)$/s, "(…)") : source;
+    const place = [verified ? `✓ ${oneLine(name)}${atLine}` : "✗", ...remarks].join(" ");
     return `     ${paint(verified ? "green" : "yellow", place)}  ${paint("dim", oneLine(text))}`;
   };
   const suspect = ({ name, warning, details, quotes }: ClaimOutline, index: number) => [

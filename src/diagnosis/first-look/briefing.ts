@@ -37,6 +37,8 @@ const closingFor = (question: string) =>
 const DIGEST_CHARS = { least: 500, ofKnown: 1_600 };
 /** About 2,500 tokens. */
 const USUAL_CHARS = 7_500;
+/** A query answers such a question, and the suspects are beside its point. A wrong guess costs only a shorter briefing. */
+const ASKS_FOR_FACTS = /^(?!.*\b(?:why|caus|wrong))(?:how (?:many|much|often)|which|list|count)\b|多少|哪些/is;
 /** So few were picked by a person, so each is worth a look. */
 const FEW_OUTPUTS = 4;
 const MAX_CITED_LOGS = 2;
@@ -45,7 +47,7 @@ const MAX_DIFF_LINES = 12;
 /** The first look as the model reads it, in at most `most` characters, and what it shows of each output. */
 export async function brief(material: Material, most: number) {
   const { incident, findings, outputs } = material;
-  const room = Math.min(most, USUAL_CHARS);
+  const room = Math.min(most, ASKS_FOR_FACTS.test(incident.question) ? USUAL_CHARS / 2 : USUAL_CHARS);
   const closing = closingFor(incident.question);
   const head = describeFindings(material, room);
   const left = room - [OPENING, ...head, closing].join("\n\n").length;
