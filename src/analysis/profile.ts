@@ -2,6 +2,7 @@ import { median } from "../evidence/series/shift.js";
 import { groupBy, unique } from "../evidence/tables/collections.js";
 import { sliceWhole, truncate } from "../evidence/text.js";
 import type { Citation } from "./document.js";
+import { clockOf } from "./logs/rates.js";
 import type { SystemModel } from "./model.js";
 import type { Workload } from "./readers/kubernetes/cluster.js";
 import { shareNamespace } from "./readers/kubernetes/cluster.js";
@@ -70,6 +71,7 @@ function describeWorkload(workload: Workload, { cluster }: SystemModel): Citatio
     ...fact(template?.env?.[0]?.quote ?? template?.quote, `pods of ${name}`, {
       labels: formatLabels(template?.labels),
       nodeSelector: formatLabels(template?.nodeSelector),
+      reads: template?.settings?.join(","),
       env: listEnv(template),
     }),
     ...near("service")
@@ -160,12 +162,17 @@ function describeSeries(name: string, { series, moves }: SystemModel): Citation[
 }
 
 function describeLevel({ title, unit, isCounter, samples, quote }: Series): Citation[] {
-  const values = samples().values.toSorted();
+  const { times, values: inTime } = samples();
+  const values = inTime.toSorted();
   const [low, high] = [values[0], values.at(-1)];
   if (low === undefined || high === undefined) return [];
   const level = (value: number) => `${formatValue(value, unit)}${isCounter ? "/s" : ""}`;
   const range = low === high ? "" : ` (${level(low)} to ${level(high)})`;
-  return [quote(`${title}: about ${level(median(values))}${range}`)];
+  // Two values at the end are too few for the checks, and may well be the start of the trouble.
+  const [usual, last = 0] = [median(values), inTime.at(-1)];
+  const isOff = last > 2 * usual || last < usual / 2;
+  const end = isOff ? `, but ${level(last)} in its last value, at ${clockOf(times.at(-1) ?? 0)}` : "";
+  return [quote(`${title}: about ${level(usual)}${range}${end}`)];
 }
 
 const firstOfEach = <Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[] =>

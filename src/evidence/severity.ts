@@ -51,7 +51,7 @@ const WARNING =
   /\b(?:warn(?:ing)?|retry(?:ing)?|slow|lost|missing|unknown|unexpected\w*|stopped|terminat(?:ed|ing)|disconnected|dropp(?:ed|ing)|throttl\w+|overflow|table full|flooding|degraded|stuck|stalled|blocked|pending|mismatch\w*|bad|down|firing|inactive|dead|restart(?:ed|ing)|didn't|too (?:low|high|long|large))\b|警告|重试/i;
 // Settings and empty counters name trouble without reporting any: timeout=5s, "errors": 0, 0 failed.
 const NO_TROUBLE =
-  /\b(?:err(?:ors?)?|fail(?:ed|ures?)|exception|warnings?|unavailable|dropped)\\?"?\s{0,20}[=:]\s{0,20}\\?"?(?:0(?![\w./])|null|<?nil|<?none|false|\[\]|\\?"(?![\w\\]))|(?<![\w.:/])(?:0|no|without|max) (?:errors?|fail\w+|warnings?|unavailable)|(?:time-?out|deadline|back-?off|retry|#failure)"? ?[=:] ?"?\d|\w[./-](?:error|err|timeout|unreachable)\b(?!:)|(?:--|-XX:\+?)[\w-]{1,60}(?:=\S{1,60})?|lost\+found/gi;
+  /\b(?:err(?:ors?)?|fail(?:ed|ures?)|exception|warnings?|unavailable|dropped)\\?"?\s{0,20}[=:]\s{0,20}\\?"?(?:0(?![\w./])|null|<?nil|<?none|false|\[\]|\\?"(?![\w\\]))|(?<![\w.:/])(?:0|no|without|max) (?:errors?|fail\w+|warnings?|unavailable)|(?:time-?out|deadline|back-?off|retry|#failure)"? ?[=:] ?"?\d|\w[./-](?:error|err|timeout|unreachable)\b(?!:)|(?:--|-XX:\+?)[\w-]{1,60}(?:=\S{1,60})?|lost\+found|\b(?:terminated|stopped|disconnected) (?:with success|successfully|normally|gracefully)/gi;
 
 /** How much trouble the words of `text` report: 0 none, 1 a warning, 2 an error, 3 a crash. */
 export function troubleIn(text: string): number {

@@ -232,7 +232,7 @@ describe("comparison with the time before", () => {
     const failing = (surge) => log((at) => (at % 20 === 0 || at >= surge ? `ERROR lost parcel ${at}` : undefined));
     expect(firstOf({ "post.log": failing(999) })).toBeUndefined();
     expect(firstOf({ "post.log": failing(170) })).toMatchObject({
-      why: expect.stringContaining("31 times since 09:02:50"),
+      why: expect.stringContaining("31 times, more often since 09:02:50"),
       evidence: [{ line: 171 }],
     });
   });
@@ -406,4 +406,15 @@ describe("changes", () => {
     };
     expect(firstOf(files).name).toBe(name);
   });
+});
+
+it("does not count the errors before a rise as coming after it", () => {
+  const files = { "web.log": log((at) => (at === 20 || at >= 150 ? "ERROR could not price the basket" : undefined)) };
+  expect(look(files).suspects[0].why).toContain("51 times, more often since 09:02:30");
+});
+
+it("takes an exception beside a refused connection for its wrapper, and not for a fault of the code", () => {
+  const lines = ["ERROR BeanCreationException: could not create the pool", "ERROR Connection refused"];
+  const { suspects } = look({ "web.log": log((at) => (at >= 150 ? lines[Number(at % 5 === 0)] : undefined)) });
+  expect(suspects[0]).toMatchObject({ name: "web", cause: { kind: "unknown" } });
 });

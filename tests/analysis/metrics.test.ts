@@ -167,6 +167,12 @@ describe("the time of a move", () => {
     ]);
   });
 
+  it("says that it is back only if it is near its old level", () => {
+    const easingTo = (level) => quotesOf(look(p99(each((at) => (at < 25 ? 120 : at < 40 ? 2400 : level)))))[0];
+    expect(easingTo(125)).toMatch(/, back at 09:40$/);
+    expect(easingTo(600)).toMatch(/, about 600 ms from 09:40$/);
+  });
+
   it("has a date when that is not the window's", () => {
     const window = { since: START + 40 * MINUTE, until: START + 24 * 60 * MINUTE };
     expect(quotesOf(look(p99(step(120, 2400)), window))).toEqual([expect.stringContaining("at 2026-03-20 09:40")]);

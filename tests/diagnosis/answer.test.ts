@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { renderTerminal } from "../../src/cli/diagnose/terminal.js";
 import { renderMarkdown } from "../../src/diagnosis.js";
 import { layoutsOf } from "../../src/service/chat/layout.js";
+import { log } from "../analysis/shop.js";
 import { calling, read } from "../support/tools.js";
 import { blaming, FAILURE, HEALTHY, INCIDENT, namesOf, withModel } from "./support.js";
 
@@ -53,6 +54,14 @@ describe("a line that the product showed", () => {
     expect(quotes.length).toBeGreaterThan(4);
     expect(quotes.filter(({ verified }) => !verified)).toEqual([]);
     expect(quotes).toContainEqual(expect.objectContaining({ source: "metrics.csv", derived: true }));
+  });
+
+  it("can be cited as the object that a script made of a query's row, but not with another value", async () => {
+    const sql = "SELECT service, count(*) AS n FROM logs WHERE level = 'error' GROUP BY 1";
+    const code = `return tools.query_evidence({ sql: ${JSON.stringify(sql)} })`;
+    const answer = blaming("orders", '{"service":"orders","n":50}', '{"service":"orders","n":51}');
+    const { suspects } = await (await withModel([calling(["run_script", { code }]), answer])).diagnose();
+    expect(suspects[0].evidence).toMatchObject([{ text: "orders | 50", verified: true }, { verified: false }]);
   });
 
   it("is no proof when it is the digest of the model's own words", async () => {
@@ -114,6 +123,13 @@ describe("a lazy answer", () => {
   });
 });
 
+it("drops the changes of what a model with evidence has ruled out", async () => {
+  const files = { ...INCIDENT, "mail.log": log((at) => (at === 140 ? "INFO feature flags reloaded" : undefined)) };
+  const answer = JSON.parse(blaming("orders", FAILURE));
+  expect((await reportOn(answer, { files })).changes).toMatchObject([{ entity: "mail" }]);
+  expect((await reportOn({ ...answer, ruledOut: ["mail"] }, { files })).changes).toEqual([]);
+});
+
 it("takes a model's onset, chain, changes and other faults", async () => {
   const flag = "INFO flag new_fx_engine switched on by ops";
   const report = await reportOn(
@@ -160,7 +176,7 @@ describe("a plain question", () => {
 
   it("is no all-clear while the checks have a suspect", async () => {
     const report = await reportOn(answer, { request });
-    expect(report).toMatchObject({ status: "findings", summary: "Apart from this, the checks suspect orders." });
+    expect(report).toMatchObject({ status: "findings", summary: "You did not ask, but the checks suspect orders." });
     expect((await reportOn(answer, { request, files: HEALTHY })).status).toBe("clear");
   });
 

@@ -54,13 +54,20 @@ describe("the briefing", () => {
   });
 
   it("has the suspect's own Service, probe, limits, config map and series, and not those of its peers", async () => {
-    const rows = Array.from({ length: 30 }, (_, at) => `2025-03-01T09:${10 + at}:00Z,cart,12\n`);
+    const rows = Array.from({ length: 30 }, (_, at) => `2025-03-01T09:${10 + at}:00Z,cart,${at < 29 ? 12 : 95}\n`);
     const files = {
       "shop.yaml": `${workload("cart", 9090)}---\n${workload("mail", 8080)}`,
       "metrics.csv": `time,service,cpu_percent\n${rows.join("")}`,
     };
     const briefing = await briefingOn(files);
-    for (const text of ["80/TCP → 9090", "/cart-ready", "cpu=250m", "cart-pool-of-5", "about 12%"])
+    for (const text of [
+      "80/TCP → 9090",
+      "/cart-ready",
+      "cpu=250m",
+      "cart-pool-of-5",
+      "about 12%",
+      "but 95% in its last value",
+    ])
       expect(briefing).toContain(text);
     expect(briefing).not.toMatch(/mail-ready|mail-pool/);
   });
@@ -125,6 +132,10 @@ describe("a search of a JSON log", () => {
     expect(result).toContain("×49");
     expect(result).toContain(FAILURE);
     expect(result.length).toBeLessThan(1_500);
+  });
+
+  it("begins with a digest of an output that only the first look has read", async () => {
+    expect(await resultsOf(["read_evidence", { id: "e1" }])).toMatch(/^\[Log of 50 lines.*×49/s);
   });
 
   it("lists each match on request, with one line number", async () => {

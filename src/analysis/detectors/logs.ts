@@ -98,10 +98,13 @@ function findBackground({ probes, alerts, question }: SystemModel): (complaint: 
 
 function blameWriter(complaint: Complaint, model: SystemModel, live: readonly Complaint[]): Anomaly {
   const { component: name, cause, count, quote, timing, isLive, onset, usualRate } = complaint;
-  const since = onset === undefined ? "" : ` ${count === 1 ? "at" : "since"} ${clockOf(onset)}`;
+  const since =
+    onset === undefined
+      ? ""
+      : `${count === 1 ? " at" : complaint.cameBefore ? ", more often since" : " since"} ${clockOf(onset)}`;
   // Beside a failure of a known kind, other exceptions mostly wrap it.
-  const isWrapper =
-    !cause && live.some((other) => other.component === name && other.cause?.shows && other.cause.shows !== "crash");
+  const isKnown = ({ cause }: Complaint) => cause?.kind === "cannot connect" || (cause?.shows ?? "crash") !== "crash";
+  const isWrapper = !cause && live.some((other) => other.component === name && isKnown(other));
   const usual = usualRate ? `, against ${Number(usualRate.toPrecision(2))} a minute before` : "";
   const when = isLive ? since + usual : `, ${WHY_NOT[timing] ?? "but not for long, and it is ready"}`;
   return {

@@ -31,6 +31,8 @@ export interface Complaint {
   mayBeMore: boolean;
   timing: Timing;
   onset: number | undefined;
+  /** Some of its count came before the onset, at a lower rate. */
+  cameBefore: boolean;
   /** How many came in a minute before it surged. */
   usualRate: number | undefined;
   /** It may bear on the incident: it is neither old nor constant, and did not pass by itself. */
@@ -115,6 +117,7 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         mayBeMore: log.document.isExcerpt === true && !(log.document.holds === "window" && inside.length > 0),
         timing,
         onset: timing === "new" ? (rise?.first ?? first)?.time : undefined,
+        cameBefore: first !== inside[0],
         usualRate: rise?.before,
         cause,
         target: target === component ? undefined : (target ?? stranger),

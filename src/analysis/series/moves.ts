@@ -31,6 +31,8 @@ export interface Move extends Pick<Departure, "shape" | "before" | "after" | "cl
 }
 
 const MIN_PEERS = 4;
+/** A series is back when no more than this share of its move is left, or no more than its noise. */
+const BACK_SHARE = 0.1;
 const RESOURCES: Measure[] = ["cpu", "memory", "disk"];
 
 export function findMove(series: Series, { since = -Infinity, until }: Window): Move | undefined {
@@ -45,7 +47,11 @@ export function findMove(series: Series, { since = -Infinity, until }: Window): 
   const clock = (time: number) => formatTime(time, until ?? last, step);
   const level = (value: number) => `${formatValue(value, unit)}${series.isCounter ? "/s" : ""}`;
   const when = shape === "climb" ? `from ${clock(onset)} to ${clock(last)}` : `at ${clock(onset)}`;
-  const account = `${series.title}: ${level(before)} → ${level(after)} ${when}${back ? `, back at ${clock(back)}` : ""}`;
+  // A series that has left its peak may still be far from where it was.
+  const rest = values.subarray(end).reduce((sum, value) => sum + value, 0) / (values.length - end);
+  const isBack = (rest - before) / (after - before) <= Math.max(BACK_SHARE, 2 / clarity);
+  const sequel = back ? (isBack ? `, back at ${clock(back)}` : `, about ${level(rest)} from ${clock(back)}`) : "";
+  const account = `${series.title}: ${level(before)} → ${level(after)} ${when}${sequel}`;
   return {
     ...{ subject, measure, unit, series, shape, before, after, clarity, onset, step, account },
     isTypical: !isTail(series.metric),

@@ -219,8 +219,8 @@ function listWithin(title: string, items: readonly string[], room: number): stri
   for (const [index, item] of items.entries()) {
     const longer = `${text}\n- ${item}`;
     if (index > 0 && longer.length > forItems) {
-      const rest = items.slice(index).map((one) => one.split(/[:,]? /, 1)[0]);
-      return text + truncate(`\n- and ${rest.length} more: ${rest.join(", ")}`, forRest);
+      const names = items.slice(index).flatMap((one) => /^[\p{L}/][^ ]*?(?=[:,]? )/u.exec(one) ?? []);
+      return text + truncate(`\n- and ${items.length - index} more${names[0] ? `: ${names.join(", ")}` : ""}`, forRest);
     }
     text = truncate(longer, forItems);
   }

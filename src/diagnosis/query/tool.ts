@@ -18,7 +18,7 @@ const DESCRIPTION = `Runs one SQLite SELECT over all that was read so far, not o
 logs(time, service, level, message, pattern, trace_id, fields, source, line): level is debug, info, warning, error or fatal. fields has the line's own keys, and for a request status, method, path, endpoint (ids as :id).
 points(time, service, metric, series, value, unit): counters as rates.
 spans(time, service, operation, kind, duration_ms, error, trace_id, span_id, parent_id)
-resources(kind, namespace, name, service, problem, fields, manifest, description): kind is pod, deployment, service, event, unit, disk… fields has labels, node, env, restarts.count, containers[{name, image, limits, requests, isInit}]. manifest (from YAML or JSON) or description (from kubectl describe) is the whole object.
+resources(kind, namespace, name, service, problem, fields, manifest, description): kind is pod, deployment, service, event, unit, disk… fields has labels, node, env, settings, restarts.count, containers[{name, image, limits, requests, isInit}]. manifest (from YAML or JSON) or description (from kubectl describe) is the whole object, as JSON.
 changes(time, service, summary, diff)
 JSON: fields->>'status' >= 500; FROM resources r, json_each(r.fields, '$.containers') c WHERE c.value->>'$.limits.cpu' = '1'
 time is UTC text, as datetime() gives it. Saved logs may end before now: time > (SELECT datetime(max(time), '-5 minutes') FROM logs). REGEXP and percentile(x, 99) work.`;

@@ -65,7 +65,8 @@ export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] 
 
   const sum = (key: "shown" | "chars") => cut.reduce((total, output) => total + output[key], 0);
   const share = `${sum("shown").toLocaleString("en-US")} of ${countOf(sum("chars"), "character")}`;
-  return [{ source: nameAll(cut), reason: `The model was shown a digest: ${share}, and any lines that it asked for.` }];
+  const shown = sum("shown") > 0 ? `a digest: ${share}` : "the lines that the checks quote";
+  return [{ source: nameAll(cut), reason: `The model was shown ${shown}, and any lines that it asked for.` }];
 }
 
 /** Each blind spot once, and many with one reason as one. */

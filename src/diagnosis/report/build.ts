@@ -150,7 +150,8 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
 /** What the checks know and a model's words may hide. */
 function caveatsOf({ answer, suspects, changes }: Conclusion, findings: Findings): string[] {
   const names = findings.suspects.slice(0, 3).map(({ name }) => name);
-  if (answer && suspects.length === 0 && names[0]) return [`Apart from this, the checks suspect ${names.join(", ")}.`];
+  if (answer && suspects.length === 0 && names[0])
+    return [`You did not ask, but the checks suspect ${names.join(", ")}.`];
   const blamesChange = suspects.some(({ cause }) => cause?.unsupported) || changes.some((one) => one.unsupported);
   return blamesChange && changes.every(({ unsupported }) => unsupported) ? [sayUnchanged(findings)] : [];
 }

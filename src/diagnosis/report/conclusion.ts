@@ -50,6 +50,7 @@ function summarize(findings: Findings, { incident }: RunRecord): string[] {
 /** Empty if the checks know of a change. */
 export function sayUnchanged({ changes, seesChanges }: Findings): string {
   if (changes.some(({ isRestart }) => !isRestart)) return "";
+  if (seesChanges && changes.length > 0) return "No change was found, other than restarts.";
   return seesChanges ? "No change was found." : "Changes could not be seen: no source holds commits or rollouts.";
 }
 

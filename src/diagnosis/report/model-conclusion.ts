@@ -62,7 +62,10 @@ function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
   const added = markAsChecks(passedOver);
   const suspects = checksLead ? [...added, ...said].sort(byPlaceIn(checks.suspects)) : [...said, ...added];
   const isNew = (claim: Claim) => !find([...suspects, ...own.alsoWrong, ...own.ruledOut], claim);
-  const changes = [...new Set([...own.changes, ...checks.changes])];
+  const cleared = hasShown ? own.ruledOut.filter((one) => !find(added, one)).map(({ name }) => name) : [];
+  const changes = [
+    ...new Set([...own.changes, ...checks.changes.filter(({ entity = "" }) => !cleared.includes(entity))]),
+  ];
   return {
     ...own,
     summary: checksLead

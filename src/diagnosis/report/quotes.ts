@@ -1,6 +1,8 @@
 import { sliceWhole, splitLines, stripControls, truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import { escapeRegExp } from "../../tools/patterns.js";
+import { parseJson } from "../../util/json.js";
+import { showCell } from "../query/render.js";
 import { placeOf, type SourceText } from "../source-texts.js";
 import { createEchoTest } from "./echo.js";
 import type { Quote } from "./report.js";
@@ -78,8 +80,17 @@ function spellingsOf(claimed: string): Set<string> {
     const text = spellings.at(-1) ?? "";
     spellings.push(label.exec(text)?.groups?.inner ?? text.replace(label, ""));
   }
+  spellings.push(asRow(spellings.at(-1) ?? ""));
   const telling = spellings.filter((text) => /[\p{L}\p{N}]/u.test(text) && text.length <= 10 * MAX_CHARS);
   return new Set(telling.flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]));
+}
+
+/** A script gets the rows of a query as objects, and so hands them on. */
+function asRow(text: string): string {
+  const row = /^\{.*\},?$/.test(text) ? parseJson(text.replace(/,$/, "")) : undefined;
+  return Object.values(row ?? {})
+    .map((cell) => showCell(typeof cell === "number" || cell === null ? cell : String(cell), MAX_CHARS))
+    .join(" | ");
 }
 
 /** A whole line, or at least 20 characters of one. "…" stands for a cut, and the result has what stood there. */
