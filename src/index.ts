@@ -1,7 +1,12 @@
 export { type DigestOptions, digest } from "./evidence/digest.js";
 export type { Limits, Prices } from "./governance/limits.js";
 export type { ApprovalDecision, StopReason, Usage } from "./journal/entries.js";
-export { type CreateAgentParams, createAgent } from "./runtime/create-agent.js";
+export {
+  type CreateAgentParams,
+  createAgent,
+  type GovernanceMiddlewareParams,
+  governanceMiddleware,
+} from "./runtime/create-agent.js";
 export type { AgentEvent, RunInfo } from "./runtime/events.js";
 export type { Agent } from "./runtime/langchain/types.js";
 export type { ApprovalRequest, Permissions } from "./runtime/params.js";

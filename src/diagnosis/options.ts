@@ -5,7 +5,7 @@ import type { servicesSchema } from "../analysis/services.js";
 import type { Limits } from "../governance/limits.js";
 import type { ApprovalDecision } from "../journal/entries.js";
 import type { Listener } from "../runtime/events.js";
-import type { AnyMiddleware } from "../runtime/langchain/types.js";
+import type { AnyMiddleware } from "../runtime/middleware.js";
 import type { Model } from "../runtime/model/binding.js";
 import type { GovernanceParams, Permissions } from "../runtime/params.js";
 import type { notesSchema } from "../settings/notes.js";

@@ -113,12 +113,12 @@ export class Ledger {
     return { ...tokens, costUsd: anyCost };
   }
 
-  /** The budget of which the greatest share is used, among this ledger's and those around it. */
-  get tightest(): BudgetUse | undefined {
+  /** Which of these budgets has the greatest share used, among this ledger's and those around it. */
+  tightestOf(budgets: readonly BudgetUse["budget"][] = BUDGETS): BudgetUse | undefined {
     let tightest: BudgetUse | undefined;
     for (const books of this.#chain()) {
       const { limits } = books;
-      for (const budget of BUDGETS.filter((name) => Number.isFinite(limits[name]))) {
+      for (const budget of budgets.filter((name) => Number.isFinite(limits[name]))) {
         const use = { budget, used: usedOf(budget, books, this.#openCalls), limit: limits[budget] };
         if (!tightest || use.used / use.limit > tightest.used / tightest.limit) tightest = use;
       }

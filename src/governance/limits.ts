@@ -90,3 +90,13 @@ export function checkLimits(limits: Limits = {}, prices?: Prices): Limits {
   }
   return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 }
+
+/** `limits`, with none above the same limit of `ceiling`. */
+export function lowered<Given extends Limits>(limits: Given, ceiling: Limits): Given {
+  // A breaker is off at 0.
+  const heightOf = (value = 0) => (value > 0 ? value : NONE);
+  const lower = Object.entries(ceiling).filter(
+    ([key, value]) => heightOf(value) < heightOf(limits[key as keyof Limits]),
+  );
+  return { ...limits, ...Object.fromEntries(lower) };
+}

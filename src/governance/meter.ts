@@ -9,7 +9,25 @@ import { sizeOf } from "./tokens.js";
 
 export const METER_NAME = "oncall_harness_meter";
 
-const toolStart = new Ambient<{ pending: boolean }>();
+/** What the meter knows of the tool call that it is in. */
+interface ToolScope {
+  /** That of the run which made the call. An agent inside the tool has its own, and keeps to the budget by itself. */
+  ledger: Ledger;
+  /** The next span is surely the tool's own, and so no model's. */
+  pending: boolean;
+  /** Why no model may be called any more. */
+  refusal(): Error | undefined;
+  /** A model inside the tool has had another tool run, which no gate saw. */
+  onUngoverned(): void;
+  sawModel?: true;
+}
+
+const toolScope = new Ambient<ToolScope>();
+
+function ownScope(): ToolScope | undefined {
+  const scope = toolScope.getStore();
+  return scope?.ledger === Ledger.active ? scope : undefined;
+}
 
 /**
  * From here on in this asynchronous context, every LangChain model call is charged to the active ledger. A configure
@@ -20,7 +38,7 @@ export function meterModelCalls(): void {
   registerConfigureHook({
     // Any handler makes LangChain open a span, so the meter stays out of those that it has no use for.
     get contextVar() {
-      const tool = toolStart.getStore();
+      const tool = toolScope.getStore();
       if (!tool?.pending) return Ledger.active && METER_NAME;
       tool.pending = false;
       return undefined;
@@ -29,8 +47,7 @@ export function meterModelCalls(): void {
   setContextVariable(METER_NAME, new Meter());
 }
 
-/** For a call whose first span is surely a tool's own, and so no model's. */
-export const startingTool = <Result>(call: () => Result): Result => toolStart.run({ pending: true }, call);
+export const insideTool = <Result>(scope: ToolScope, call: () => Result): Result => toolScope.run(scope, call);
 
 /** What a call used by its provider's word, or else by our estimate of the request and the reply. */
 export function spendOf(model: string | undefined, reply: BaseMessage, estimateInput: () => number): Spend {
@@ -86,6 +103,8 @@ class Meter extends BaseCallbackHandler {
   override name = METER_NAME;
   // The budget gate must see a call as soon as it returns.
   override awaitHandlers = true;
+  // It is how a model inside a tool is stopped.
+  override raiseError = true;
   readonly #calls = new Map<string, MeteredCall>();
 
   override handleChatModelStart(
@@ -96,9 +115,18 @@ class Meter extends BaseCallbackHandler {
   ): void {
     const ledger = Ledger.active;
     if (!ledger) return;
+    const scope = ownScope();
+    const refusal = scope?.refusal();
+    if (refusal) throw refusal;
+    if (scope) scope.sawModel = true;
     const call = new MeteredCall(ledger, metadata?.ls_model_name as string | undefined, input);
     this.#calls.set(runId, call);
     ledger.begin(call);
+  }
+
+  override handleToolStart(): void {
+    const scope = ownScope();
+    if (scope?.sawModel) scope.onUngoverned();
   }
 
   override handleLLMStart(model: Serialized, prompts: string[], runId: string): void {

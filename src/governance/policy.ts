@@ -40,7 +40,7 @@ export interface Decision {
   rule?: string;
 }
 
-interface Call {
+export interface PolicyCall {
   profile: ToolProfile;
   /** Validated, with the schema's defaults applied. */
   args: Arguments;
@@ -49,9 +49,11 @@ interface Call {
 
 export interface Policy {
   readonly mode: PermissionMode;
+  /** It has a rule or a mode that can hold a call back. */
+  readonly restricts: boolean;
   /** Throws UserFixableError for a rule that cannot work with these tools; returns warnings for rules whose tool is absent. */
   check(tools: readonly ToolProfile[], options?: { downServers?: readonly string[] }): string[];
-  decide(call: Call): Decision;
+  decide(call: PolicyCall): Decision;
   /** The mode and rules in a few plain lines, for the system prompt of `oncall`. */
   describe(): string;
 }
@@ -66,6 +68,7 @@ export function createPolicy(rules: PermissionRules = {}, env: NodeJS.ProcessEnv
   }
   return {
     mode,
+    restricts: mode === "read_only" || mode === "ask_destructive" || parsed.some(({ list }) => list !== "preapproved"),
     check(tools, { downServers = [] } = {}) {
       tools.forEach(checkMetadata);
       return parsed.flatMap((rule) => checkRule(rule, tools, downServers));
@@ -75,12 +78,30 @@ export function createPolicy(rules: PermissionRules = {}, env: NodeJS.ProcessEnv
   };
 }
 
+const MODES_BY_STRICTNESS: readonly PermissionMode[] = ["read_only", "ask_destructive", "normal", "bypass"];
+const STRICTNESS = { run: 0, ask: 1, deny: 2 };
+
+/** A call must pass both policies, so neither can let through what the other holds back. */
+export function bothPolicies(own: Policy, added: Policy): Policy {
+  return {
+    mode: MODES_BY_STRICTNESS.find((mode) => mode === own.mode || mode === added.mode) ?? own.mode,
+    restricts: own.restricts || added.restricts,
+    check: own.check,
+    decide(call) {
+      const [first, second] = [own.decide(call), added.decide(call)];
+      return STRICTNESS[second.verdict] > STRICTNESS[first.verdict] ? second : first;
+    },
+    describe: () =>
+      added.restricts ? `${own.describe()}\nThe caller's rules hold too. ${added.describe()}` : own.describe(),
+  };
+}
+
 export function parsePermissions(permissions: PermissionRules): { mode: PermissionMode; rules: Rule[] } {
   const { mode = "normal", ...lists } = validate(permissions);
   return { mode, rules: RULE_LISTS.flatMap((list) => (lists[list] ?? []).map((text) => parseRule(list, text))) };
 }
 
-function decide(mode: PermissionMode, rules: readonly Rule[], { profile, args, effect }: Call): Decision {
+function decide(mode: PermissionMode, rules: readonly Rule[], { profile, args, effect }: PolicyCall): Decision {
   const rulesIn = (list: RuleList) => rules.filter((rule) => rule.list === list && namesTool(rule, profile));
   const restrict = (list: "deny" | "ask"): Decision | undefined => {
     const matches = rulesIn(list).flatMap((rule) => {
@@ -126,10 +147,12 @@ function decide(mode: PermissionMode, rules: readonly Rule[], { profile, args, e
 
 export const textOf = (rules: readonly Rule[]) => rules.map((rule) => rule.text).join(", ");
 
-function whyNotRead({ origin }: ToolProfile, effect: Effect): string {
+function whyNotRead({ origin, hints }: ToolProfile, effect: Effect): string {
   if (effect.declaredWrite) return "is a write";
   if (origin?.hints.readOnlyHint)
     return `is read-only only by the word of ${origin.server}, a server not marked trusted`;
+  if (hints?.readOnlyHint)
+    return "is read-only only by its server's word, which counts after withMeta(tool, { trusted: true })";
   return "is not known to be read-only";
 }
 

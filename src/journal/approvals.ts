@@ -33,7 +33,7 @@ export function endingOf({ decision, by, lapse }: Decided): ApprovalEnding {
 }
 
 /** How this entry ends a request that was open before it, if it does. */
-export function endingBy(entry: Entry, { id, call }: Approval): ApprovalEnding | undefined {
+export function endingBy(entry: Entry, { id, call, via }: Approval): ApprovalEnding | undefined {
   const withdrawn = (reason: string | undefined) => ({ outcome: "withdrawn" as const, reason });
   switch (entry.type) {
     case "approval_decided":
@@ -41,7 +41,7 @@ export function endingBy(entry: Entry, { id, call }: Approval): ApprovalEnding |
     case "approval_requested":
       return entry.approval.call.id === call.id ? withdrawn("the call was changed, and is asked anew") : undefined;
     case "tool_result":
-      return !entry.by && entry.call.id === call.id ? withdrawn(entry.reason) : undefined;
+      return !entry.by && entry.call.id === (via ?? call.id) ? withdrawn(entry.reason) : undefined;
     case "forked":
       return withdrawn("the thread was forked");
     case "run_started":
@@ -50,3 +50,6 @@ export function endingBy(entry: Entry, { id, call }: Approval): ApprovalEnding |
       return undefined;
   }
 }
+
+/** How a sub-agent's call id ends in a request for approval. The start tells it from that sub-agent's other calls. */
+export const subagentCallId = (subagent: string, callId: string) => `/${subagent}/${callId}`;

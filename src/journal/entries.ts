@@ -43,6 +43,8 @@ export interface Approval {
   input: Call["args"];
   reason: string;
   expiresAt: number;
+  /** For a sub-agent's request, the id of the thread's own call that the sub-agent runs in. */
+  via?: string | undefined;
 }
 
 /** A person's decision, in the shape of LangChain's approval screens. */
@@ -120,6 +122,8 @@ export interface Questions {
   answers: unknown[];
   /** The node only passes them on, from the gate or from a graph that it called. */
   nested: boolean;
+  /** The id of the stored output that holds the node's sub-agents as they stood. */
+  subagents?: string | undefined;
 }
 
 /** A result's whole output. When it was not cut, the result's message holds it; else it is stored beside the journal. */
@@ -140,11 +144,19 @@ export interface Patch {
   transient?: Readonly<Record<string, unknown>>;
 }
 
-/** `by` names the sub-agent that made a call. Such a call counts for the run, but is no part of its transcript. */
+/** The limits and permissions that callers have added for one run. They hold when it is resumed, too. */
+export interface Bounded {
+  bounds?: readonly { limits?: object | undefined; permissions?: object | undefined }[] | undefined;
+}
+
+/**
+ * `by` names the sub-agent that made a call, and `via` the thread's own call that the sub-agent runs in. Such a call
+ * counts for the run, but is no part of its transcript.
+ */
 export type EntryData =
   /** `from` names the sender of a follow-up. `limits` are the finite ones, for people to see. */
-  | ({ type: "run_started"; from?: string | undefined; limits?: Record<string, number> } & Patch)
-  | { type: "run_resumed" }
+  | ({ type: "run_started"; from?: string | undefined; limits?: Record<string, number> } & Bounded & Patch)
+  | ({ type: "run_resumed" } & Bounded)
   /** `report` is what the program that ran it made of the run, such as a diagnosis's report. */
   | { type: "run_ended"; stopReason: StopReason; error?: string; report?: unknown }
   /** From middleware, or from `updateState`. */
@@ -153,7 +165,7 @@ export type EntryData =
   | ({ type: "reply"; malformed?: Record<string, string>; wrapUp?: WrapUp; next?: Position } & Patch)
   | { type: "spend"; model: string | undefined; usage: Usage; durationMs?: number; by?: string }
   /** A call that is not known to be read-only is about to run. `known`: something says that it writes. Format 1 lacks that. */
-  | { type: "tool_started"; call: Call; by?: string; known?: true }
+  | { type: "tool_started"; call: Call; by?: string; via?: string | undefined; known?: true }
   /** A person has said how a write ended. `messages` amends the result that the model was given. */
   | ({ type: "settled"; writeId: string; call: Call } & Settlement & Patch)
   /** The first entry of a thread that takes over from another, and with it the writes that are still open there. */
@@ -164,7 +176,7 @@ export type EntryData =
   | { type: "approval_requested"; approval: Approval }
   | ({ type: "approval_decided"; approvalId: string } & Decided)
   /** `restarts` names a call whose tool asked the question itself, and so starts again with the answer. */
-  | ({ type: "interrupted"; task: string; restarts?: string } & Questions)
+  | ({ type: "interrupted"; task: string; restarts?: string; by?: string } & Questions)
   /** `summarized` messages give way to the summary; `shrunk` results are shown in so many characters. */
   | { type: "compacted"; summary?: string; summarized: string[]; shrunk: Record<string, number> }
   /** From here on the run may use only these tools. */

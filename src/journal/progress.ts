@@ -1,6 +1,7 @@
 import {
   type Approval,
   type ApprovalDecision,
+  type Bounded,
   type Entry,
   type EvidenceRef,
   isAside,
@@ -37,7 +38,7 @@ export interface Progress {
 }
 
 /** What a resumed run keeps, and a new user turn starts afresh. */
-interface RunProgress {
+interface RunProgress extends Bounded {
   id: string;
   steps: number;
   usage: Usage;
@@ -115,6 +116,7 @@ export const taskOfCall = (callId: string) => `tools:${callId}`;
 export function advance(progress: Progress, entry: Entry): void {
   if (entry.type === "run_started") progress.run = newRun(entry.id);
   const { run } = progress;
+  if ("bounds" in entry) run.bounds = entry.bounds;
   // These can be written long after a crash, when the clock was never stopped.
   const afterGap = entry.type === "run_resumed" || entry.type === "forked" || isAside(entry) || isFromOutside(entry);
   if (run.clockAt !== undefined && !afterGap) run.elapsedMs += Math.max(0, entry.at - run.clockAt);
@@ -147,6 +149,8 @@ export function advance(progress: Progress, entry: Entry): void {
       break;
     case "tool_started":
       if (!entry.by) run.round.started.add(entry.call.id);
+      // Made again after a crash, the call would repeat its sub-agent's write.
+      if (entry.via) run.round.started.add(entry.via);
       break;
     case "tool_result":
       countOutcome(run, entry);
@@ -164,14 +168,17 @@ export function advance(progress: Progress, entry: Entry): void {
       if (!approval || approval.decision) break;
       approval.decision = entry.decision;
       run.approvalsDecided += 1;
-      const waiting = run.interrupts.get(taskOfCall(approval.call.id));
-      if (waiting) waiting.interrupts = waiting.interrupts.filter(({ id }) => id !== approval.id);
+      for (const waiting of run.interrupts.values())
+        waiting.interrupts = waiting.interrupts.filter(({ id }) => id !== approval.id);
       break;
     }
-    case "interrupted":
-      run.interrupts.set(entry.task, { interrupts: entry.interrupts, answers: entry.answers, nested: entry.nested });
-      if (entry.restarts) run.round.started.delete(entry.restarts);
+    case "interrupted": {
+      const { task, interrupts, answers, nested, subagents, restarts, by } = entry;
+      if (by) break;
+      run.interrupts.set(task, { interrupts, answers, nested, ...(subagents && { subagents }) });
+      if (restarts) run.round.started.delete(restarts);
       break;
+    }
     case "compacted":
       progress.compaction.count += 1;
       if (entry.summary !== undefined) progress.compaction.summary = entry.summary;
@@ -229,7 +236,7 @@ function closeCall(progress: Progress, entry: ToolResultData): void {
   run.interrupts.delete(taskOfCall(call.id));
   run.round.started.delete(call.id);
   run.round.malformed.delete(call.id);
-  run.round.approvals = run.round.approvals.filter((approval) => approval.call.id !== call.id);
+  run.round.approvals = run.round.approvals.filter((approval) => (approval.via ?? approval.call.id) !== call.id);
   for (const { id } of messages) run.round.positions.set(id, position);
 
   const signature = signatureOf(call);

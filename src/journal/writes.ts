@@ -20,7 +20,7 @@ export function trackWrites(writes: readonly OpenWrite[], entry: Entry, runId: s
       return writes.map((open) => (open === write ? { ...write, running: false, resultId } : open));
     }
     case "interrupted":
-      return writes.filter((write) => !isRunning(write, entry.restarts));
+      return writes.filter((write) => !isRunning(write, entry.restarts, entry.by));
     case "run_started":
     case "run_resumed":
     case "run_ended":
@@ -70,8 +70,8 @@ function inKeyOrder(value: unknown): unknown {
 
 const hasId = (writes: readonly OpenWrite[] | undefined, id: string) => writes?.some((write) => write.id === id);
 
-const isRunning = ({ running, by, call }: OpenWrite, callId: string | undefined) =>
-  running && !by && call.id === callId;
+const isRunning = ({ running, by, call }: OpenWrite, callId: string | undefined, subagent?: string) =>
+  running && by === subagent && call.id === callId;
 
 /** Providers reuse call ids, so only a result that says "unknown" again can belong to a write that was cut off. */
 function isAnsweredBy({ running, resultId, by, call }: OpenWrite, result: ToolResultData): boolean {

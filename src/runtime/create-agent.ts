@@ -1,5 +1,6 @@
 import { GovernedAgent } from "./langchain/agent.js";
-import type { Agent, AnyMiddleware } from "./langchain/types.js";
+import type { Agent } from "./langchain/types.js";
+import type { AnyMiddleware } from "./middleware.js";
 import type { AgentParams } from "./params.js";
 import { createSetup } from "./setup.js";
 
@@ -31,3 +32,5 @@ export function createAgent<
 export function createAgent(params: AgentParams): unknown {
   return new GovernedAgent(params, createSetup(params));
 }
+
+export { type GovernanceMiddlewareParams, governanceMiddleware } from "./langchain/governance-middleware.js";

@@ -5,6 +5,7 @@ import type { ApprovalDecision, Outcome, StopReason, UnsettledWrite, Usage } fro
 import { copyOf } from "../tools/arguments.js";
 import type { Arguments } from "../tools/meta.js";
 import { type ErrorKind, messageOf } from "../util/errors.js";
+import type { Loose } from "./middleware.js";
 
 /** How a run went. It is `run` on the result, on the `run_end` event, and on the error of a run that rejects. */
 export interface RunInfo {
@@ -63,6 +64,10 @@ export type EventData =
 export type AgentEvent = EventData & {
   /** Missing on a warning that is given when the agent is created. */
   threadId?: string;
+  /** One turn of the thread. It stays the same when that turn is resumed. */
+  runId?: string;
+  /** The `context` that the agent was invoked with. It is never logged. */
+  context?: Loose;
   /** The sub-agent that the event comes from. */
   delegate?: string;
 };
@@ -103,5 +108,6 @@ export function createEmitter(listener: Listener | undefined, logger: AgentLogge
 }
 
 function logFieldsOf(event: AgentEvent): object {
-  return event.type === "run_end" ? { ...event, run: { ...event.run, messages: undefined } } : event;
+  const { context: _, ...fields } = event;
+  return event.type === "run_end" ? { ...fields, run: { ...event.run, messages: undefined } } : fields;
 }

@@ -16,6 +16,8 @@ export interface Job extends Hosting {
   setup: Setup;
   /** Held by the caller, and released here. */
   log: ThreadLog;
+  /** The fold of `log`, if the caller has made it already. */
+  thread?: Thread;
   /** For the run's span. */
   input: unknown;
   /** The run that this one works for, as a sub-agent does. */
@@ -29,14 +31,14 @@ export const activeRun = new Ambient<Run>();
 export async function withRun<Result extends object>(job: Job, work: (run: Run) => Promise<Result>): Promise<Result> {
   let run: Run | undefined;
   try {
-    const started = new Run(job.setup, new Thread(job.log), job, job.parent);
+    const started = new Run(job.setup, job.thread ?? new Thread(job.log), job, job.parent);
     run = started;
     return await started.host.trace(job.input, () => {
       meterModelCalls();
       return activeRun.run(started, () => started.ledger.track(() => work(started)));
     });
   } finally {
-    run?.ledger.close();
+    run?.close();
     await job.log.release();
   }
 }

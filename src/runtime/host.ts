@@ -3,10 +3,12 @@ import type { RunnableConfig, RunnableInterface } from "@langchain/core/runnable
 import type { Approval, Call, Patch, WrapUp } from "../journal/entries.js";
 import type { OpenCall } from "../journal/transcript.js";
 import type { AnyTool } from "./calls/toolset.js";
+import type { RunInfo } from "./events.js";
 import type { ModelRequest, ModelResponse, NodeHook, ToolCallRequest, ToolOutput } from "./middleware.js";
 import type { Model } from "./model/binding.js";
 import type { Reply } from "./model/reply.js";
 import type { Run } from "./run.js";
+import type { Setup } from "./setup.js";
 
 /**
  * All that the core asks of the framework around it: spans, streams, state fields, and how hooks and tools are called.
@@ -18,6 +20,12 @@ export interface Host {
   trace<Result extends object>(input: unknown, work: () => Promise<Result>): Promise<Result>;
   /** How to host a run inside this one, which has no middleware and no state fields. */
   nest(...configs: (RunnableConfig | undefined)[]): Hosting;
+  /** Runs a delegate under the config of its tool. If it waits for a person, this throws the interrupt that says so. */
+  runDelegate(
+    setup: Setup,
+    input: object,
+    config: RunnableConfig,
+  ): Promise<{ run: RunInfo; structuredResponse?: unknown }>;
   /** Sends the thread's state to the caller's stream, or the results of calls that were closed without running. */
   stream(results?: readonly BaseMessage[]): void;
 
@@ -48,6 +56,16 @@ export interface Host {
 export interface Hosting {
   config: RunConfig;
   createHost(run: Run): Host;
+  caller?: Caller | undefined;
+}
+
+/** The run in whose tool or hook another one runs. */
+export interface Caller {
+  run: Run;
+  /** The id of that tool's call. */
+  callId?: string | undefined;
+  /** The inner run has no thread of its own, so its requests for approval stand in the caller's. */
+  keepsApprovals?: boolean;
 }
 
 export interface RunConfig extends RunnableConfig<Record<string, unknown>> {

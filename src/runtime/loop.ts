@@ -14,6 +14,7 @@ export async function loop(run: Run): Promise<StopReason> {
     if (run.suspended) return "awaiting_approval";
     run.host.stream();
     run.signal.throwIfAborted();
+    if (run.missingPrice) throw run.missingPrice;
 
     const step = nextStep(thread, setup);
     if (leadsToModel(step) && (await takeSteering(run))) continue;

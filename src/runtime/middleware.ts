@@ -65,6 +65,8 @@ export interface Middleware {
   tracePolicy?: object;
   /** Its hooks never change, drop or answer a call, so `startToolsEarly` can stay on. */
   leavesCallsAlone?: boolean;
+  /** `false`: its hooks do not run in the agent's delegates. */
+  coversDelegates?: boolean;
   beforeAgent?: Hook;
   beforeModel?: Hook;
   afterModel?: Hook;
@@ -78,6 +80,9 @@ export interface Middleware {
     handler: (request: ToolCallRequest) => Promise<ToolOutput>,
   ) => Awaitable<ToolOutput>;
 }
+
+/** Middleware from LangChain's `createMiddleware`, which has types of its own, or a plain object of hooks. */
+export type AnyMiddleware = Middleware | { name: string; readonly "~middlewareTypes"?: object };
 
 /** One middleware's hook for one stage. */
 export interface NodeHook {

@@ -6,12 +6,19 @@ import type { ThreadStore } from "../journal/store.js";
 import type { Arguments } from "../tools/meta.js";
 import type { AnyTool } from "./calls/toolset.js";
 import type { AgentLogger, Listener } from "./events.js";
-import type { Middleware } from "./middleware.js";
+import type { Loose, Middleware } from "./middleware.js";
 import type { Model } from "./model/binding.js";
 
 export interface ApprovalRequest {
   tool: string;
   args: Arguments;
+  threadId: string;
+  runId: string;
+  callId: string;
+  /** The sub-agent that made the call. */
+  delegate?: string;
+  /** The `context` that the agent was invoked with. */
+  context?: Loose;
   /** Which rule or mode asks. */
   reason: string;
   /** Aborts when the request expires or the run stops. */
@@ -29,6 +36,12 @@ export interface Permissions extends PermissionRules {
    * run refuses the call. `false` refuses it on a thread too.
    */
   approve?: Approver | false;
+}
+
+/** What a caller can add for one run. It can only tighten what the agent has. */
+export interface Bounds {
+  limits?: Limits | undefined;
+  permissions?: Permissions | undefined;
 }
 
 /** What the harness adds to the parameters of LangChain's `createAgent`. */

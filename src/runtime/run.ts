@@ -1,26 +1,31 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setMaxListeners } from "node:events";
 import { type BudgetUse, Ledger, type Spend } from "../governance/ledger.js";
-import { DEFAULT_LIMITS, type Limits } from "../governance/limits.js";
+import { DEFAULT_LIMITS, type Limits, lowered } from "../governance/limits.js";
 import type { Limit, StopReason, Usage } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
 import { unsettledOf } from "../journal/writes.js";
+import { UserFixableError } from "../util/errors.js";
 import type { EarlyCalls } from "./calls/early.js";
 import { type Toolset, toolsetOf } from "./calls/toolset.js";
 import { MessageCopies } from "./context/message-copies.js";
 import { readEvidenceTool } from "./context/read-evidence.js";
 import { Viewer } from "./context/view.js";
 import type { EventData, RunInfo } from "./events.js";
-import type { Host, Hosting } from "./host.js";
+import type { Caller, Host, Hosting } from "./host.js";
 import type { SentStep } from "./model/step.js";
 import type { Setup } from "./setup.js";
 
 const WARN_AT = 0.8;
 
+const topicsSaid = new WeakMap<Thread, Set<string>>();
+
 /** One pass of the loop over a thread. What must outlast the pass is in the journal, not here. */
 export class Run {
   /** The run at the top of the delegates. Its journal holds the breakers and the evidence of them all. */
   readonly root: Run;
+  readonly caller: Caller | undefined;
+  readonly context: unknown;
   readonly limits: Readonly<Required<Limits>>;
   readonly ledger: Ledger;
   readonly signal: AbortSignal;
@@ -31,7 +36,11 @@ export class Run {
   #lastStep: SentStep | undefined;
   #suspended = false;
   readonly #controller = new AbortController();
-  readonly #said = new Set<string>();
+  #isOver = false;
+  /** A model that was called under `maxCostUsd` and has no price. */
+  #unpriced: string | undefined;
+  /** The calls whose sub-agents have started a known write. */
+  #haveWritten: Set<string> | undefined;
   /** Calls a function in the caller's context, where a model call is not traced and charged as part of this run. */
   readonly outside = AsyncLocalStorage.snapshot();
   #narrowed: { key: readonly unknown[]; toolset: Toolset } | undefined;
@@ -39,11 +48,14 @@ export class Run {
   constructor(
     readonly setup: Setup,
     readonly thread: Thread,
-    { config, createHost }: Hosting,
+    { config, createHost, caller }: Hosting,
     readonly parent?: Run,
   ) {
     this.root = parent?.root ?? this;
-    const limits = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
+    this.caller = caller ?? (parent && { run: parent });
+    this.context = config.context;
+    const own = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
+    const limits = lowered(own, setup.ceiling);
     this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
     this.signal = config.signal ? AbortSignal.any([this.#controller.signal, config.signal]) : this.#controller.signal;
     setMaxListeners(0, this.signal);
@@ -72,6 +84,30 @@ export class Run {
     return this.parent && this.setup.name;
   }
 
+  /** How the journals of the runs around it name it. */
+  get label(): string {
+    return this.setup.name ?? "agent";
+  }
+
+  /**
+   * The runs around this one that keep breakers and open writes, innermost first, each with its call that this run is
+   * in. A delegate keeps none, and a run that has ended takes no more entries.
+   */
+  get outerRuns(): Caller[] {
+    const { caller } = this;
+    if (!caller || (!this.parent && caller.run.#isOver)) return [];
+    return [...(caller.run.parent ? [] : [caller]), ...caller.run.outerRuns];
+  }
+
+  /** The runs whose breakers, open writes and stops hold for this one's calls. */
+  get governors(): Run[] {
+    return [...(this.parent ? [] : [this]), ...this.outerRuns.map(({ run }) => run)];
+  }
+
+  get isOver(): boolean {
+    return this.#isOver;
+  }
+
   /** The agent's tools as the run has narrowed them, and `read_evidence` once there is something to read. */
   get tools(): Toolset {
     const all = this.setup.tools();
@@ -98,6 +134,31 @@ export class Run {
     this.#suspended = true;
   }
 
+  close(): void {
+    this.#isOver = true;
+    this.ledger.close();
+  }
+
+  /** Notes, in each run around this one, that its call has led to a known write and so must not be tried again. */
+  noteWrite(): void {
+    if (!this.caller) return;
+    const { run, callId } = this.caller;
+    run.#haveWritten ??= new Set();
+    run.#haveWritten.add(`${run.thread.progress.graphStep} ${callId}`);
+    run.noteWrite();
+  }
+
+  hasWrittenIn(callId: string): boolean {
+    return this.#haveWritten?.has(`${this.thread.progress.graphStep} ${callId}`) ?? false;
+  }
+
+  /** The error for a cost limit that cannot be kept, here or in a run around this one. */
+  get missingPrice(): Error | undefined {
+    if (this.#unpriced === undefined) return this.caller?.run.missingPrice;
+    const fix = `Add it to prices, as in prices: { "${this.#unpriced}": { input: 2, output: 8 } }, or give "*" a price.`;
+    return new UserFixableError(`There is no price for ${this.#unpriced}, so limits.maxCostUsd cannot be kept. ${fix}`);
+  }
+
   /** Treats the run's time as spent, so that it wraps up. */
   expire(): void {
     Object.assign(this.limits, { maxDurationMs: 0 });
@@ -115,8 +176,15 @@ export class Run {
 
   emit(event: EventData): void {
     const { delegate, root, setup } = this;
-    if (!setup.emit) return;
-    root.outside(setup.emit, { ...event, threadId: root.thread.id, ...(delegate && { delegate }) });
+    if (setup.emit) root.outside(setup.emit, { ...(delegate && { delegate }), ...event, ...root.identity });
+    if (!root.caller || root.caller.run.#isOver || /^(run_start|run_end|token)$/.test(event.type)) return;
+    root.caller.run.emit(Object.assign({ delegate: this.label }, event));
+  }
+
+  /** What events and requests for approval say of the run that they belong to. */
+  get identity(): { threadId: string; runId: string; context?: unknown } {
+    const { thread, context } = this;
+    return { threadId: thread.id, runId: thread.progress.run.id, ...(context !== undefined && { context }) };
   }
 
   warn(message: string): void {
@@ -125,7 +193,8 @@ export class Run {
 
   /** True once for each topic, over the run and its sub-agents. */
   isFirst(topic: string): boolean {
-    const said = this.root.#said;
+    const said = topicsSaid.get(this.root.thread) ?? new Set();
+    topicsSaid.set(this.root.thread, said);
     const key = `${this.root.thread.progress.run.id} ${topic}`;
     return !said.has(key) && Boolean(said.add(key));
   }
@@ -150,16 +219,14 @@ export class Run {
   }
 
   #checkBudget(): BudgetUse | undefined {
-    const use = this.ledger.tightest;
+    const use = this.ledger.tightestOf();
     if (use && use.used >= use.limit * WARN_AT && this.isFirst(`${use.budget} ${use.limit}`))
       this.emit({ type: "budget_warning", ...use });
     return use;
   }
 
   #onCharge({ models: [model = "a model without a name"] }: Spend, usage: Usage): void {
-    if (usage.costUsd === undefined && Number.isFinite(this.limits.maxCostUsd)) {
-      this.warn(`There is no price for ${model}, so its calls do not count toward maxCostUsd. Add it to prices.`);
-    }
+    if (usage.costUsd === undefined && Number.isFinite(this.limits.maxCostUsd)) this.#unpriced ??= model;
     this.#checkBudget();
   }
 }

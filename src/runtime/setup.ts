@@ -1,7 +1,8 @@
 import { SystemMessage } from "@langchain/core/messages";
 import { redact } from "../evidence/redact.js";
 import { checkLimits, type Limits, type Prices } from "../governance/limits.js";
-import { createPolicy, type Policy } from "../governance/policy.js";
+import { createPolicy, type Policy, type PolicyCall } from "../governance/policy.js";
+import type { Bounded } from "../journal/entries.js";
 import type { ThreadStore } from "../journal/store.js";
 import type { Thread } from "../journal/thread.js";
 import { nearest } from "../tools/nearest.js";
@@ -9,7 +10,7 @@ import { UserFixableError } from "../util/errors.js";
 import { Toolbox } from "./calls/toolbox.js";
 import type { Toolset } from "./calls/toolset.js";
 import { type AgentEvent, type AgentLogger, createEmitter } from "./events.js";
-import { type Hooks, hooksOf } from "./middleware.js";
+import { type Hooks, hooksOf, type Middleware } from "./middleware.js";
 import type { Model } from "./model/binding.js";
 import { modelLoader } from "./model/binding.js";
 import type { AgentParams, Approver } from "./params.js";
@@ -23,15 +24,23 @@ export interface Setup {
   systemMessage: SystemMessage;
   tools(): Toolset;
   hooks: Hooks;
-  hasMiddleware: boolean;
+  middleware: readonly Middleware[];
   responseFormat: unknown;
   /** Only those that were set. */
   limits: Limits;
+  /** What callers have set. No limit of the run is higher, whether it was set or is a default. */
+  ceiling: Limits;
+  /** What was added for this run, as its journal keeps it. */
+  bounds?: Bounded["bounds"];
   prices: Prices | undefined;
   policy: Policy;
   /** `false`: nobody is asked, not even on a thread. */
   approve: Approver | false | undefined;
+  /** Who must all approve this call, where the rules of several parties hold. By default, `approve` alone. */
+  approversOf?: ((call: PolicyCall) => Setup["approve"][]) | undefined;
   mask(text: string): string;
+  /** Warns once in the agent's life, and on the process's standard error if nobody listens. */
+  warnOnce(message: string): void;
   /** Undefined when there is neither a listener nor a logger. */
   emit: ((event: AgentEvent) => void) | undefined;
   startToolsEarly: boolean;
@@ -41,6 +50,8 @@ export interface Setup {
   /** Makes the report of each run that ends. It is stored in the run's last entry. */
   report?: ((thread: Thread) => Promise<unknown>) | undefined;
 }
+
+export const GOVERNANCE_MIDDLEWARE = "GovernanceMiddleware";
 
 const PARAMETERS = [
   ...["model", "tools", "systemPrompt", "middleware", "responseFormat", "stateSchema", "contextSchema", "checkpointer"],
@@ -55,9 +66,22 @@ export function createSetup(params: AgentParams): Setup {
     throw new UserFixableError("An agent takes a journal or a checkpointer, not both. Remove one of them.");
   }
 
+  if (params.journal && typeof params.journal.hold !== "function") {
+    const fix =
+      'import { openJournal } from "oncall-harness/journal", and pass journal: await openJournal("threads.db").';
+    throw new UserFixableError(`journal must be an open journal, not a ${typeof params.journal}: ${fix}`);
+  }
+
+  if (middleware.some(({ name }) => name === GOVERNANCE_MIDDLEWARE)) {
+    throw new UserFixableError(
+      "governanceMiddleware is for LangChain's own createAgent. Pass its limits and permissions to this createAgent instead.",
+    );
+  }
+
   const emit = (onEvent ?? logger) && createEmitter(onEvent, logger);
   // With nobody listening, a rule that does nothing would go unnoticed.
   const warn = (message: string) => (emit ? emit({ type: "warning", message }) : process.emitWarning(message));
+  const warned = new Set<string>();
   checkParameterNames(params, warn);
   const { approve, ...rules } = params.permissions ?? {};
   const policy = createPolicy(rules);
@@ -69,13 +93,15 @@ export function createSetup(params: AgentParams): Setup {
     systemMessage: systemMessageOf(params.systemPrompt),
     tools: () => toolbox.current,
     hooks: hooksOf(middleware),
-    hasMiddleware: middleware.length > 0,
+    middleware,
     responseFormat: params.responseFormat,
     limits: checkLimits(params.limits, params.prices),
+    ceiling: {},
     prices: params.prices,
     policy,
     approve,
     mask: params.redact ? redact : (text) => text,
+    warnOnce: (message) => warned.has(message) || (warned.add(message) && warn(message)),
     emit,
     startToolsEarly: params.startToolsEarly === true,
     wantsTokens: onEvent !== undefined,

@@ -34,7 +34,8 @@ export async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<
   const limits = thread.shared && {
     limits: Object.fromEntries(Object.entries(run.limits).filter(([, limit]) => Number.isFinite(limit))),
   };
-  thread.append({ type: "run_started", messages, ...state, ...limits, ...(mail?.by && { from: mail.by }) }, mail?.id);
+  const facts = { ...limits, ...(setup.bounds && { bounds: setup.bounds }), ...(mail?.by && { from: mail.by }) };
+  thread.append({ type: "run_started", messages, ...state, ...facts }, mail?.id);
   if (mail?.guest) thread.append({ type: "guarded", from: mail.by });
 }
 

@@ -1,4 +1,6 @@
 import type { ClientTool } from "@langchain/core/tools";
+import { UserFixableError } from "../util/errors.js";
+import { nearest } from "./nearest.js";
 
 export type Arguments = Record<string, unknown>;
 
@@ -12,6 +14,8 @@ export interface ToolMeta<Args = Arguments> {
   destructive?: boolean | ((args: Args) => boolean);
   /** A person must approve the call, as if an `ask` rule matched it. */
   needsApproval?: boolean | ((args: Args) => boolean);
+  /** The program vouches for the `readOnlyHint` of the tool's MCP server. */
+  trusted?: boolean;
   /** The argument that a rule such as `tool(glob)` matches. Defaults to the schema's first. */
   mainArgument?: string;
   /** The argument that holds a shell line, or `false` for none. Defaults to a string named `command`. */
@@ -64,8 +68,40 @@ type ArgumentsOf<Tool> = [Tool] extends [
   ? Output
   : Arguments;
 
+const FLAG = ["boolean", "function"];
+
+const META_TYPES: Record<keyof ToolMeta, readonly string[]> = {
+  readOnly: FLAG,
+  concurrencySafe: FLAG,
+  destructive: FLAG,
+  needsApproval: FLAG,
+  trusted: ["boolean"],
+  mainArgument: ["string"],
+  shell: ["string", "boolean"],
+  maxResultChars: ["number"],
+  maxResultLines: ["number"],
+  timeoutMs: ["number"],
+  prepareArguments: ["function"],
+};
+
+/** A misspelt key would leave a guard off, and `readOnly: "false"` would count as true. */
+export function checkMeta(tool: string, meta: object): void {
+  const keys = Object.keys(META_TYPES);
+  for (const [key, value] of Object.entries(meta)) {
+    if (!keys.includes(key)) {
+      const meant = nearest(key, keys);
+      const fix = meant ? `Did you mean ${meant}?` : `Use: ${keys.join(", ")}.`;
+      throw new UserFixableError(`The metadata of ${tool} has an unknown key "${key}". ${fix}`);
+    }
+    const types = META_TYPES[key as keyof ToolMeta];
+    if (value !== undefined && !types.includes(typeof value))
+      throw new UserFixableError(`The metadata ${key} of ${tool} must be a ${types.join(" or a ")}.`);
+  }
+}
+
 /** Returns `tool` with `meta` laid over what it had. The given tool stays as it is, so two agents can differ on it. */
 export function withMeta<Tool extends ClientTool>(tool: Tool, meta: ToolMeta<ArgumentsOf<Tool>>): Tool {
+  checkMeta(tool.name, meta);
   // Bound, because a class with private fields only works on the instance itself.
   const invoke = tool.invoke.bind(tool);
   passesOn.add(invoke);

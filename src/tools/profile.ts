@@ -22,6 +22,10 @@ export interface ToolProfile {
   tool: ClientTool;
   meta: ToolMeta;
   origin: ToolOrigin | undefined;
+  /** What its MCP server says of it. */
+  hints: ToolOrigin["hints"] | undefined;
+  /** It comes from `@langchain/mcp-adapters`. */
+  isAdapted: boolean;
   schema: JsonSchema;
   argumentNames: readonly string[];
   mainArgument: string | undefined;
@@ -44,11 +48,15 @@ export function profileOf(tool: ClientTool): ToolProfile {
   const known = profiles.get(tool);
   if (known) return known;
 
-  const meta = metaOf(tool) ?? {};
   const origin = originOf(tool);
   const schema = (origin?.inputSchema ?? jsonSchemaOf(tool)) as JsonSchema;
   const properties = propertiesOf(schema);
   const argumentNames = Object.keys(properties);
+  const { metadata = {} } = tool as { metadata?: { annotations?: ToolOrigin["hints"] } };
+  const isAdapted = "annotations" in metadata;
+  // LangChain's to-do list lives in the agent's own state.
+  const isTodoList = !origin && !isAdapted && tool.name === "write_todos" && argumentNames.join() === "todos";
+  const meta = { ...(isTodoList && { readOnly: true, concurrencySafe: false }), ...metaOf(tool) };
   const command = properties.command;
   const takesCommand = [command, ...(command?.anyOf ?? [])].some((option) => [option?.type].flat().includes("string"));
   const profile = {
@@ -56,6 +64,8 @@ export function profileOf(tool: ClientTool): ToolProfile {
     tool,
     meta,
     origin,
+    hints: origin?.hints ?? metadata.annotations,
+    isAdapted,
     schema,
     argumentNames,
     mainArgument: meta.mainArgument ?? argumentNames[0],
@@ -66,12 +76,11 @@ export function profileOf(tool: ClientTool): ToolProfile {
 }
 
 /** Local metadata wins over hints. An untrusted hint lets calls overlap and does nothing else. */
-export function effectOf({ tool, meta, origin }: ToolProfile, args: Arguments): Effect {
-  const hints = origin?.hints ?? adapterHints(tool);
+export function effectOf({ meta, origin, hints }: ToolProfile, args: Arguments): Effect {
   const hintedRead = hints?.readOnlyHint === true;
   const localRead = evaluate(meta.readOnly, args);
   const localDestructive = evaluate(meta.destructive, args);
-  const readOnly = localRead ?? (hintedRead && origin?.trusted === true && !localDestructive);
+  const readOnly = localRead ?? (hintedRead && (meta.trusted ?? origin?.trusted) === true && !localDestructive);
   const declared = localRead !== undefined || localDestructive !== undefined || (hints !== undefined && !hintedRead);
   return {
     readOnly,
@@ -96,11 +105,6 @@ function jsonSchemaOf({ schema }: ClientTool): object {
 function propertiesOf(schema: JsonSchema): Record<string, JsonSchema> {
   const branches = [...(schema.anyOf ?? []), ...(schema.oneOf ?? []), ...(schema.allOf ?? [])];
   return Object.assign({}, schema.properties, ...branches.map(propertiesOf));
-}
-
-/** Where `@langchain/mcp-adapters` puts a server's hints. */
-function adapterHints(tool: ClientTool): ToolOrigin["hints"] | undefined {
-  return (tool as { metadata?: { annotations?: ToolOrigin["hints"] } }).metadata?.annotations;
 }
 
 function evaluate(flag: ToolMeta["readOnly"], args: Arguments): boolean | undefined {

@@ -111,6 +111,11 @@ const KIND_BY_TEXT: readonly (readonly [RegExp, ErrorKind])[] = [
     /invalid|bad[ _](request|data)|parse error|syntax error|not found|no such|does not exist|enoent|unknown (tool|field|argument|flag)|required|must be|validation|outside allowed|(http|status|code)\W{0,3}4\d\d\b|参数|不存在/i,
     "llm_recoverable",
   ],
+  // A refusal shows that the tool works.
+  [
+    /declined|rejected|refused|insufficient (funds|balance|stock|credit)|not (allowed|permitted|eligible|enough)|already (exists|been|\w+ed\b)|out of stock|sold out|fully booked|has expired|exceeds|conflict|duplicate|余额不足|库存不足|已存在|不允许/i,
+    "llm_recoverable",
+  ],
 ];
 
 /** Tells what kind of failure `error` is: by its class, then by `code`, `status` and `cause`, and by its text last. */

@@ -196,5 +196,13 @@ describe("tools from @langchain/mcp-adapters", () => {
       );
     expect(await statuses([get, remove])).toEqual(["error", "error", "error"]);
     expect(await statuses([withMeta(get, { readOnly: true }), remove])).toEqual(["success", "success", "error"]);
+    const trusted = [get, remove].map((tool) => withMeta(tool, { trusted: true }));
+    expect(await statuses(trusted)).toEqual(["success", "success", "error"]);
+  });
+
+  it("are named by a rule that lacks the server's prefix", async () => {
+    const script = [calling(["s_delete", { pod: "prod-1" }], ["s_delete", { pod: "dev-1" }]), "Done."];
+    const { result } = await runOn(script, { tools: await adapted(), permissions: { deny: ["delete(prod-*)"] } });
+    expect(resultsOf(result).map((text) => text.startsWith("[denied"))).toEqual([true, false]);
   });
 });

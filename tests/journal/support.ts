@@ -1,10 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
 import { HumanMessage } from "@langchain/core/messages";
 import { expect, onTestFinished } from "vitest";
 import { createAgent, UserFixableError } from "../../src/index.js";
 import { Thread } from "../../src/journal/thread.js";
 import { openJournal } from "../../src/journal.js";
+import { scratchFolder } from "../support/cli.js";
 import { modelOf, ScriptedModel } from "../support/scripted-model.js";
 import { restarter } from "../support/tools.js";
 
@@ -16,6 +18,8 @@ export async function open(location) {
   onTestFinished(() => journal.close());
   return journal;
 }
+
+export const newJournal = () => open(join(scratchFolder(), "oncall.db"));
 
 export const asked = (content) => ({ type: "run_started", messages: [new HumanMessage({ id: "question", content })] });
 export const ANSWERED = { type: "run_ended", stopReason: "answered" };

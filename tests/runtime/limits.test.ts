@@ -113,12 +113,11 @@ describe("the budget gate", () => {
     expect(result.run).toMatchObject({ stopReason: "budget", steps: 2, usage: { costUsd: 3 } });
   });
 
-  it("says so when a model has no price", async () => {
-    const { eventsOf } = await runOn(["done"], {
-      prices: { other: { input: 1, output: 1 } },
-      limits: { maxCostUsd: 1 },
-    });
-    expect(eventsOf("warning")[0].message).toContain("no price");
+  it("fails when a model has no price, since the cost limit could not be kept", async () => {
+    const params = { tools: [look], prices: { other: { input: 1, output: 1 } }, limits: { maxCostUsd: 1 } };
+    const { ask, server } = await agentOn([calling("look"), "done"], params);
+    await expect(ask()).rejects.toThrow(/no price for .*maxCostUsd cannot be kept/);
+    expect(server.requests).toHaveLength(1);
   });
 
   it.each([
@@ -233,10 +232,10 @@ describe("a delegate", () => {
     expect(resultsOf(result)).toEqual(["found"]);
   });
 
-  it("obeys its parent's rules, and never asks a person", async () => {
+  it("obeys its parent's rules, and asks its parent's approver", async () => {
     const { restart, restarted } = restarter();
     const calls = ["prod-db", "nginx", "cache"].map((container) => ["restart", { container }]);
-    const { tool, server } = await child([calling(...calls), "tried"]);
+    const { tool } = await child([calling(...calls), "tried"]);
     const asked = [];
     const permissions = {
       mode: "ask_destructive",
@@ -245,14 +244,21 @@ describe("a delegate", () => {
       approve: (request) => asked.push(request) > 0,
     };
     const { eventsOf } = await runOn([calling(hand("child")), "done"], { tools: [restart, tool], permissions });
-    expect([restarted, asked]).toEqual([["cache"], []]);
-    expect(server.requests[1].messages[3].content).toContain("nobody to ask");
-    expect(eventsOf("permission_denied").map(({ delegate }) => delegate)).toEqual(["child", "child"]);
+    expect(restarted).toEqual(["nginx", "cache"]);
+    expect(asked).toMatchObject([{ tool: "restart", args: { container: "nginx" }, delegate: "child" }]);
+    expect(eventsOf("permission_denied").map(({ delegate }) => delegate)).toEqual(["child"]);
   });
 
-  it("cannot have a tool that its parent lacks", async () => {
-    const { tool } = await child([], { tools: [restarter().restart] });
-    expect(() => createAgent({ model: "openai:any", tools: [look, tool] })).toThrow(/restart, which its parent lacks/);
+  it("may have a tool that its parent lacks, under its parent's rules", async () => {
+    const { restart, restarted } = restarter();
+    const calls = ["prod-db", "cache"].map((container) => ["restart", { container }]);
+    const { tool } = await child([calling(...calls), "tried"], { tools: [restart] });
+    const ruled = (rule) => ({ tools: [tool], permissions: { deny: [rule] } });
+    const { eventsOf } = await runOn([calling(hand("child")), "done"], ruled("restart(prod-*)"));
+    expect([restarted, eventsOf("warning")]).toEqual([["cache"], []]);
+    expect(() => createAgent({ model: "openai:any", ...ruled("restart(contaner=prod-*)") })).toThrow(
+      /Did you mean container/,
+    );
   });
 
   it("shares its parent's breakers", async () => {

@@ -2,8 +2,9 @@ import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { z } from "zod";
-import { createAgent, LlmRecoverableError, ToolUnavailableError } from "../../src/index.js";
+import { createAgent, LlmRecoverableError, ToolUnavailableError, withMeta } from "../../src/index.js";
 import { modelOf } from "../support/scripted-model.js";
+import { below, PAIRS } from "../support/subagents.js";
 import { plain, read, write } from "../support/tools.js";
 
 const call = fc.record({
@@ -36,7 +37,7 @@ const MIDDLEWARE = {
   ],
 };
 
-async function play({ turns, abort, maxSteps, maxParallel, middleware }) {
+async function play({ turns, abort, maxSteps, maxParallel, middleware }, kinds = []) {
   const running = new Set();
   const ran = [];
   const overlaps = [];
@@ -63,7 +64,7 @@ async function play({ turns, abort, maxSteps, maxParallel, middleware }) {
   const schema = z.object({ target: z.string(), fault: z.string(), ticks: z.number(), key: z.string() });
   const controller = new AbortController();
   let events = 0;
-  const agent = createAgent({
+  const worker = {
     model: modelOf(
       turns.map((calls, turn) => calls.map(({ tool, ...args }, n) => [tool, { ...args, key: `${turn}.${n}` }])),
     ),
@@ -73,7 +74,14 @@ async function play({ turns, abort, maxSteps, maxParallel, middleware }) {
       plain("plain", body("plain"), schema),
     ],
     middleware: MIDDLEWARE[middleware],
-    limits: { maxSteps, maxParallel, toolTimeoutMs: 8 },
+  };
+  worker.tools = worker.tools.map((tool) => withMeta(tool, { timeoutMs: 8 }));
+  const top = below(kinds, worker);
+  const agent = createAgent({
+    ...top,
+    // A rule for any tool is checked against the tools that its agent can see.
+    tools: [...new Set([...top.tools, ...worker.tools])],
+    limits: { maxSteps, maxParallel },
     permissions: {
       deny: ["*(target=prod)"],
       ask: ["*(target=ask-*)"],
@@ -91,20 +99,25 @@ async function play({ turns, abort, maxSteps, maxParallel, middleware }) {
   return { run, ran, overlaps, ranByTheEnd };
 }
 
+async function check(given, kinds?) {
+  const { run, ran, overlaps, ranByTheEnd } = await play(given, kinds);
+  const expected = run.messages.flatMap((message) =>
+    message.type === "ai" ? ["reply", ...message.tool_calls.map(({ id }) => id)] : [],
+  );
+  expect(run.messages.slice(1).map((message) => message.tool_call_id ?? "reply")).toEqual(expected);
+  expect(overlaps).toEqual([]);
+  expect(ran.filter(({ target }) => target === "prod" || target === "ask-no")).toEqual([]);
+  const once = ran.filter(({ kind, target }) => kind === "write" || target === "ask-yes").map(({ key }) => key);
+  expect(once).toEqual([...new Set(once)]);
+  expect(ran).toHaveLength(ranByTheEnd);
+  return { run, ran };
+}
+
 it("gives each call one result, overlaps no write and runs nothing denied, for any calls, faults and moment of abort", async () => {
   const seen = new Set();
   await fc.assert(
     fc.asyncProperty(scenario, async (given) => {
-      const { run, ran, overlaps, ranByTheEnd } = await play(given);
-      const expected = run.messages.flatMap((message) =>
-        message.type === "ai" ? ["reply", ...message.tool_calls.map(({ id }) => id)] : [],
-      );
-      expect(run.messages.slice(1).map((message) => message.tool_call_id ?? "reply")).toEqual(expected);
-      expect(overlaps).toEqual([]);
-      expect(ran.filter(({ target }) => target === "prod" || target === "ask-no")).toEqual([]);
-      const once = ran.filter(({ kind, target }) => kind === "write" || target === "ask-yes").map(({ key }) => key);
-      expect(once).toEqual([...new Set(once)]);
-      expect(ran).toHaveLength(ranByTheEnd);
+      const { run } = await check(given);
       seen.add(run.stopReason);
       for (const { text } of run.messages) seen.add(text.match(/^\[([a-z ]+):/)?.[1]);
     }),
@@ -121,4 +134,18 @@ it("gives each call one result, overlaps no write and runs nothing denied, for a
     "outcome unknown",
     "unavailable",
   ]);
+});
+
+it.each(PAIRS)("holds the same through a sub-agent of the kind %s and one of the kind %s", async (...kinds) => {
+  const reached = new Set();
+  await fc.assert(
+    fc.asyncProperty(scenario, async (given) => {
+      const { ran } = await check({ ...given, maxSteps: given.maxSteps + 1 }, kinds);
+      // The top's limit of steps holds at the bottom.
+      expect(ran.filter(({ key }) => Number.parseInt(key, 10) >= given.maxSteps)).toEqual([]);
+      for (const { kind, target } of ran) reached.add(kind).add(target);
+    }),
+    { seed: 20_261_231, numRuns: Number(process.env.PROPERTY_RUNS ?? 12) },
+  );
+  expect([...reached]).toEqual(expect.arrayContaining(["read", "write", "ask-yes"]));
 });

@@ -1,6 +1,5 @@
 // The promises, kept among other people's middleware, graphs and signals.
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
@@ -9,14 +8,12 @@ import { createAgent as createTheirs, humanInTheLoopMiddleware } from "langchain
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { createAgent, delegateTool } from "../../src/index.js";
-import { on, open } from "../journal/support.js";
-import { scratchFolder } from "../support/cli.js";
+import { newJournal, on } from "../journal/support.js";
 import { modelOf, ScriptedModel } from "../support/scripted-model.js";
 import { answerOf, calling, never, plain, read, restarter, resultsOf, runOn, write } from "../support/tools.js";
 
 const ASK = { messages: "What is wrong?" };
 const RESTART = [["restart", { container: "api" }]];
-const newJournal = () => open(join(scratchFolder(), "oncall.db"));
 const human = () => humanInTheLoopMiddleware({ interruptOn: { restart: true } });
 
 it("fails a call whose inner graph asks a person, since a journal could only start that graph again", async () => {
@@ -36,15 +33,19 @@ it("shows a graph around it the approval that it waits for in a journal", async 
   expect((await graph.invoke(ASK, on("t"))).__interrupt__[0].value.actionRequests[0].name).toBe("restart");
 });
 
-it("lets no sub-agent write past its parent's human in the loop", async () => {
+it("has its parent's human in the loop ask about a delegate's write", async () => {
   const { restart, restarted } = restarter();
-  const fixer = delegateTool({ name: "fixer", description: "fixes", model: modelOf([RESTART, "refused"]) });
+  const fixer = delegateTool({ name: "fixer", description: "fixes", model: modelOf([RESTART, "fixed"]) });
   const agent = createAgent({
     model: modelOf([[["fixer", { task: "Fix." }]]]),
     tools: [restart, fixer],
     middleware: [human()],
+    journal: await newJournal(),
   });
-  expect([resultsOf(await agent.invoke(ASK)), restarted]).toEqual([["refused"], []]);
+  const [{ value }] = (await agent.invoke(ASK, on("t"))).__interrupt__;
+  expect([value.actionRequests[0].name, restarted]).toEqual(["restart", []]);
+  const result = await agent.invoke(new Command({ resume: { decisions: [{ type: "approve" }] } }), on("t"));
+  expect([resultsOf(result), restarted.length]).toEqual([["fixed"], 1]);
 });
 
 it("answers, and asks no model, when a hook outlasts the time", async () => {

@@ -87,6 +87,7 @@ export function createBackground(onEnd: OnEnd): Background {
     middleware: {
       name: BACKGROUND,
       leavesCallsAlone: true,
+      coversDelegates: false,
       stateSchema: z.object({ [BACKGROUND]: z.custom<Task[]>().optional() }),
       tools: backgroundTools(workers),
       beforeAgent(_state, runtime) {

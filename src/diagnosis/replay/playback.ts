@@ -23,6 +23,7 @@ export class RecordedModel extends BaseChatModel {
   thread: Thread | undefined;
 
   readonly middleware: Middleware = {
+    coversDelegates: false,
     name: `${NAME}_thread`,
     beforeAgent: (_state, runtime) => {
       this.thread = runOf(runtime).thread;

@@ -1,5 +1,5 @@
 import { truncate } from "../../evidence/text.js";
-import { type ApprovalEnding, endingOf } from "../../journal/approvals.js";
+import { type ApprovalEnding, endingOf, subagentCallId } from "../../journal/approvals.js";
 import type { Approval, Call, Entry, OpenWrite, Outcome, ToolResultData } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { trackWrites } from "../../journal/writes.js";
@@ -43,6 +43,8 @@ function actionsIn(entries: readonly Entry[]): Action[] {
   const ended: Action[] = [];
   /** By call id, the last request for a call that has not started. */
   const requests = new Map<string, Approval & { ending?: ApprovalEnding }>();
+  const keyOf = ({ by, call }: { by?: string; call: Call }) =>
+    by ? ([...requests.keys()].find((id) => id.endsWith(subagentCallId(by, call.id))) ?? "") : call.id;
   let open: readonly OpenWrite[] = [];
   const settlements = new Map<string | undefined, Partial<Action>>();
 
@@ -61,10 +63,10 @@ function actionsIn(entries: readonly Entry[]): Action[] {
     // The first look refuses every write, and that is a check left undone.
     if (entry.type === "tool_result" && entry.write && entry.by !== FIRST_LOOK) {
       const writeId = open.find((write) => !before.includes(write))?.id;
-      const request = entry.by ? undefined : requests.get(entry.call.id);
+      const request = requests.get(keyOf(entry));
       ended.push({ ...actionOf(entry.call, STATUSES[entry.outcome]), ...whyNot(entry, request), writeId });
     }
-    if ((entry.type === "tool_result" || entry.type === "tool_started") && !entry.by) requests.delete(entry.call.id);
+    if (entry.type === "tool_result" || entry.type === "tool_started") requests.delete(keyOf(entry));
   }
 
   const listed = new Set(ended.map(({ writeId }) => writeId));

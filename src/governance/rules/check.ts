@@ -23,9 +23,12 @@ export function checkRule(rule: Rule, tools: readonly ToolProfile[], downServers
   const unchecked = `${subject} cannot be checked while ${down.join(", ")} is down.`;
 
   if (named.length === 0) {
-    const slip = bareName(rule, tools) ?? (down.length === 0 ? nearMiss(rule, tools) : undefined);
+    const slip =
+      bareName(rule, tools) ?? (down.length === 0 ? (nearMiss(rule, tools) ?? missedPrefix(rule, tools)) : undefined);
     if (slip) throw new UserFixableError(`${subject} ${slip}`);
-    return [down.length > 0 ? unchecked : `${subject} names no tool of this agent, so it has no effect.`];
+    return [
+      down.length > 0 ? unchecked : `${subject} names no tool of this agent, so it has no effect outside sub-agents.`,
+    ];
   }
 
   const faults = named.flatMap((tool) => {
@@ -56,6 +59,12 @@ function bareName(rule: Rule, tools: readonly ToolProfile[]): string | undefined
   const meant = tools.filter(({ origin }) => origin && matchesGlob(rule.tool, origin.name));
   const fullNames = new Set(meant.map(({ origin }) => `${origin?.server}__${rule.tool}`));
   return meant.length > 0 ? `needs the tool's full name. Write ${[...fullNames].join(" or ")}.` : undefined;
+}
+
+function missedPrefix(rule: Rule, tools: readonly ToolProfile[]): string | undefined {
+  const fits = (tool: ToolProfile) => !conditionsOf(rule, tool).some((condition) => problemOf(condition, tool));
+  const meant = tools.find((tool) => !tool.origin && tool.name.endsWith(`_${rule.tool}`) && fits(tool));
+  return meant && `names no tool. Did you mean ${meant.name}?`;
 }
 
 function nearMiss({ tool }: Rule, tools: readonly ToolProfile[]): string | undefined {

@@ -17,8 +17,12 @@ export interface Condition {
 const fullNamesOf = ({ name, origin }: ToolProfile): string[] =>
   origin ? [name, `${origin.server}__${origin.name}`] : [name];
 
-export const namesOf = (profile: ToolProfile): string[] =>
-  profile.origin ? [...fullNamesOf(profile), profile.origin.name] : fullNamesOf(profile);
+export function namesOf(profile: ToolProfile): string[] {
+  const { name, origin, isAdapted } = profile;
+  if (origin) return [...fullNamesOf(profile), origin.name];
+  // LangChain's adapter puts the server's name in front, and does not say where that ends.
+  return isAdapted ? [name, ...[...name.matchAll(/_+/g)].map((gap) => name.slice(gap.index + gap[0].length))] : [name];
+}
 
 /** A bare name is not enough to skip approval: any server could offer a tool of that name. */
 export const namesTool = (rule: Rule, profile: ToolProfile): boolean =>

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { EXPIRED, withdrawal } from "../../journal/approvals.js";
+import { EXPIRED, subagentCallId, withdrawal } from "../../journal/approvals.js";
 import { decisionSchema } from "../../journal/decision.js";
 import type { Approval, ApprovalDecision, Decided } from "../../journal/entries.js";
 import { copyOf } from "../../tools/arguments.js";
@@ -10,6 +10,8 @@ import { within } from "../../util/deadline.js";
 import { messageOf } from "../../util/errors.js";
 import type { Approver } from "../params.js";
 import type { Run } from "../run.js";
+import type { Setup } from "../setup.js";
+import { approversOf } from "../subagents/bounds.js";
 import type { ReadyCall } from "./gate.js";
 
 export const senderSchema = z.object({ by: z.string() });
@@ -20,9 +22,23 @@ const POLL_MS = 500;
 /** For one call: as the model made it, as middleware changed it, and once more. */
 const MAX_REQUESTS = 3;
 
+/** The run whose thread keeps `run`'s requests, and what they say there of the call with this id. */
+function placeOf(run: Run, callId: string): { keeper: Run; id: string; via?: string | undefined } {
+  let [keeper, via] = [run, undefined as string | undefined];
+  while (keeper.caller?.keepsApprovals) [keeper, via] = [keeper.caller.run, keeper.caller.callId];
+  if (keeper === run) return { keeper, id: callId };
+  // Providers reuse call ids, and a sub-agent's requests stay until it has ended.
+  const { id: runId, steps } = run.thread.progress.run;
+  return { keeper, via, id: `${runId}.${steps}${subagentCallId(run.label, callId)}` };
+}
+
+const keeperOf = (run: Run) => placeOf(run, "").keeper;
+
 /** The requests that were made for the call with this id, oldest first. */
-export const requestsFor = ({ thread }: Run, callId: string) =>
-  thread.progress.run.round.approvals.filter(({ call }) => call.id === callId);
+export function requestsFor(run: Run, callId: string) {
+  const { keeper, id } = placeOf(run, callId);
+  return keeper.thread.progress.run.round.approvals.filter(({ call }) => call.id === id);
+}
 
 /** The request that was made for exactly this call, if one was. */
 export const requestFor = (run: Run, { id, profile, input }: ReadyCall) =>
@@ -31,16 +47,18 @@ export const requestFor = (run: Run, { id, profile, input }: ReadyCall) =>
 /** A person's decision on exactly this call; undefined when there is nobody to ask. */
 export async function seekApproval(run: Run, call: ReadyCall, reason: string): Promise<ApprovalDecision | undefined> {
   const known = requestFor(run, call);
-  if (known) return awaitDecision(run, known);
-  if (!canAsk(run)) return undefined;
+  const approvers = [...new Set(approversOf(run.setup, call))];
+  if (known) return awaitDecision(run, known, approvers);
+  if (!canAsk(run, approvers)) return undefined;
   if (requestsFor(run, call.id).length >= MAX_REQUESTS) return refuseEndlessAsking(run, call);
-  return awaitDecision(run, request(run, call, reason));
+  return awaitDecision(run, request(run, call, reason), approvers);
 }
 
 /** With nobody in this process to ask but a thread to wait on, it throws the interrupt that suspends the run. */
 export async function awaitDecision(
   run: Run,
   approval: Approval & { decision?: ApprovalDecision },
+  approvers: readonly Setup["approve"][],
 ): Promise<ApprovalDecision | undefined> {
   const { decision, expiresAt } = approval;
   if (decision?.type === "reject" || decision?.type === "respond") return decision;
@@ -48,13 +66,25 @@ export async function awaitDecision(
     if (!decision) await recordDecision(run, approval, EXPIRED);
     return EXPIRED.decision;
   }
-  if (decision || !canAsk(run)) return decision;
-  if (!run.setup.approve) throw run.host.interruptFor(approval);
-  await run.thread.flush();
-  return recordDecision(run, approval, await askInProcess(run, run.setup.approve, approval));
+  if (decision || !canAsk(run, approvers)) return decision;
+  for (const [index, approve] of approvers.entries()) {
+    if (!approve) break;
+    await keeperOf(run).thread.flush();
+    const decided = await askInProcess(run, approve, approval);
+    const isLast = index === approvers.length - 1;
+    if (!isLast && decided.decision.type === "approve") continue;
+    return recordDecision(run, approval, !isLast && decided.decision.type === "edit" ? EDITED_TOO_SOON : decided);
+  }
+  throw run.host.interruptFor(approval);
 }
 
-const canAsk = ({ setup: { approve }, thread }: Run) => (approve === undefined ? thread.durable : approve !== false);
+/** An edit counts as approved, and the others who must approve have not seen it. */
+const EDITED_TOO_SOON: Decided = {
+  decision: { type: "reject", message: "several must approve this call, and only the last of them may edit it" },
+};
+
+const canAsk = (run: Run, approvers: readonly Setup["approve"][]) =>
+  !keeperOf(run).isOver && approvers.every((approve) => (approve === undefined ? run.thread.durable : approve));
 
 /** Makes entries of the decisions that were made while the run was suspended, whatever becomes of their calls. */
 export async function takeDecisions(run: Run): Promise<void> {
@@ -77,7 +107,8 @@ function refuseEndlessAsking(run: Run, { profile: { name } }: ReadyCall): Approv
   return { type: "reject", message: "middleware changed its arguments after each decision" };
 }
 
-function request(run: Run, { id, profile, args, input }: ReadyCall, reason: string): Approval {
+function request(run: Run, { id: callId, profile, args, input }: ReadyCall, reason: string): Approval {
+  const { keeper, via, id } = placeOf(run, callId);
   const approval = {
     // The form of LangGraph's interrupt ids, which is how a resume by id is told from a plain value.
     id: randomBytes(16).toString("hex"),
@@ -85,25 +116,31 @@ function request(run: Run, { id, profile, args, input }: ReadyCall, reason: stri
     input: copyOf(input),
     reason,
     expiresAt: Math.min(Date.now() + run.limits.approvalTimeoutMs, Number.MAX_SAFE_INTEGER),
+    ...(via && { via }),
   };
-  run.thread.append({ type: "approval_requested", approval });
+  keeper.thread.append({ type: "approval_requested", approval });
   run.emit({ type: "approval_requested", ...factsOf(approval), reason, expiresAt: approval.expiresAt });
   return approval;
 }
 
-async function askInProcess(run: Run, approve: Approver, { id, call, reason, expiresAt }: Approval): Promise<Decided> {
+async function askInProcess(run: Run, approve: Approver, approval: Approval): Promise<Decided> {
+  const { id, call, reason, expiresAt } = approval;
   const expired = new Error(EXPIRED.decision.message);
   const bounds = { signal: run.signal, timeoutMs: expiresAt - Date.now(), timeoutError: () => expired };
+  const keeper = keeperOf(run);
   const done = new AbortController();
   try {
     return await within(bounds, (outer) => {
       const signal = AbortSignal.any([outer, done.signal]);
-      const here = async () => decidedOf(await approve({ tool: call.name, args: copyOf(call.args), reason, signal }));
-      return run.thread.shared ? Promise.race([here(), decisionElsewhere(run, id, signal)]) : here();
+      const facts = { tool: call.name, args: copyOf(call.args), callId: factsOf(approval).callId, reason, signal };
+      const here = async () =>
+        decidedOf(await approve({ ...facts, ...keeper.identity, ...(run.caller && { delegate: run.label }) }));
+      return keeper.thread.shared ? Promise.race([here(), decisionElsewhere(keeper, id, signal)]) : here();
     });
   } catch (error) {
     run.signal.throwIfAborted();
     if (error === expired) return EXPIRED;
+    if (run.host.controlFlowOf(error)) throw error;
     run.warn(`permissions.approve failed, so ${call.name} was refused: ${messageOf(error)}`);
     return { decision: { type: "reject", message: "the request for approval failed" } };
   } finally {
@@ -133,7 +170,7 @@ export async function recordDecision(
   approval: Approval,
   proposal?: Decided,
 ): Promise<ApprovalDecision | undefined> {
-  const decided = await run.thread.conclude(approval.id, proposal);
+  const decided = await keeperOf(run).thread.conclude(approval.id, proposal);
   if (!decided) return undefined;
   const { decision, by, lapse } = decided;
   const who = { ...(by && { by }), ...(lapse && { lapse }) };
@@ -141,4 +178,7 @@ export async function recordDecision(
   return decision;
 }
 
-const factsOf = ({ id, call }: Approval) => ({ approvalId: id, callId: call.id, tool: call.name, args: call.args });
+function factsOf({ id, call, via }: Approval) {
+  const callId = via ? call.id.replace(/^[^/]*\/[^/]*\//, "") : call.id;
+  return { approvalId: id, callId, tool: call.name, args: call.args };
+}

@@ -110,7 +110,10 @@ async function execute(
       const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
       if (held) return { ...cleared, ...refuse(held) };
       cleared.early = run.earlyCalls?.claim(call);
-      return { ...cleared, output: await invokeTool(run, { call, approved, ...surroundings }, cleared.early?.output) };
+      const output = await invokeTool(run, { call, approved, ...surroundings }, cleared.early?.output).finally(() => {
+        cleared.isFinal ||= run.hasWrittenIn(call.id);
+      });
+      return { ...cleared, output };
     });
   } catch (error) {
     // Hooks get a result and not an error, so that none takes it for a reason to try again.

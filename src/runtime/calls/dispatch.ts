@@ -64,7 +64,7 @@ function partition<Call>(calls: readonly Call[], overlaps: (call: Call) => boole
   return groups;
 }
 
-async function prepareCall(run: Run, call: OpenCall): Promise<PreparedCall> {
+export async function prepareCall(run: Run, call: OpenCall): Promise<PreparedCall> {
   const problem = run.thread.progress.run.round.malformed.get(call.id);
   // Arguments that are no longer empty were put in by middleware or a person.
   if (problem && Object.keys(call.args).length === 0) {

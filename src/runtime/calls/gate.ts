@@ -46,14 +46,14 @@ export async function authorize(run: Run, given: ReadyCall, edited = false): Pro
   const request = requestFor(run, given);
   const call = request ? asShown(given, request.call.args) : given;
   const { name } = call.profile;
-  const shared = run.root.thread.progress.run;
   const asked = { id: call.id, name, args: call.input };
   if (run.thread.progress.run.onlyTools && !run.tools.profiles.has(name)) return refuseUnknown(run, asked);
 
   const { verdict, reason, rule } = run.setup.policy.decide(call);
   if (verdict === "deny") return deny(run, asked, { outcome: "denied", reason }, rule);
   if (isBreakerOpen(run, name)) {
-    const why = `${name} failed ${shared.failures.get(name)} times in a row, so it is not called again in this run`;
+    const failures = Math.max(...run.governors.map((governor) => failuresOf(governor, name)));
+    const why = `${name} failed ${failures} times in a row, so it is not called again in this run`;
     return { type: "refuse", failure: { outcome: "unavailable", reason: why } };
   }
   // Once a person has been asked, their answer counts, even if the reason for asking has gone.
@@ -97,7 +97,7 @@ const rejection = ({ message }: Extract<ApprovalDecision, { type: "reject" }>): 
 /** For a call whose tool the run does not have. If a person was asked about it, the tool has gone since. */
 export async function refuseMissing(run: Run, call: Call): Promise<Verdict> {
   const request = requestsFor(run, call.id).at(-1);
-  const decision = request && (await awaitDecision(run, request));
+  const decision = request && (await awaitDecision(run, request, [run.setup.approve]));
   if (!decision) return refuseUnknown(run, call);
   if (decision.type === "respond") return decision;
   if (decision.type === "reject") return deny(run, call, rejection(decision));
@@ -122,31 +122,33 @@ const writes = ({ effect, profile }: ReadyCall) => !effect.readOnly && !isDelega
 /** Why a person is asked even when the rules would let the call run. */
 function doubtAbout(run: Run, call: ReadyCall): string | undefined {
   if (call.effect.readOnly) return undefined;
-  const { unknownWrites, progress } = run.root.thread;
+  const threads = run.governors.map(({ thread }) => thread);
+  const unknownWrites = threads.flatMap((thread) => thread.unknownWrites);
   // A write that gave no result may still be running, so it holds up the writes of other tools too.
   const unknown = unknownWrites.find(
     (earlier) => earlier.call.name === call.profile.name || (earlier.known ? writes(call) : isKnownWrite(run, call)),
   );
   if (unknown) return `The outcome of an earlier call of ${unknown.call.name} is unknown.`;
-  return progress.run.guarded && writes(call)
+  return threads.some(({ progress }) => progress.run.guarded) && writes(call)
     ? "Someone who may not approve writes has had a say in this run."
     : undefined;
 }
 
 /** Why no write may start now, whatever the rules say. Both reasons come from outside, so this is asked at the last moment. */
-async function holdOnWrites({ root, setup }: Run): Promise<Failure | undefined> {
+async function holdOnWrites({ thread, setup }: Run): Promise<Failure | undefined> {
   const stop = await setup.journal?.writesStopped();
   if (stop) {
     const reason = `all writes are stopped${stop.by ? ` by ${stop.by}` : ""}${stop.reason ? `: ${stop.reason}` : ""}`;
     return { outcome: "denied", reason: setup.mask(reason), writesStopped: true };
   }
-  if (!(await root.thread.receive()).some(({ type }) => type === "steering")) return undefined;
+  if (!(await thread.receive()).some(({ type }) => type === "steering")) return undefined;
   const advice = "Read that message first, and call again only if it still makes sense.";
   return { outcome: "not_executed", reason: "a message from the user arrived first", advice };
 }
 
 export async function refuseIfHeld(run: Run, { id, profile, input }: ReadyCall): Promise<Failure | undefined> {
-  const failure = await holdOnWrites(run);
+  let failure: Failure | undefined;
+  for (const governor of run.governors) failure ??= await holdOnWrites(governor);
   if (failure?.outcome === "denied") deny(run, { id, name: profile.name, args: input }, failure);
   return failure;
 }
@@ -157,10 +159,13 @@ function refuseUnknown(run: Run, call: Call): Verdict {
 }
 
 /** The count of failures in a row is a fold of the journal, shared by the run and its sub-agents. */
-export function isBreakerOpen({ root }: Run, tool: string): boolean {
-  const { breakerThreshold } = root.limits;
-  return breakerThreshold > 0 && (root.thread.progress.run.failures.get(tool) ?? 0) >= breakerThreshold;
-}
+const failuresOf = ({ thread }: Run, tool: string) => thread.progress.run.failures.get(tool) ?? 0;
+
+export const isBreakerOpen = (run: Run, tool: string): boolean =>
+  run.governors.some((governor) => {
+    const { breakerThreshold } = governor.limits;
+    return breakerThreshold > 0 && failuresOf(governor, tool) >= breakerThreshold;
+  });
 
 function deny(run: Run, { id, name, args }: Call, failure: Failure, rule?: string): Verdict {
   run.emit({ type: "permission_denied", callId: id, tool: name, args, reason: failure.reason, ...(rule && { rule }) });

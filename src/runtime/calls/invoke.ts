@@ -1,13 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ClientTool, DynamicStructuredTool } from "@langchain/core/tools";
 import { redact } from "../../evidence/redact.js";
-import { startingTool } from "../../governance/meter.js";
+import { insideTool } from "../../governance/meter.js";
 import { copyOf } from "../../tools/arguments.js";
 import { withoutMeta } from "../../tools/meta.js";
 import { pinArguments } from "../../tools/pinned.js";
-import type { Effect } from "../../tools/profile.js";
+import type { Effect, ToolProfile } from "../../tools/profile.js";
 import { within } from "../../util/deadline.js";
-import { causeChain, classifyError, type ErrorKind, messageOf, NoReplyError } from "../../util/errors.js";
+import {
+  causeChain,
+  classifyError,
+  type ErrorKind,
+  LlmRecoverableError,
+  messageOf,
+  NoReplyError,
+} from "../../util/errors.js";
 import type { StepConfig } from "../host.js";
 import type { Failure } from "../messages.js";
 import type { ToolOutput } from "../middleware.js";
@@ -46,8 +53,11 @@ export async function invokeTool(
     // On disk before the tool starts, so that after a crash the write is never taken for one that did not run.
     const call = { id, name: profile.name, args: input };
     const known = isKnownWrite(run, invocation.call, invocation.approved) && { known: true as const };
-    run.root.thread.append({ type: "tool_started", call, by: run.delegate, ...known });
-    await run.root.thread.flush();
+    if (known) run.noteWrite();
+    run.thread.append({ type: "tool_started", call, ...known });
+    for (const { run: outer, callId: via } of run.outerRuns)
+      outer.thread.append({ type: "tool_started", call, by: run.label, ...(via && { via }), ...known });
+    for (const { thread } of run.governors) await thread.flush();
     run.signal.throwIfAborted();
   } else if (run.root.thread.shared) {
     run.root.thread.append({ type: "tool_running", call: { id, name: profile.name, args: input }, by: run.delegate });
@@ -104,14 +114,35 @@ async function tryTool(
   const { tool, args } = pinArguments(profile, call);
   const start = () => run.host.invokeTool(tool, { id, name: profile.name, args }, runtime);
   try {
-    return await (isStock(profile.tool) ? startingTool(start) : start());
+    return await insideTool(scopeOf(run, profile), start);
   } catch (error) {
     if (delaysMs.length === 0 || run.host.controlFlowOf(error) || classifyError(error) !== "transient") throw error;
+    if (run.hasWrittenIn(id)) throw error;
   } finally {
     running = false;
   }
   await sleep(delaysMs[0], undefined, { signal });
   return tryTool(run, invocation, signal, delaysMs.slice(1));
+}
+
+/** The budget stops any model inside the tool. The rules reach only those agents there that have our gate. */
+function scopeOf(run: Run, { name, tool }: ToolProfile): Parameters<typeof insideTool>[0] {
+  const { ledger, setup } = run;
+  return {
+    ledger,
+    pending: isStock(tool),
+    refusal() {
+      const use = ledger.tightestOf(["maxTokens", "maxCostUsd"]);
+      if (!use || use.used < use.limit) return run.isOver ? undefined : run.missingPrice;
+      return new LlmRecoverableError(`The budget is spent (${use.budget}), so no model is called inside ${name}.`);
+    },
+    onUngoverned() {
+      if (!setup.policy.restricts) return;
+      setup.warnOnce(
+        `The tool ${name} runs an agent whose own tool calls the permission rules cannot reach. Make that agent with createAgent from oncall-harness, or give it governanceMiddleware().`,
+      );
+    },
+  };
 }
 
 /** What `tool()` makes, with no method replaced by one that could call a model before the tool's span opens. */

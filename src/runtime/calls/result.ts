@@ -135,7 +135,7 @@ interface Result extends Presented, Pick<ToolResultData, "call" | "position" | "
   durationMs: number;
 }
 
-/** Appends a call's one result. A sub-agent's goes to the root's journal too, which holds the breakers. */
+/** Appends a call's one result. A sub-agent's goes to the journals around it too, which hold the breakers. */
 export function recordResult(run: Run, { call: { id, name, args }, failure, durationMs, ...rest }: Result): void {
   const how = {
     outcome: failure?.outcome ?? "done",
@@ -148,7 +148,11 @@ export function recordResult(run: Run, { call: { id, name, args }, failure, dura
   if (failure?.errorKind === "transient" && run.ledger.remainingMs <= TIMER_SLACK_MS) entry.outOfTime = true;
   const wasOpen = isBreakerOpen(run, name);
   run.thread.append(entry);
-  if (run.parent) run.root.thread.append({ ...entry, by: run.delegate });
+  for (const { run: outer } of run.outerRuns) {
+    // An agent with a journal of its own numbers its outputs by itself.
+    const { messages, values, transient, evidence, ...facts } = entry;
+    outer.thread.append({ ...(outer === run.root ? entry : facts), by: run.label });
+  }
 
   run.emit({ type: "tool_end", callId: id, tool: name, args, durationMs, ...how });
   if (!wasOpen && isBreakerOpen(run, name)) {

@@ -3,7 +3,7 @@ import type { Policy } from "../../governance/policy.js";
 import { catalogOf, metaOf, originOf, type ToolCatalog, withMeta } from "../../tools/meta.js";
 import { profileOf } from "../../tools/profile.js";
 import { readEvidenceTool } from "../context/read-evidence.js";
-import { resolveDelegates } from "../subagents/tools.js";
+import { profilesBelow, resolveDelegates } from "../subagents/tools.js";
 import { type AnyTool, isClientTool, type Toolset, toolsetOf } from "./toolset.js";
 
 /** An agent's tools. Those from `connectMcp` follow their server's list, and the rules are checked on every change. */
@@ -46,7 +46,7 @@ export class Toolbox {
     );
     const toolset = resolveDelegates(toolsetOf([...kept, ...added]));
     const downServers = this.#catalogs.flatMap(({ catalog }) => catalog.down.map(({ server }) => server));
-    const profiles = [...toolset.profiles.values(), profileOf(readEvidenceTool)];
+    const profiles = [...profilesBelow(toolset), profileOf(readEvidenceTool)];
     for (const warning of this.#policy.check(profiles, { downServers })) this.#warn(warning);
     this.#seen = this.#catalogs.map(({ catalog }) => catalog.current);
     return toolset;

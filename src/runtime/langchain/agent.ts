@@ -1,28 +1,21 @@
 import { mergeConfigs, Runnable, type RunnableBatchOptions, type RunnableConfig } from "@langchain/core/runnables";
 import { IterableReadableStream } from "@langchain/core/utils/stream";
 import pLimit from "p-limit";
-import type { Interrupt, Settlement } from "../../journal/entries.js";
-import type { ThreadLog } from "../../journal/store.js";
+import type { Settlement } from "../../journal/entries.js";
 import { Thread } from "../../journal/thread.js";
 import { UserFixableError } from "../../util/errors.js";
-import type { RunInfo } from "../events.js";
-import { runTurns, withRun } from "../execute.js";
 import type { RunConfig } from "../host.js";
-import type { AgentParams } from "../params.js";
-import type { Run } from "../run.js";
+import type { AgentParams, Bounds } from "../params.js";
 import type { Setup } from "../setup.js";
 import type { Checkpointer } from "./checkpointer.js";
-import { checkContext, resolveConfig } from "./config.js";
-import { graphOf, hostOf } from "./host.js";
-import { admit } from "./input.js";
-import { GraphInterrupt, KEYS, noCheckpointer, unsupported } from "./langgraph.js";
-import type { Graph } from "./node.js";
+import { boundsIn, resolveConfig, type StreamedConfig } from "./config.js";
+import { hostOf } from "./host.js";
+import { type RunResult, runAgent } from "./invocation.js";
+import { KEYS, noCheckpointer, unsupported } from "./langgraph.js";
 import { addressOf, place } from "./placement.js";
 import { StateFields } from "./state.js";
-import { type StreamOptions, streamInterrupts, streamRun } from "./stream.js";
+import { type StreamOptions, streamRun } from "./stream.js";
 import { type StateSnapshot, stateOfCheckpoint, stateOfThread, updateThread } from "./thread-state.js";
-
-type RunResult = Record<string, unknown> & { __interrupt__?: Interrupt[]; readonly run: RunInfo };
 
 type Options = RunnableConfig & StreamOptions;
 
@@ -38,11 +31,13 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
   readonly #setup: Setup;
   readonly #state: StateFields;
   readonly #defaults: RunnableConfig;
+  readonly #bounds: readonly Bounds[];
 
   constructor(
     readonly options: AgentParams,
     setup: Setup,
     defaults: RunnableConfig = {},
+    bounds: readonly Bounds[] = [],
   ) {
     super();
     const { name, signal, stateSchema, middleware = [] } = options;
@@ -57,6 +52,7 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
     this.checkpointer = options.checkpointer as Checkpointer | boolean | undefined;
     this.store = options.store;
     this.#setup = setup;
+    this.#bounds = bounds;
     this.#state = new StateFields(stateSchema, middleware);
     const metadata = { ls_integration: "langchain_create_agent", ...(name && { lc_agent_name: name }) };
     this.#defaults = mergeConfigs({ metadata, configurable: { ls_agent_type: "root" }, signal }, defaults);
@@ -73,10 +69,9 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
 
   override withConfig(config: RunnableConfig): GovernedAgent {
     const { checkpointer, store } = this;
-    return Object.assign(new GovernedAgent(this.options, this.#setup, mergeConfigs(this.#defaults, config)), {
-      checkpointer,
-      store,
-    });
+    const bounds = [...this.#bounds, ...boundsIn(config)];
+    const agent = new GovernedAgent(this.options, this.#setup, mergeConfigs(this.#defaults, config), bounds);
+    return Object.assign(agent, { checkpointer, store });
   }
 
   override async invoke(input: unknown, options?: Options): Promise<unknown> {
@@ -195,32 +190,13 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
       const timed = timer
         ? { ...resolved, signal: mergeConfigs(resolved, { signal: controller.signal }).signal }
         : resolved;
-      const { log, input, config, nested } = await this.#place(given, timed);
-      const result = await this.#execute(log, input, config);
-      if (nested && result.__interrupt__) throw new GraphInterrupt(result.__interrupt__);
-      return result;
+      const { checkpointer } = this;
+      const { journal, contextSchema, includeAgentName } = this.options;
+      const agent = { ...this.#parts, checkpointer, journal, contextSchema, includeAgentName };
+      return await runAgent(agent, given, timed, hostOf);
     } finally {
       clearTimeout(timer);
     }
-  }
-
-  /** Takes one input to its result: a new turn, an answer to a question, or `null` to go on. */
-  #execute(log: ThreadLog, input: unknown, config: RunConfig): Promise<RunResult> {
-    const { contextSchema, includeAgentName } = this.options;
-    let graph: Graph;
-    const createHost = (run: Run) => {
-      graph = graphOf(run, config, { state: this.#state, includeAgentName });
-      return hostOf(graph);
-    };
-    return withRun({ setup: this.#setup, log, input, config, createHost }, async (run) => {
-      checkContext(contextSchema, config);
-      const admission = await admit(graph, input, log.waited);
-      if (admission !== "nothing_to_do")
-        return resultOf(graph, await runTurns(run, { resumed: admission === "resumed" }));
-      await run.thread.flush();
-      run.host.stream();
-      return resultOf(graph, run.info(run.thread.progress.run.stopReason ?? "aborted"));
-    });
   }
 
   async #place(input: unknown, config: RunConfig) {
@@ -232,9 +208,9 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
     return { setup: this.#setup, state: this.#state };
   }
 
-  #resolve(options: object | undefined): RunConfig {
+  #resolve(options: object | undefined): StreamedConfig {
     const config = resolveConfig(this.#defaults, options);
-    return { ...config, store: config.store ?? this.store };
+    return { ...config, store: config.store ?? this.store, bounds: [...this.#bounds, ...boundsIn(options)] };
   }
 
   #withStore(config: RunConfig): RunConfig {
@@ -258,17 +234,4 @@ for (const method of ["drawMermaid", "drawMermaidPng", "getGraphAsync", "getSubg
       throw unsupported(method);
     },
   });
-}
-
-function resultOf(graph: Graph, info: RunInfo): RunResult {
-  const { thread } = graph.run;
-  const { interrupts } = thread;
-  if (interrupts.length > 0) streamInterrupts(graph, interrupts);
-  const result = {
-    messages: [...thread.messages],
-    ...graph.state.output(thread.values),
-    ...(interrupts.length > 0 && { __interrupt__: interrupts }),
-  };
-  // Not enumerable, so that the result has exactly LangChain's keys.
-  return Object.defineProperty(result, "run", { value: info }) as typeof result & RunResult;
 }

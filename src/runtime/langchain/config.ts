@@ -5,13 +5,17 @@ import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
 import { DEFAULT_LIMITS } from "../../governance/limits.js";
+import { nearest } from "../../tools/nearest.js";
 import { UserFixableError } from "../../util/errors.js";
+import type { Bounds } from "../params.js";
 import { unsupported } from "./langgraph.js";
 import type { Sink } from "./stream.js";
 
 export interface StreamedConfig extends RunConfig {
   /** Where the chunks of `stream` go. */
   sink?: Sink;
+  /** What `withConfig` and the call itself have added to the agent's limits and permissions. */
+  bounds?: readonly Bounds[];
 }
 
 const INHERITED = [
@@ -27,6 +31,7 @@ const INHERITED = [
   "writer",
 ];
 const OWN = [...INHERITED, "runName", "runId", "timeout"];
+const BOUNDS = ["limits", "permissions"];
 const NEEDS_A_GRAPH = ["interruptBefore", "interruptAfter", "cache", "outputKeys", "inputKeys"];
 
 /** Lays `configs` over that of the tool or the graph node that we are called from, if any. */
@@ -52,4 +57,14 @@ function pick(config: object | undefined, keys: readonly string[]): RunnableConf
 /** Like LangGraph, this only checks: hooks and tools get the context as it was given. */
 export function checkContext(schema: unknown, { context, configurable }: RunConfig): void {
   if (isInteropZodSchema(schema)) interopParse(schema, context ?? configurable);
+}
+
+/** Throws for a near miss of `limits` or `permissions`, which would leave the run without them. */
+export function boundsIn(config: object = {}): Bounds[] {
+  for (const key of Object.keys(config).filter((name) => !OWN.includes(name) && !BOUNDS.includes(name))) {
+    const meant = nearest(key, BOUNDS);
+    if (meant) throw new UserFixableError(`The config has no key "${key}". Did you mean ${meant}?`);
+  }
+  const { limits, permissions } = config as Bounds;
+  return (limits ?? permissions) ? [{ limits, permissions }] : [];
 }

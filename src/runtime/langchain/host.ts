@@ -1,12 +1,13 @@
 import { ToolMessage } from "@langchain/core/messages";
-import type { Approval, Interrupt } from "../../journal/entries.js";
 import { taskOfCall } from "../../journal/progress.js";
 import type { Host } from "../host.js";
 import type { Run } from "../run.js";
-import { resolveConfig, type StreamedConfig } from "./config.js";
+import { questionOf } from "./approval-shape.js";
+import { resolveConfig } from "./config.js";
 import { readInput } from "./input.js";
+import { runAgent } from "./invocation.js";
 import { GraphInterrupt, isBubbleUp, isCommand, isGraphInterrupt, toolNodeInput, updateOf } from "./langgraph.js";
-import { besideNodes, type Graph, runNode } from "./node.js";
+import { besideNodes, type Graph, graphOf, runNode } from "./node.js";
 import { runNodeHook } from "./node-hooks.js";
 import { patchOf } from "./patch.js";
 import { assertResumable } from "./placement.js";
@@ -15,12 +16,6 @@ import { streamUpdate, streamValues } from "./stream.js";
 import { traceRun } from "./trace.js";
 import { runModelNode, throughModelHooks } from "./wrap-model.js";
 import { throughToolHooks } from "./wrap-tool.js";
-
-type Fields = Pick<Graph, "state" | "includeAgentName">;
-
-export function graphOf(run: Run, { sink, timeout, ...config }: StreamedConfig, fields: Fields): Graph {
-  return { run, config, sink, traced: false, answers: new Map(), ...fields };
-}
 
 /** Hosts a run that has no middleware and no state fields, under the config of whatever calls it. */
 export function plainHosting(configs: (object | undefined)[], includeAgentName?: Graph["includeAgentName"]) {
@@ -35,6 +30,11 @@ export function hostOf(graph: Graph): Host {
   return {
     trace: (input, work) => traceRun(graph, input, work),
     nest: (...configs) => plainHosting(configs, graph.includeAgentName),
+    runDelegate(setup, input, config) {
+      const state = new StateFields(undefined, setup.middleware);
+      const agent = { setup, state, parent: run, includeAgentName: graph.includeAgentName };
+      return runAgent(agent, input, resolveConfig({ runName: setup.name }, config), hostOf);
+    },
     stream: (messages) => (messages ? streamUpdate(graph, "tools", { messages }) : streamValues(graph)),
     readInput: (input) => readInput(graph, input),
     runHook: (hook) => runNodeHook(graph, hook),
@@ -42,12 +42,13 @@ export function hostOf(graph: Graph): Host {
     throughModelHooks: (tools, config, send) => throughModelHooks(graph, tools, config, send),
     runEarly: (position, work) => besideNodes(graph, { name: "tools", position }, work),
     throughToolHooks: (request, config, next) => throughToolHooks(run.setup.hooks.wrapToolCall, request, config, next),
-    interruptFor: (approval) => new GraphInterrupt([interruptOf(approval)]),
+    interruptFor: (approval) =>
+      new GraphInterrupt([{ id: approval.id, value: questionOf(approval.call, approval.reason) }]),
     controlFlowOf: (error) => (isGraphInterrupt(error) ? "interrupt" : isBubbleUp(error) ? "other" : undefined),
 
     runToolCall({ position, ...call }, body) {
       let restarts: string | undefined = call.id;
-      const node = { name: "tools", task: taskOfCall(call.id), position, input: toolNodeInput(call) };
+      const node = { name: "tools", task: taskOfCall(call.id), position, callId: call.id, input: toolNodeInput(call) };
       return runNode(graph, { ...node, restarts: () => restarts }, async (config) => {
         const ending = await body(config);
         if ("update" in ending) return ending.update;
@@ -73,11 +74,4 @@ export function hostOf(graph: Graph): Host {
       return { update, ...(await patchOf(graph, update)) };
     },
   };
-}
-
-/** The shape that LangChain's human-in-the-loop middleware suspends with, so that its screens work. */
-function interruptOf({ id, call: { name, args }, reason }: Approval): Interrupt {
-  const description = `${reason}\n\nTool: ${name}\nArgs: ${JSON.stringify(args, null, 2)}`;
-  const reviewConfig = { actionName: name, allowedDecisions: ["approve", "edit", "reject", "respond"] };
-  return { id, value: { actionRequests: [{ name, args, description }], reviewConfigs: [reviewConfig] } };
 }

@@ -40,7 +40,7 @@ export async function admit(graph: Graph, input: unknown, waited: boolean): Prom
   if (resume !== undefined && answers.size === 0 && thread.interrupts.length > 0) return "nothing_to_do";
   const decisions = decideApprovals(run, answers, isResumeMap(resume));
   const update = input?.update === undefined ? undefined : await patchOf(graph, given);
-  if (unfinished) thread.append({ type: "run_resumed" });
+  if (unfinished) thread.append({ type: "run_resumed", ...(run.setup.bounds && { bounds: run.setup.bounds }) });
   if (update) thread.append({ type: "update", by: "command", ...update });
   await decisions.record();
   for (const [id, answer] of decisions.others) graph.answers.set(id, answer);

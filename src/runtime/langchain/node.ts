@@ -3,10 +3,12 @@ import type { RunConfig, StepConfig } from "../host.js";
 import type { Middleware } from "../middleware.js";
 import { RUN_KEY } from "../middleware.js";
 import type { Run } from "../run.js";
-import { interrupt, isGraphInterrupt, KEYS, newScratchpad, nodeMetadata } from "./langgraph.js";
+import type { StreamedConfig } from "./config.js";
+import { interrupt, isGraphInterrupt, KEYS, newScratchpad, nodeMetadata, type Scratchpad } from "./langgraph.js";
 import type { StateFields } from "./state.js";
 import type { Sink } from "./stream.js";
 import { streamUpdate, writerOf } from "./stream.js";
+import type { Subagents } from "./subagents.js";
 import { startSpan, underConfig } from "./trace.js";
 
 /** One run, with what LangGraph would keep for it. */
@@ -22,6 +24,14 @@ export interface Graph {
   traced: boolean;
 }
 
+export function graphOf(
+  run: Run,
+  { sink, timeout, ...config }: StreamedConfig,
+  fields: Pick<Graph, "state" | "includeAgentName">,
+): Graph {
+  return { run, config, sink, traced: false, answers: new Map(), ...fields };
+}
+
 interface Node {
   /** In streams and traces. */
   name: string;
@@ -29,12 +39,31 @@ interface Node {
   task?: string;
   /** A tool call's place in the reply. */
   position?: number;
+  callId?: string;
   /** Defaults to the whole state. */
   input?: Record<string, unknown>;
   tracePolicy?: Middleware["tracePolicy"];
   /** After an interrupt: the call that may start again. */
   restarts?(): string | undefined;
 }
+
+/** What an agent that is invoked inside one of our nodes learns of it. */
+export interface OuterNode {
+  run: Run;
+  callId: string | undefined;
+  /** A graph in between hands down one of its own. */
+  scratchpad: Scratchpad;
+  /** The call was started before its turn. */
+  isEarly?: true;
+  waiting: Questions | undefined;
+  subagents?: Subagents;
+}
+
+/** Like `RUN_KEY`, it holds a function. */
+const NODE_KEY = "__oncall_harness_node";
+
+export const outerNodeOf = ({ configurable }: Pick<RunConfig, "configurable">) =>
+  (configurable[NODE_KEY] as (() => OuterNode) | undefined)?.();
 
 /**
  * Runs one piece of the loop in the surroundings that LangGraph gives a node: a span, a config, and a place for
@@ -47,7 +76,7 @@ export async function runNode(
 ): Promise<void> {
   const { thread } = graph.run;
   const { name, task = name } = node;
-  const { config, scratchpad, answers } = surroundingsOf(graph, node, thread.progress.run.interrupts.get(task));
+  const { config, outerNode, answers } = surroundingsOf(graph, node, thread.progress.run.interrupts.get(task));
   const span = graph.traced ? await openSpan(graph, node, config) : undefined;
   try {
     const update = await underConfig(graph, config, () => body(config));
@@ -57,15 +86,27 @@ export async function runNode(
     await span?.handleChainError(error);
     if (!isGraphInterrupt(error)) throw error;
     const { interrupts } = error;
-    const nested = scratchpad.interruptCounter < answers.length;
-    thread.append({ type: "interrupted", task, interrupts, answers, nested, restarts: node.restarts?.() });
+    const nested = outerNode.scratchpad.interruptCounter < answers.length;
+    const subagents = (await outerNode.subagents?.store()) ?? outerNode.waiting?.subagents;
+    const questions = { interrupts, answers, nested, ...(subagents && { subagents }) };
+    recordInterrupt(graph.run, task, questions, node.restarts?.());
     graph.run.suspend();
   }
 }
 
+/** `restarts` names a call that will start again. The journals around the run have seen it start, so they are told too. */
+export function recordInterrupt(run: Run, task: string, questions: Questions, restarts: string | undefined): void {
+  run.thread.append({ type: "interrupted", task, restarts, ...questions });
+  for (const { run: outer } of restarts ? run.outerRuns : [])
+    outer.thread.append({ type: "interrupted", task, restarts, ...NO_QUESTIONS, by: run.label });
+}
+
+export const NO_QUESTIONS: Questions = { interrupts: [], answers: [], nested: true };
+
 /** Runs `work` under the config that `node` would have, but outside the loop: with no span, update or interrupt. */
 export function besideNodes<Result>(graph: Graph, node: Node, work: (config: StepConfig) => Result): Result {
-  const { config } = surroundingsOf(graph, node, undefined);
+  const { config, outerNode } = surroundingsOf(graph, node, undefined);
+  outerNode.isEarly = true;
   return underConfig(graph, config, () => work(config));
 }
 
@@ -80,7 +121,7 @@ async function openSpan({ run: { thread } }: Graph, { name, input, tracePolicy: 
 }
 
 /** Takes from the run the answers to the questions that the node is `waiting` on. */
-function surroundingsOf(graph: Graph, { name, position, input }: Node, waiting: Questions | undefined) {
+function surroundingsOf(graph: Graph, { name, position, input, callId }: Node, waiting: Questions | undefined) {
   const { run, config: inherited } = graph;
   const { thread } = run;
   const state = { messages: thread.messages, ...thread.values };
@@ -100,6 +141,8 @@ function surroundingsOf(graph: Graph, { name, position, input }: Node, waiting: 
   const metadata = Object.assign({}, inherited.metadata, nodeMetadata(name, position, step, namespace));
   const configurable = Object.assign({}, inherited.configurable);
   configurable[RUN_KEY] = () => run;
+  const outerNode: OuterNode = { run, callId, scratchpad, waiting };
+  configurable[NODE_KEY] = () => outerNode;
   configurable.checkpoint_ns = namespace;
   configurable.checkpoint_id = undefined;
   configurable[KEYS.taskId] = taskId;
@@ -113,5 +156,5 @@ function surroundingsOf(graph: Graph, { name, position, input }: Node, waiting: 
 
   const own = { signal: run.signal, interrupt, writer: writerOf(graph), metadata, configurable };
   const config: StepConfig = Object.assign({}, inherited, own);
-  return { config, scratchpad, answers };
+  return { config, outerNode, answers };
 }

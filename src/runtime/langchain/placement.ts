@@ -2,15 +2,20 @@ import { randomUUID } from "node:crypto";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { memoryLog, type ThreadLog, type ThreadStore } from "../../journal/store.js";
 import { UserFixableError } from "../../util/errors.js";
-import type { RunConfig } from "../host.js";
+import { activeRun } from "../execute.js";
+import type { Caller, RunConfig } from "../host.js";
 import { isFinished } from "../turns.js";
 import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
-import { Command, isGraphInterrupt, KEYS, type Scratchpad } from "./langgraph.js";
+import { Command, GraphInterrupt, isGraphInterrupt, KEYS, type Scratchpad } from "./langgraph.js";
+import { type OuterNode, outerNodeOf } from "./node.js";
 import type { StateFields } from "./state.js";
+import { Subagents } from "./subagents.js";
 
 export interface Stores {
   checkpointer?: Checkpointer | boolean | undefined;
   journal?: ThreadStore | undefined;
+  /** A delegate is stored only when it has to wait, so that its steps cost no checkpoints. */
+  isDelegate?: boolean;
 }
 
 /** Where one call of the agent runs. */
@@ -21,6 +26,9 @@ interface Placement {
   input: unknown;
   /** A graph or a tool around us keeps the thread, so our interrupts go up to it. */
   nested: boolean;
+  caller: Caller | undefined;
+  /** Where the thread is, if one of our nodes keeps it. */
+  subagents?: Subagents | undefined;
 }
 
 /** `interrupt()` wants to see a checkpointer. With a journal it sees this one, which keeps nothing. */
@@ -36,8 +44,9 @@ export function assertResumable(error: unknown, { configurable }: Pick<RunConfig
   const { interruptCounter, resume } = configurable[KEYS.scratchpad] as Scratchpad;
   if (!isGraphInterrupt(error) || configurable[KEYS.checkpointer] !== NO_SAVER || interruptCounter >= resume.length)
     return;
+  if (outerNodeOf({ configurable })?.subagents?.isWaiting) return;
   throw new UserFixableError(
-    "A graph or an agent inside this tool asked a person, and a journal cannot keep its place. Give the outer agent a checkpointer instead, or ask through its permissions.",
+    "A graph of LangGraph's inside this tool asked a person, and a journal or a delegate cannot keep its place. Call it from an agent with a checkpointer instead, or make it with createAgent from oncall-harness.",
   );
 }
 
@@ -53,38 +62,59 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
   const isRoot = !outer || (Boolean(ownSaver ?? journal) && configurable.thread_id !== ambientThread);
   if (isRoot && checkpointer === true) throw new UserFixableError("checkpointer: true cannot be used for root graphs.");
 
+  const { caller, node } = callerOf(given, isRoot);
   const inherited =
-    configurable[KEYS.checkpointer] === NO_SAVER
+    configurable[KEYS.checkpointer] === NO_SAVER || stores.isDelegate
       ? undefined
       : (configurable[KEYS.checkpointer] as Checkpointer | undefined);
   const saver = checkpointer === false ? undefined : isRoot ? ownSaver : inherited;
+  const keptByNode = !saver && checkpointer !== false && node?.run.thread.durable ? node : undefined;
+  const overAllCalls = checkpointer === true && !keptByNode;
   const checkpoint_ns =
-    outer && !isRoot ? nestedNamespace(String(configurable.checkpoint_ns), outer, checkpointer === true) : "";
+    outer && !isRoot ? nestedNamespace(String(configurable.checkpoint_ns), outer, overAllCalls) : "";
   const keptByJournal = isRoot && journal !== undefined && threadId !== undefined;
   const metadata = { ...given.metadata, ...(threadId !== undefined && { thread_id: threadId }) };
   const config = {
     ...given,
     metadata,
-    configurable: { ...configurable, checkpoint_ns, [KEYS.checkpointer]: keptByJournal ? NO_SAVER : saver },
+    configurable: {
+      ...configurable,
+      checkpoint_ns,
+      [KEYS.checkpointer]: keptByJournal || keptByNode ? NO_SAVER : saver,
+    },
   };
 
+  const placed = { config, input, caller, nested: false };
   const isNode = outer !== undefined && String(given.metadata?.thread_id) === threadId;
-  if (keptByJournal) return { log: await journal.hold(threadId, signal), config, input, nested: isNode };
-  if (!saver) return { log: memoryLog(threadId ?? randomUUID()), config, input, nested: false };
-  const log = await holdCheckpoint(saver, addressOf(config), state, signal);
-  if (!outer || isRoot) return { log, config, input, nested: false };
+  if (keptByJournal) return { ...placed, log: await journal.hold(threadId, signal), nested: isNode };
+  if (keptByNode) keptByNode.subagents ??= new Subagents(keptByNode.run.thread, keptByNode.waiting?.subagents);
+  const subagents = keptByNode?.subagents;
+  const log = saver
+    ? await holdCheckpoint(saver, addressOf(config), state, signal)
+    : await subagents?.hold(checkpoint_ns, threadId ?? randomUUID());
+  if (!log || !outer || isRoot) return { ...placed, log: log ?? memoryLog(threadId ?? randomUUID()) };
 
   // The node around us runs again from its start, with the input that began our run.
   const run = log.base?.progress?.run;
-  const again = run && (checkpointer !== true || (configurable[KEYS.resuming] === true && !isFinished(run.stopReason)));
-  return {
-    log,
-    config,
-    input: again
-      ? new Command({ resume: run.interrupts.size > 0 ? answerFrom(configurable, outer) : undefined })
-      : input,
-    nested: true,
-  };
+  const again = run && (!overAllCalls || (configurable[KEYS.resuming] === true && !isFinished(run.stopReason)));
+  const resumed =
+    again && new Command({ resume: run.interrupts.size > 0 ? answerFrom(configurable, outer) : undefined });
+  return { ...placed, log, input: resumed || input, nested: true, subagents };
+}
+
+/** The run that a call of the agent is made in, and its `node` if no graph and no thread of the agent's own is between. */
+function callerOf(config: RunConfig, isRoot: boolean): { caller?: Caller; node?: OuterNode | undefined } {
+  const around = outerNodeOf(config);
+  const run = activeRun.getStore() ?? around?.run;
+  if (!run || run.isOver) return {};
+  if (around?.run !== run) return { caller: { run } };
+  if (around.isEarly) {
+    // The agent may write or ask, so the tool has to run again in its turn.
+    run.earlyCalls?.cancel();
+    throw new GraphInterrupt([]);
+  }
+  const node = !isRoot && around.scratchpad === config.configurable[KEYS.scratchpad] ? around : undefined;
+  return { caller: { run, callId: around.callId, keepsApprovals: node !== undefined }, node };
 }
 
 export function addressOf({ configurable }: RunConfig): Address {

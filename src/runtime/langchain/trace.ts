@@ -62,7 +62,7 @@ export async function traceRun<Result extends object>(
 }
 
 /** A tracer or a hook may keep or change the config that it finds. */
-const isWatched = ({ traced, run }: Graph) => traced || run.setup.hasMiddleware;
+const isWatched = ({ traced, run }: Graph) => traced || run.setup.middleware.length > 0;
 
 const nodeConfig = new Ambient<StepConfig | undefined>();
 

@@ -4,13 +4,10 @@ import type { StreamEvent } from "@langchain/core/tracers/log_stream";
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { Interrupt, Settlement } from "../../journal/entries.js";
 import type { RunInfo } from "../events.js";
-import type { CommandLike, Loose, Middleware } from "../middleware.js";
-import type { AgentParams } from "../params.js";
+import type { CommandLike, Loose } from "../middleware.js";
+import type { AgentParams, Bounds } from "../params.js";
 import type { StreamMode } from "./stream.js";
 import type { StateSnapshot } from "./thread-state.js";
-
-/** Middleware from LangChain's `createMiddleware`, which has types of its own, or a plain object of hooks. */
-export type AnyMiddleware = Middleware | { name: string; readonly "~middlewareTypes"?: object };
 
 // biome-ignore lint/complexity/noBannedTypes: it stands for "adds no keys" in intersections
 type Nothing = {};
@@ -94,12 +91,13 @@ type AgentInput<Types extends AgentTypes> =
 type ContextOf<Types extends AgentTypes> = OrEmpty<InputOf<Types["Context"]>> &
   OfMiddleware<Types["Middleware"], "contextSchema", "input">;
 
-type CallConfig<Types extends AgentTypes> = RunnableConfig & {
-  store?: object;
-  /** Every step is stored before the next begins, whatever is asked for here. */
-  durability?: "sync" | "async" | "exit";
-  subgraphs?: boolean;
-} & (Nothing extends ContextOf<Types> ? { context?: ContextOf<Types> } : { context: ContextOf<Types> });
+type CallConfig<Types extends AgentTypes> = RunnableConfig &
+  Bounds & {
+    store?: object;
+    /** Every step is stored before the next begins, whatever is asked for here. */
+    durability?: "sync" | "async" | "exit";
+    subgraphs?: boolean;
+  } & (Nothing extends ContextOf<Types> ? { context?: ContextOf<Types> } : { context: ContextOf<Types> });
 
 type Modes = StreamMode | readonly StreamMode[] | undefined;
 
@@ -174,5 +172,5 @@ export interface Agent<Types extends AgentTypes = AgentTypes & { Format: undefin
     config?: CallConfig<Types> & { version?: "v1" | "v2"; streamMode?: Modes; encoding?: "text/event-stream" },
     filter?: Parameters<Runnable["streamEvents"]>[2],
   ): IterableReadableStream<StreamEvent>;
-  withConfig(config: RunnableConfig & { context?: Partial<ContextOf<Types>> }): Agent<Types>;
+  withConfig(config: RunnableConfig & Bounds & { context?: Partial<ContextOf<Types>> }): Agent<Types>;
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import {
   type BaseMessage,
   mapChatMessagesToStoredMessages,
@@ -10,19 +9,18 @@ import { type ClientTool, tool } from "@langchain/core/tools";
 import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import { checkLimits, type Limits } from "../../governance/limits.js";
-import type { Policy } from "../../governance/policy.js";
-import { memoryLog } from "../../journal/store.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import { LIMIT_REASONS } from "../calls/dispatch.js";
-import { activeRun, runTurns, withRun } from "../execute.js";
+import { activeRun } from "../execute.js";
 import { textOf } from "../messages.js";
-import { hooksOf, runOf } from "../middleware.js";
+import { type AnyMiddleware, hooksOf, type Middleware, runOf } from "../middleware.js";
 import type { Model } from "../model/binding.js";
 import { modelLoader } from "../model/binding.js";
 import type { Run } from "../run.js";
 import { type Setup, systemMessageOf } from "../setup.js";
-import { startTurn } from "../turns.js";
-import { childToolsOf, isDelegate, markDelegate } from "./tools.js";
+import { withoutBudgets } from "./bounds.js";
+import { inheritedMiddleware } from "./inherited-middleware.js";
+import { childToolsOf, markDelegate } from "./tools.js";
 
 export interface DelegateParams {
   name: string;
@@ -30,9 +28,13 @@ export interface DelegateParams {
   description: string;
   /** Defaults to the parent's. */
   model?: string | Model;
-  /** Some of the parent's tools, and other delegates. Defaults to all of the parent's that are not delegates. */
+  /** Any tools, and other delegates, under the parent's rules. Defaults to all of the parent's that are not delegates. */
   tools?: readonly ClientTool[];
   systemPrompt?: string | SystemMessage;
+  /** Besides the parent's, which still sees what goes to the sub-agent's model and tools. */
+  middleware?: readonly AnyMiddleware[];
+  /** As in `createAgent`. The answer is then the structured response, as JSON. */
+  responseFormat?: unknown;
   /** Laid over the parent's. The parent's budget binds the sub-agent whatever is set here. */
   limits?: Limits;
   /** Each answer names an id, by which the model can ask the same sub-agent again, with its history. */
@@ -51,48 +53,54 @@ const resumableSchema = schema.extend({
 });
 
 /** A tool that hands a task to a sub-agent, which shares its parent's ledger, breakers and rules. */
-export function delegateTool({
-  name,
-  description,
-  model,
-  tools,
-  systemPrompt,
-  limits,
-  resumable,
-}: DelegateParams): ClientTool {
+export function delegateTool(params: DelegateParams): ClientTool {
+  const { name, description, model, tools, systemPrompt, limits, resumable, responseFormat } = params;
+  const middleware = (params.middleware ?? []) as readonly Middleware[];
   const load = model && modelLoader(model);
   const own = {
     name,
     systemMessage: systemMessageOf(systemPrompt),
-    limits: checkLimits(limits),
+    // A cost limit goes by the parent's prices.
+    limits: checkLimits(limits, ANY_PRICES),
+    responseFormat,
     ...(load && { model: () => load(undefined) }),
   };
+  // Throws for two of one name.
+  hooksOf(middleware);
+
+  function setupUnder(parent: Run): Setup {
+    const { approve, approversOf } = parent.setup;
+    const toolset = childToolsOf(delegate, parent.tools, parent.setup.tools());
+    const inherited = inheritedMiddleware(parent.setup.middleware.filter((one) => !middleware.includes(one)));
+    // Both run, since the delegate's own must not switch off the parent's.
+    const renamed = inherited.map((one) =>
+      middleware.some((other) => other.name === one.name) ? { ...one, name: `${one.name}(above ${name})` } : one,
+    );
+    const all = [...middleware, ...renamed];
+    return childSetup(parent, { ...own, approve, approversOf, middleware: all, tools: () => toolset });
+  }
 
   async function ask({ task, id }: z.infer<typeof resumableSchema>, config: RunnableConfig): Promise<string> {
     const parent = activeRun.getStore() ?? runOf(config);
-    const toolset = childToolsOf(delegate, parent.tools);
     const messages = [...(id ? await recall(parent, name, id) : []), task];
-    const job = { ...parent.host.nest({ runName: name }, config), parent, input: { messages } };
-    const run = await poolOf(parent)(() => {
-      const setup = childSetup(parent, { ...own, tools: () => toolset });
-      return withRun({ ...job, setup, log: memoryLog(randomUUID()) }, async (child) => {
-        await startTurn(child, job.input);
-        return runTurns(child, { resumed: false });
-      });
-    });
+    const { run, structuredResponse } = await poolOf(parent)(() =>
+      parent.host.runDelegate(setupUnder(parent), { messages }, config),
+    );
     const limit = run.stopReason === "max_steps" || run.stopReason === "budget" ? run.stopReason : undefined;
     return [
       ...(resumable ? [`[Sub-agent id: ${remember(parent, name, id, run.messages)}]`] : []),
       ...(limit ? [`[The sub-agent stopped early: ${LIMIT_REASONS[limit]}.]`] : []),
-      ...run.messages.slice(-1).map(textOf),
+      ...(structuredResponse === undefined ? run.messages.slice(-1).map(textOf) : [JSON.stringify(structuredResponse)]),
     ].join("\n");
   }
   const delegate: ClientTool = markDelegate(
     tool(ask, { name, description, schema: resumable ? resumableSchema : schema }),
-    tools,
+    { tools, added: middleware.flatMap((one) => one.tools ?? []) },
   );
   return delegate;
 }
+
+const ANY_PRICES = { "*": { input: 0, output: 0 } };
 
 /** Keeps a sub-agent's messages beside the journal, and returns its id. */
 function remember({ root: { thread } }: Run, name: string, id: string | undefined, messages: BaseMessage[]): string {
@@ -112,38 +120,21 @@ async function recall({ root: { thread } }: Run, name: string, id: string): Prom
   throw new LlmRecoverableError(`No sub-agent has the id "${id}". Leave it out for a new one, or use one of: ${ids}.`);
 }
 
-/** A sub-agent has its parent's rules and limits, none of its middleware, and nobody to ask. */
-export function childSetup(parent: Run, own: Partial<Setup>): Setup {
-  // The parent's ledger enforces the budgets.
-  const { maxTokens, maxCostUsd, maxDurationMs, ...inherited } = parent.limits;
+/** A run below `parent`, with its rules and limits. Unless `own` says otherwise, it has no middleware and nobody to ask. */
+export function childSetup({ setup, limits }: Run, own: Partial<Setup>): Setup {
   return {
-    ...parent.setup,
-    hooks: hooksOf([]),
-    policy: asksByMiddleware(parent.setup) ? askingForWrites(parent.setup.policy) : parent.setup.policy,
+    ...setup,
+    middleware: [],
+    hooks: hooksOf(own.middleware ?? []),
     report: undefined,
     responseFormat: undefined,
-    ...own,
-    limits: { ...inherited, ...own.limits },
     approve: false,
+    approversOf: undefined,
+    bounds: undefined,
+    ...own,
+    limits: { ...withoutBudgets(limits), ...own.limits },
+    ceiling: withoutBudgets(setup.ceiling),
     wantsTokens: false,
-  };
-}
-
-const asksByMiddleware = ({ hooks }: Setup) =>
-  [...hooks.wrapToolCall, ...hooks.after_model.map(({ middleware }) => middleware)].some(
-    ({ name }) => name === "HumanInTheLoopMiddleware",
-  );
-
-/** LangChain's middleware does not tell which calls it would stop, so a sub-agent is no way round it for any write. */
-function askingForWrites(policy: Policy): Policy {
-  const reason = "The parent agent has a human in the loop, so a sub-agent may only read.";
-  return {
-    ...policy,
-    decide(call) {
-      const decision = policy.decide(call);
-      const writes = !call.effect.readOnly && !isDelegate(call.profile.tool);
-      return writes && decision.verdict === "run" ? { verdict: "ask", reason } : decision;
-    },
   };
 }
 

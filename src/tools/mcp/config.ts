@@ -95,7 +95,7 @@ const meta = z.strictObject({
   maxResultLines: z.number().positive().optional(),
   timeoutMs,
   prepareArguments: z.custom(isFunction, "expected a function").optional(),
-} satisfies Record<keyof ToolMeta, z.ZodType>);
+} satisfies Record<Exclude<keyof ToolMeta, "trusted">, z.ZodType>);
 
 const common = z.strictObject({
   trusted: z.boolean().optional(),

@@ -58,8 +58,8 @@ it.each([
 
 it("warns of a rule whose tool is absent", () => {
   expect(check({ ask: ["page_someone", "jira__*"] })).toEqual([
-    'Rule "page_someone" in ask names no tool of this agent, so it has no effect.',
-    'Rule "jira__*" in ask names no tool of this agent, so it has no effect.',
+    'Rule "page_someone" in ask names no tool of this agent, so it has no effect outside sub-agents.',
+    'Rule "jira__*" in ask names no tool of this agent, so it has no effect outside sub-agents.',
   ]);
 });
 

@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from "node:util";
+import { redact } from "../../evidence/redact.js";
+import { checkLimits, type Limits, lowered } from "../../governance/limits.js";
+import { bothPolicies, createPolicy, type PolicyCall } from "../../governance/policy.js";
+import type { Bounds } from "../params.js";
+import type { Run } from "../run.js";
+import type { Setup } from "../setup.js";
+import { profilesBelow } from "./tools.js";
+
+/** The agent under what one request adds. Throws for a rule or a limit that cannot work. */
+export function withBounds(setup: Setup, { limits, permissions }: Bounds): Setup {
+  const { approve, ...rules } = permissions ?? {};
+  const policy = createPolicy(rules);
+  for (const warning of policy.check(profilesBelow(setup.tools()))) setup.warnOnce(warning);
+  const kept = { limits: checkLimits(limits, setup.prices), permissions: rules };
+  const { bounds = [] } = setup;
+  return {
+    ...setup,
+    bounds: bounds.some((known) => isDeepStrictEqual(known, kept)) ? bounds : [...bounds, kept],
+    ceiling: lowered(setup.ceiling, kept.limits),
+    policy: bothPolicies(setup.policy, policy),
+    ...(approve !== undefined && {
+      approve: setup.approve === false ? false : approve,
+      approversOf: (call) => [approve, ...approversOf(setup, call).filter((approver) => approver !== undefined)],
+    }),
+  };
+}
+
+/** An agent that runs inside a tool of `caller`. It keeps its own rules and limits, and the caller's hold too. */
+export function underCaller(own: Setup, { setup: outer }: Run): Setup {
+  const inherited = withoutBudgets(outer.limits);
+  return {
+    ...own,
+    limits: { ...inherited, ...own.limits },
+    ceiling: lowered(own.ceiling, lowered(inherited, withoutBudgets(outer.ceiling))),
+    prices: own.prices ?? outer.prices,
+    policy: bothPolicies(own.policy, outer.policy),
+    mask: outer.mask === redact ? redact : own.mask,
+    approversOf(call) {
+      const mine = approversOf(own, call).filter((approver) => approver !== undefined);
+      const ownAsks = own.policy.decide(call).verdict === "ask";
+      // The caller's question is not the sub-agent's to answer. A tool that always asks is no rule of the caller's.
+      const outerAsks =
+        outer.policy.decide({ ...call, effect: { ...call.effect, needsApproval: false } }).verdict === "ask";
+      if (mine.includes(false) || (ownAsks && !outerAsks && mine.length > 0)) return mine;
+      return [...(ownAsks ? mine : []), ...approversOf(outer, call)];
+    },
+  };
+}
+
+export const approversOf = (setup: Setup, call: PolicyCall) => setup.approversOf?.(call) ?? [setup.approve];
+
+/** The caller's ledger enforces its budgets. */
+export function withoutBudgets({ maxTokens, maxCostUsd, maxDurationMs, ...others }: Limits): Limits {
+  return others;
+}
