@@ -1,4 +1,6 @@
+import type { AnyTool } from "./calls/toolset.js";
 import { GovernedAgent } from "./langchain/agent.js";
+import type { AsReactAgent } from "./langchain/react-agent-type.js";
 import type { Agent } from "./langchain/types.js";
 import type { AnyMiddleware } from "./middleware.js";
 import type { AgentParams } from "./params.js";
@@ -26,9 +28,19 @@ export function createAgent<
   State = undefined,
   Context = undefined,
   const Middleware extends readonly AnyMiddleware[] = readonly AnyMiddleware[],
+  const Tools extends readonly AnyTool[] = readonly AnyTool[],
+  const Transformers extends readonly unknown[] = readonly [],
 >(
-  params: CreateAgentParams<Format, State, Context, Middleware>,
-): Agent<{ Format: Format; State: State; Context: Context; Middleware: Middleware }>;
+  params: CreateAgentParams<Format, State, Context, Middleware> & { tools?: Tools; streamTransformers?: Transformers },
+): Agent<{ Format: Format; State: State; Context: Context; Middleware: Middleware }> &
+  AsReactAgent<{
+    Format: Format;
+    State: State;
+    Context: Context;
+    Middleware: Middleware;
+    Tools: Tools;
+    Transformers: Transformers;
+  }>;
 export function createAgent(params: AgentParams): unknown {
   return new GovernedAgent(params, createSetup(params));
 }

@@ -46,7 +46,8 @@ export async function withRun<Result extends object>(job: Job, work: (run: Run) 
 /** Runs the turn that has begun, and after it those of the messages that wait. */
 export async function runTurns(run: Run, { resumed }: { resumed: boolean }): Promise<RunInfo> {
   let info = await runTurn(run, resumed);
-  while (isFinished(info.stopReason) && (await startWaitingTurn(run))) info = await runTurn(run, false);
+  while (isFinished(info.stopReason) && !run.hasHandedOver && (await startWaitingTurn(run)))
+    info = await runTurn(run, false);
   return info;
 }
 

@@ -45,7 +45,7 @@ export interface Host {
   throughToolHooks(request: Omit<ToolCallRequest, "runtime">, config: StepConfig, run: RunTool): Promise<ToolOutput>;
   invokeTool(tool: RunnableInterface<unknown, unknown>, call: Call, config: StepConfig): Promise<ToolOutput>;
   /** What a tool's output changes. `update` is the same in the form that the stream shows. */
-  readOutput(output: ToolOutput): Promise<Patch & { update: Record<string, unknown> }>;
+  readOutput(output: ToolOutput, callId: string): Promise<Patch & { update: Record<string, unknown> }>;
 
   /** The error that suspends the run until this request is decided. */
   interruptFor(approval: Approval): Error;

@@ -12,6 +12,7 @@ export async function loop(run: Run): Promise<StopReason> {
   for (;;) {
     await thread.flush();
     if (run.suspended) return "awaiting_approval";
+    if (run.hasHandedOver) return "answered";
     run.host.stream();
     run.signal.throwIfAborted();
     if (run.missingPrice) throw run.missingPrice;

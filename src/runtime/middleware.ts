@@ -138,6 +138,9 @@ export function runOf({ configurable }: { configurable?: Record<string, unknown>
 /** An error that a wrapping hook raised itself. It fails the run, where a tool's error would become a result. */
 export class HookError extends Error {}
 
+/** A hook wants the run to end with a tool's error, which is the `cause`. The call still gets its result. */
+export class RaisedError extends Error {}
+
 /** A hook has passed on arguments that do not fit the tool. */
 export class InvalidCallError extends LlmRecoverableError {
   constructor(cause: unknown) {

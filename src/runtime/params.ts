@@ -81,6 +81,6 @@ export interface AgentParams extends GovernanceParams {
   signal?: AbortSignal;
   /** Both run the same way here. */
   version?: "v1" | "v2";
-  /** Needs LangGraph's engine, so it throws. */
+  /** For `streamEvents` v3. */
   streamTransformers?: readonly unknown[];
 }

@@ -36,6 +36,7 @@ export class Run {
   #lastStep: SentStep | undefined;
   #suspended = false;
   readonly #controller = new AbortController();
+  #hasHandedOver = false;
   #isOver = false;
   /** A model that was called under `maxCostUsd` and has no price. */
   #unpriced: string | undefined;
@@ -77,6 +78,11 @@ export class Run {
   /** A step waits for a person, so the loop stops after it. */
   get suspended(): boolean {
     return this.#suspended;
+  }
+
+  /** A tool has passed the conversation on to another agent, so the run ends after it. */
+  get hasHandedOver(): boolean {
+    return this.#hasHandedOver;
   }
 
   /** The name of the sub-agent that this run is. */
@@ -132,6 +138,10 @@ export class Run {
 
   suspend(): void {
     this.#suspended = true;
+  }
+
+  handOver(): void {
+    this.#hasHandedOver = true;
   }
 
   close(): void {

@@ -54,9 +54,10 @@ export function profileOf(tool: ClientTool): ToolProfile {
   const argumentNames = Object.keys(properties);
   const { metadata = {} } = tool as { metadata?: { annotations?: ToolOrigin["hints"] } };
   const isAdapted = "annotations" in metadata;
-  // LangChain's to-do list lives in the agent's own state.
+  // LangChain's to-do list and a swarm's handoffs change nothing but the agent's own state.
   const isTodoList = !origin && !isAdapted && tool.name === "write_todos" && argumentNames.join() === "todos";
-  const meta = { ...(isTodoList && { readOnly: true, concurrencySafe: false }), ...metaOf(tool) };
+  const changesOnlyState = isTodoList || "__handoff_destination" in metadata;
+  const meta = { ...(changesOnlyState && { readOnly: true, concurrencySafe: false }), ...metaOf(tool) };
   const command = properties.command;
   const takesCommand = [command, ...(command?.anyOf ?? [])].some((option) => [option?.type].flat().includes("string"));
   const profile = {

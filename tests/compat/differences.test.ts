@@ -302,9 +302,8 @@ describe("what needs LangGraph's engine throws and says so", () => {
   const commanding = (fields) => agentWith({ tools: [toolOf("logs", () => new Command(fields))] }).invoke(QUESTION);
 
   it.each([
-    ["goto from a tool", () => commanding({ goto: "model_request" })],
+    ["goto from a tool", () => commanding({ goto: "tools" })],
     ["Send", () => commanding({ goto: [new Send("tools", {})] })],
-    ["Command.PARENT", () => commanding({ graph: Command.PARENT, update: {} })],
     [
       "goto from wrapModelCall",
       () =>
@@ -317,33 +316,10 @@ describe("what needs LangGraph's engine throws and says so", () => {
       () =>
         agentWith({ checkpointer: new MemorySaver() }).invoke(new Command({ goto: "tools", update: QUESTION }), THREAD),
     ],
-    ["builder", () => agentWith().builder],
-    ...["drawMermaid", "drawMermaidPng", "getGraphAsync", "getSubgraphs", "getSubgraphsAsync"].map((name) => [
-      name,
-      () => agentWith()[name](),
-    ]),
-    ["streamTransformers", () => agentWith({ streamTransformers: [() => ({})] })],
-    [
-      "streamTransformers of middleware",
-      () => agentWith({ middleware: [{ name: "a", streamTransformers: [() => ({})] }] }),
-    ],
-    ["streamEvents v3", () => agentWith().streamEvents(QUESTION, { version: "v3" })],
-    ...["debug", "tasks", "checkpoints"].map((streamMode) => [
-      `stream mode ${streamMode}`,
-      () => collect(agentWith().stream(QUESTION, { streamMode })),
-    ]),
     ...["interruptBefore", "interruptAfter", "cache", "outputKeys", "inputKeys"].map((key) => [
       key,
       () => agentWith().invoke(QUESTION, { [key]: ["tools"] }),
     ]),
-    [
-      "time travel",
-      async () => {
-        const agent = agentWith({ checkpointer: new MemorySaver() });
-        await agent.invoke(QUESTION, THREAD);
-        await agent.invoke(null, (await agent.getState(THREAD)).parentConfig);
-      },
-    ],
   ])("%s", async (_, use) => expect((await errorOf(use)).message).toContain("needs LangGraph's engine"));
 
   it("goto as input on a thread that has begun", async () => {

@@ -46,6 +46,8 @@ export interface Attempt {
   /** A hook answered in the tool's place, so nothing has changed. */
   isSkipped?: boolean;
   early?: EarlyCall | undefined;
+  /** The run is to end with this error's cause, once the result is recorded. */
+  raised?: Error | undefined;
 }
 
 /** Takes one call to exactly one result: the gate rules, the tool runs inside the user's hooks, the result is recorded. */
@@ -145,5 +147,5 @@ async function finish(run: Run, asked: PreparedCall, attempt: Attempt, startedAt
     durationMs: (early?.endedAt ?? Date.now()) - (early?.startedAt ?? startedAt),
   });
   await run.thread.flush();
-  return { update };
+  return attempt.raised ? { error: attempt.raised.cause, mayRestart: false } : { update };
 }

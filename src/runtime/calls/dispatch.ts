@@ -23,6 +23,7 @@ export const LIMIT_REASONS: Record<Limit, string> = {
 export async function dispatch(run: Run): Promise<void> {
   if (run.thread.progress.run.round.abandoned) return closeOpenCalls(run, "the thread was forked here");
   await settleCalls(run, run.thread.transcript.openCalls());
+  if (run.hasHandedOver && !run.suspended) return closeOpenCalls(run, "another agent took over");
   const limit = !run.suspended && run.limitReached();
   if (limit) closeOpenCalls(run, LIMIT_REASONS[limit]);
 }
@@ -46,7 +47,7 @@ export async function settleCalls(run: Run, open: readonly OpenCall[]): Promise<
     for (const ending of endings) if (ending.status === "rejected") throw ending.reason;
     // Early calls all stand in the first group.
     run.earlyCalls?.cancel();
-    if (run.suspended) return;
+    if (run.suspended || run.hasHandedOver) return;
   }
 }
 

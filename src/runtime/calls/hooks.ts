@@ -5,7 +5,7 @@ import { copyOf } from "../../tools/arguments.js";
 import { profileOf } from "../../tools/profile.js";
 import type { RunTool, StepConfig } from "../host.js";
 import { type Failure, failureMessage } from "../messages.js";
-import { HookError, type HookState, HookTimeout, InvalidCallError, inHookTime } from "../middleware.js";
+import { HookError, type HookState, HookTimeout, InvalidCallError, inHookTime, RaisedError } from "../middleware.js";
 import type { Run } from "../run.js";
 import type { Attempt, Ruling } from "./call.js";
 import { authorize, type Clearance, prepare, refuseMissing, validate } from "./gate.js";
@@ -63,9 +63,11 @@ export async function throughHooks(run: Run, asked: Call, passage: Passage): Pro
   const attempt = (await latest) ?? { clearance, isSkipped: true };
   if (ending.status === "fulfilled") return { ...attempt, output: ending.value };
 
-  const failure = failureOf(run, attempt, ending.reason);
-  if (!failure) return { ...attempt, output: undefined, error: ending.reason };
-  return { ...attempt, isSkipped: false, failure, output: failureMessage(asked, failure) };
+  const raised = ending.reason instanceof RaisedError ? ending.reason : undefined;
+  const error = raised ? raised.cause : ending.reason;
+  const failure = failureOf(run, attempt, error);
+  if (!failure) return { ...attempt, output: undefined, error };
+  return { ...attempt, isSkipped: false, failure, output: failureMessage(asked, failure), raised };
 }
 
 /** The gate decides again, unless the hooks passed on the very call that it cleared. */

@@ -61,7 +61,7 @@ export async function presentOutput(
   const own = ToolMessage.isInstance(output)
     ? answering(run, call, records ? withoutArtifact(output) : output)
     : output;
-  const { update, messages: given = [], ...state } = await run.host.readOutput(own);
+  const { update, messages: given = [], ...state } = await run.host.readOutput(own, call.id);
   const masked = await Promise.all(given.map((message) => maskedCopy(run, withBlocksAsText(message))));
   const result =
     masked.find(

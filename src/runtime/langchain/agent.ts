@@ -1,4 +1,5 @@
 import { mergeConfigs, Runnable, type RunnableBatchOptions, type RunnableConfig } from "@langchain/core/runnables";
+import type { Graph } from "@langchain/core/runnables/graph";
 import { IterableReadableStream } from "@langchain/core/utils/stream";
 import pLimit from "p-limit";
 import type { Settlement } from "../../journal/entries.js";
@@ -9,10 +10,12 @@ import type { AgentParams, Bounds } from "../params.js";
 import type { Setup } from "../setup.js";
 import type { Checkpointer } from "./checkpointer.js";
 import { boundsIn, resolveConfig, type StreamedConfig } from "./config.js";
+import { outlineOf, pictureOf } from "./drawing.js";
 import { hostOf } from "./host.js";
 import { type RunResult, runAgent } from "./invocation.js";
-import { KEYS, noCheckpointer, unsupported } from "./langgraph.js";
+import { builderOf, KEYS, noCheckpointer } from "./langgraph.js";
 import { addressOf, place } from "./placement.js";
+import { openRunStream } from "./run-stream.js";
 import { StateFields } from "./state.js";
 import { type StreamOptions, streamRun } from "./stream.js";
 import { type StateSnapshot, stateOfCheckpoint, stateOfThread, updateThread } from "./thread-state.js";
@@ -41,9 +44,6 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
   ) {
     super();
     const { name, signal, stateSchema, middleware = [] } = options;
-    if ([options, ...middleware].some(({ streamTransformers }) => streamTransformers?.length)) {
-      throw unsupported("streamTransformers");
-    }
     if (options.includeAgentName !== undefined && options.includeAgentName !== "inline") {
       throw new UserFixableError(`Invalid agent name mode: ${options.includeAgentName}. Needs to be one of: "inline"`);
     }
@@ -121,12 +121,19 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
 
   override streamEvents(
     input: unknown,
-    options?: Options & { version?: string },
+    options?: Options & { version?: string; transformers?: readonly unknown[] },
     filter?: object,
   ): IterableReadableStream<never> {
     const { version = "v2", streamMode, subgraphs, encoding } = options ?? {};
-    if (version !== "v2" && version !== "v1") throw unsupported(`streamEvents ${version}`);
     const config = this.#resolve(options);
+    if (version === "v3") {
+      const stream = (modes: StreamOptions, signal: AbortSignal) =>
+        streamRun({ ...config, signal: mergeConfigs(config, { signal }).signal }, modes, (streamed) =>
+          this.#run(input, streamed),
+        );
+      // This version returns a promise of a run, as core's type for it does not say.
+      return openRunStream(stream, [...this.streamTransformers, ...(options?.transformers ?? [])], encoding) as never;
+    }
     const forCore = { ...config, timeout: undefined, streamMode, subgraphs, encoding, version, [RESOLVED]: config };
     return super.streamEvents(input, forCore as { version: "v2" }, filter) as IterableReadableStream<never>;
   }
@@ -144,6 +151,11 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
 
   async *getStateHistory(options: RunnableConfig, filter?: object): AsyncGenerator<StateSnapshot> {
     await this.#state.ready();
+    if (this.options.journal) {
+      throw new UserFixableError(
+        "A journal has entries, and no checkpoints. Read a thread's with journal.read(threadId).",
+      );
+    }
     const saver = this.#saver();
     for await (const tuple of saver.list({ configurable: addressOf(this.#resolve(options)) }, filter)) {
       yield stateOfCheckpoint(tuple, this.#parts);
@@ -223,15 +235,35 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
     return this.checkpointer;
   }
 
-  get builder(): never {
-    throw unsupported("builder");
+  /** LangGraph's server looks here for the state's schema. There is no graph to add to. */
+  get builder(): object {
+    return builderOf(() => this.#state.jsonSchema());
   }
-}
 
-for (const method of ["drawMermaid", "drawMermaidPng", "getGraphAsync", "getSubgraphs", "getSubgraphsAsync"]) {
-  Object.defineProperty(GovernedAgent.prototype, method, {
-    value() {
-      throw unsupported(method);
-    },
-  });
+  get streamTransformers(): unknown[] {
+    const { middleware = [], streamTransformers = [] } = this.options;
+    return [...middleware.flatMap((one) => one.streamTransformers ?? []), ...streamTransformers];
+  }
+
+  override getGraph(): Graph {
+    return outlineOf(this.#setup);
+  }
+
+  getGraphAsync(config?: RunnableConfig): Promise<Graph> {
+    return pictureOf(this.options, this.#setup, config);
+  }
+
+  async drawMermaid(params?: Parameters<Graph["drawMermaid"]>[0]): Promise<string> {
+    return (await this.getGraphAsync()).drawMermaid(params);
+  }
+
+  async drawMermaidPng(params?: Parameters<Graph["drawMermaidPng"]>[0]): Promise<Uint8Array> {
+    const image = await (await this.getGraphAsync()).drawMermaidPng(params);
+    return new Uint8Array(await image.arrayBuffer());
+  }
+
+  /** As in LangChain, an agent inside a tool is not known until it runs. */
+  *getSubgraphs(): Generator<never> {}
+
+  async *getSubgraphsAsync(): AsyncGenerator<never> {}
 }

@@ -3,9 +3,11 @@ import type { BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Progress } from "../../journal/progress.js";
 import type { Snapshot, ThreadLog } from "../../journal/store.js";
+import { cutOff } from "../../journal/writes.js";
+import { UserFixableError } from "../../util/errors.js";
 import { KeyedLock } from "../../util/keyed-lock.js";
 import { callsOf, identified } from "../messages.js";
-import { CHECKPOINT_FORMAT, unsupported } from "./langgraph.js";
+import { CHECKPOINT_FORMAT } from "./langgraph.js";
 import type { StateFields } from "./state.js";
 
 type Versions = Record<string, number | string>;
@@ -79,6 +81,27 @@ function upgraded({ version, progress }: PrivateChannel, messages: readonly Base
   };
 }
 
+/**
+ * What has happened since an earlier checkpoint cannot be undone, so a branch from it keeps the thread's open writes.
+ * It asks anew for each approval, since a late second click also names the checkpoint at which the first was made.
+ */
+function branchOff({ progress }: Snapshot, { progress: latest }: Snapshot): void {
+  if (!progress) return;
+  const { round, interrupts } = progress.run;
+  for (const waiting of interrupts.values())
+    waiting.interrupts = waiting.interrupts.filter(({ id }) => !round.approvals.some((approval) => approval.id === id));
+  round.approvals = [];
+  progress.openWrites = cutOff(latest?.openWrites ?? progress.openWrites);
+  progress.lastEvidence = Math.max(progress.lastEvidence, latest?.lastEvidence ?? 0);
+}
+
+/** The checkpoint that a run has written last. */
+export interface Head {
+  id: string;
+  parentId: string | undefined;
+  metadata: { source: string; step: number };
+}
+
 /** Savers cannot compare and swap, so a thread has one writer at a time in this process. */
 const locks = new WeakMap<Checkpointer, KeyedLock>();
 
@@ -88,30 +111,38 @@ export async function holdCheckpoint(
   address: Address,
   state: StateFields,
   signal?: AbortSignal,
-): Promise<ThreadLog> {
+): Promise<ThreadLog & { head(): Head | undefined }> {
   const { checkpoint_id: wanted, ...thread } = address;
   const lock = locks.get(saver) ?? new KeyedLock();
   locks.set(saver, lock);
   const { waited, release } = await lock.acquire(JSON.stringify(thread), signal);
   try {
     const latest = await saver.getTuple({ configurable: thread });
-    if (wanted && wanted !== latest?.checkpoint.id) throw unsupported("Running from an earlier checkpoint_id");
-    let previous = latest?.checkpoint;
+    const isBranch = Boolean(wanted) && wanted !== latest?.checkpoint.id;
+    const start = isBranch ? await saver.getTuple({ configurable: address }) : latest;
+    if (isBranch && !start) throw new UserFixableError(`The thread has no checkpoint ${wanted}. See getStateHistory.`);
+    const base = start && snapshotOf(start, state);
+    if (isBranch && base && latest) branchOff(base, snapshotOf(latest, state));
+    // Ids and versions must rise above those of every branch.
+    let newest = latest?.checkpoint;
+    let parentId = start?.checkpoint.id;
+    let head: Head | undefined;
     // Whole outputs are large and never change, so each is put once, in a namespace of its own.
     const evidenceAt = (id: string) => ({
       configurable: { ...thread, checkpoint_ns: `${thread.checkpoint_ns}${CHANNEL}:${id}` },
     });
     return {
       threadId: thread.thread_id,
-      base: latest && snapshotOf(latest, state),
+      base,
+      head: () => head,
       entries: [],
       durable: true,
       waited,
       async write({ entries, evidence, snapshot }) {
-        const id = nextCheckpointId(previous?.id);
+        const id = nextCheckpointId(newest?.id);
         const channel: PrivateChannel = { version: 2, checkpointId: id, progress: structuredClone(snapshot.progress) };
         const values = { messages: [...snapshot.messages], ...state.tracked(snapshot.values), [CHANNEL]: channel };
-        const checkpoint = checkpointOf(saver, id, values, previous);
+        const checkpoint = checkpointOf(saver, id, values, newest);
         const source = entries.some(({ type }) => type === "run_started")
           ? "input"
           : entries.some((entry) => entry.type === "update" && entry.by === "updateState")
@@ -124,12 +155,13 @@ export async function holdCheckpoint(
           await saver.put(evidenceAt(evidenceId), stored, metadata, stored.channel_versions);
         }
         await saver.put(
-          { configurable: { ...thread, checkpoint_id: previous?.id } },
+          { configurable: { ...thread, checkpoint_id: parentId } },
           checkpoint,
           metadata,
           checkpoint.channel_versions,
         );
-        previous = checkpoint;
+        head = { id, parentId, metadata };
+        [newest, parentId] = [checkpoint, id];
       },
       readEvidence: async (id) =>
         (await saver.getTuple(evidenceAt(id)))?.checkpoint.channel_values.text as string | undefined,

@@ -4,15 +4,26 @@ import type { Host } from "../host.js";
 import type { Run } from "../run.js";
 import { questionOf } from "./approval-shape.js";
 import { resolveConfig } from "./config.js";
+import { resultIn } from "./handoff.js";
 import { readInput } from "./input.js";
 import { runAgent } from "./invocation.js";
-import { GraphInterrupt, isBubbleUp, isCommand, isGraphInterrupt, toolNodeInput, updateOf } from "./langgraph.js";
+import {
+  commandWith,
+  GraphInterrupt,
+  isBubbleUp,
+  isCommand,
+  isGraphInterrupt,
+  isParentCommand,
+  PARENT,
+  toolNodeInput,
+  updateOf,
+} from "./langgraph.js";
 import { besideNodes, type Graph, graphOf, runNode } from "./node.js";
 import { runNodeHook } from "./node-hooks.js";
 import { patchOf } from "./patch.js";
 import { assertResumable } from "./placement.js";
 import { StateFields } from "./state.js";
-import { streamUpdate, streamValues } from "./stream.js";
+import { streamClosedCalls, streamValues } from "./stream.js";
 import { traceRun } from "./trace.js";
 import { runModelNode, throughModelHooks } from "./wrap-model.js";
 import { throughToolHooks } from "./wrap-tool.js";
@@ -33,9 +44,14 @@ export function hostOf(graph: Graph): Host {
     runDelegate(setup, input, config) {
       const state = new StateFields(undefined, setup.middleware);
       const agent = { setup, state, parent: run, includeAgentName: graph.includeAgentName };
-      return runAgent(agent, input, resolveConfig({ runName: setup.name }, config), hostOf);
+      return runAgent(
+        agent,
+        input,
+        resolveConfig({ runName: setup.name }, config, { metadata: { lc_agent_name: setup.name } }),
+        hostOf,
+      );
     },
-    stream: (messages) => (messages ? streamUpdate(graph, "tools", { messages }) : streamValues(graph)),
+    stream: (messages) => (messages ? streamClosedCalls(graph, messages) : streamValues(graph)),
     readInput: (input) => readInput(graph, input),
     runHook: (hook) => runNodeHook(graph, hook),
     runModelTurn: (turn) => runModelNode(graph, turn),
@@ -64,13 +80,25 @@ export function hostOf(graph: Graph): Host {
         const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
         return new ToolMessage({ name, tool_call_id: id, content });
       } catch (error) {
+        // An agent inside the tool has handed over to this one.
+        if (isParentCommand(error) && error.command.graph === config.configurable.checkpoint_ns)
+          return commandWith(error.command, { graph: undefined });
         assertResumable(error, config);
         throw error;
       }
     },
 
-    async readOutput(output) {
-      const update = isCommand(output) ? updateOf(output) : { messages: [output] };
+    async readOutput(output, callId) {
+      const isHandoff = isCommand(output) && output.graph === PARENT;
+      if (isHandoff) {
+        graph.handoff ??= output;
+        run.handOver();
+      }
+      const update = isHandoff
+        ? resultIn(output, callId)
+        : isCommand(output)
+          ? updateOf(output, ["model_request", "__end__"])
+          : { messages: [output] };
       return { update, ...(await patchOf(graph, update)) };
     },
   };

@@ -10,11 +10,12 @@ import type { Setup } from "../setup.js";
 import { underCaller, withBounds } from "../subagents/bounds.js";
 import { isFinished } from "../turns.js";
 import { checkContext, type StreamedConfig } from "./config.js";
+import { handoffTo } from "./handoff.js";
 import { admit } from "./input.js";
 import { GraphInterrupt, isCommand } from "./langgraph.js";
 import { type Graph, graphOf } from "./node.js";
 import { place, type Stores } from "./placement.js";
-import { streamInterrupts } from "./stream.js";
+import { streamCheckpoint, streamInterrupts } from "./stream.js";
 
 export type RunResult = Record<string, unknown> & { __interrupt__?: Interrupt[]; readonly run: RunInfo };
 
@@ -35,10 +36,10 @@ export async function runAgent(
   const { state, parent, includeAgentName } = agent;
   await state.ready();
   const stores = { ...agent, isDelegate: parent !== undefined };
-  const { log, input, config, nested, caller, subagents } = await place(stores, state, given, resolved);
-  let graph: Graph;
+  const { log, input, config, nested, caller, subagents, head } = await place(stores, state, given, resolved);
+  let graph!: Graph;
   const createHost = (run: Run) => {
-    graph = graphOf(run, config, { state, includeAgentName });
+    graph = graphOf(run, config, { state, includeAgentName, head });
     return hostOf(graph);
   };
   const job = await readied(log, () => {
@@ -58,6 +59,8 @@ export async function runAgent(
     run.host.stream();
     return resultOf(graph, run.info(run.thread.progress.run.stopReason ?? "aborted"));
   });
+  if (graph.handoff && !result.__interrupt__)
+    throw handoffTo(resolved.configurable.checkpoint_ns, graph.handoff, graph.run.thread.messages);
   if (!nested || !result.__interrupt__) return result;
   if (subagents) subagents.isWaiting = true;
   throw new GraphInterrupt(result.__interrupt__);
@@ -82,6 +85,7 @@ function boundsToResume({ progress: { run } }: Thread, input: unknown): readonly
 function resultOf(graph: Graph, info: RunInfo): RunResult {
   const { thread } = graph.run;
   const { interrupts } = thread;
+  streamCheckpoint(graph);
   if (interrupts.length > 0) streamInterrupts(graph, interrupts);
   const result = {
     messages: [...thread.messages],

@@ -5,6 +5,7 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { Call, Interrupt } from "../../journal/entries.js";
+import type { Thread } from "../../journal/thread.js";
 import { isArguments } from "../../tools/arguments.js";
 import { UserFixableError } from "../../util/errors.js";
 import { isPlain } from "../../util/json.js";
@@ -31,6 +32,9 @@ export const BRANDS = {
 /** The key of an update that bypasses a field's reducer. */
 export const OVERWRITE = "__overwrite__";
 
+/** The mark by which LangGraph's Studio offers a chat. */
+export const MESSAGES_SCHEMA = { type: "array", items: { type: "object" }, langgraph_type: "messages" };
+
 export const CHECKPOINT_FORMAT = 4;
 
 /** The paths and triggers that LangGraph gives a node. Only a tool call has a `position`. */
@@ -49,6 +53,13 @@ export const nodeMetadata = (node: string, position: number | undefined, step: n
     langgraph_checkpoint_ns: namespace,
     checkpoint_ns: namespace,
   });
+
+/** The id of the next node. It is the same on a resume, which is how a nested graph's checkpoints are found again. */
+export const taskIdOf = ({ progress }: Thread, position = 0) =>
+  `${progress.run.id}-${progress.graphStep + 1}-${position}`;
+
+export const triggersOf = (node: string, position: number | undefined) =>
+  provenanceOf(node, position).langgraph_triggers;
 
 /** Reads `nodeMetadata`, ours or LangGraph's own. */
 export const nodeIn = (metadata: Record<string, unknown> = {}) => ({
@@ -94,11 +105,48 @@ export class Command implements CommandLike {
 export const isCommand = (value: unknown): value is CommandLike =>
   isArguments(value) && value.lg_name === "Command" && !isPlain(value);
 
-/** The state update of a command. What else a command can do needs a graph to move in. */
-export function updateOf({ update, goto, graph }: CommandLike): Record<string, unknown> {
-  if ([goto ?? []].flat().length > 0) throw unsupported("Command's goto, and Send,");
-  if (graph) throw unsupported("Command's graph");
-  return Array.isArray(update) ? Object.fromEntries(update) : { ...(update as object | undefined) };
+/** The state update of a command. It may go to the nodes in `passed`, which the loop comes to anyway. */
+export function updateOf(
+  { update, goto, graph }: CommandLike,
+  passed: readonly unknown[] = [],
+): Record<string, unknown> {
+  if ([goto ?? []].flat().some((node) => !passed.includes(node)))
+    throw unsupported("A goto inside the agent, and Send,");
+  if (graph) throw unsupported("Command's graph, outside a tool,");
+  return fieldsOf(update);
+}
+
+export const fieldsOf = (update: unknown): Record<string, unknown> =>
+  Array.isArray(update) ? Object.fromEntries(update) : { ...(update as object | undefined) };
+
+/** `Command.PARENT`. */
+export const PARENT = "__parent__";
+
+/** Passes for LangGraph's class of this name, which carries a command up to the node that its `graph` names. */
+export class ParentCommand extends Error {
+  override name = "ParentCommand";
+  readonly is_bubble_up = true;
+
+  constructor(readonly command: CommandLike) {
+    super("A tool has handed over to the graph around this agent, and there is none.");
+  }
+}
+
+export const isParentCommand = (error: unknown): error is ParentCommand =>
+  error instanceof Error && error.name === "ParentCommand";
+
+/** A copy of a command, of its own class. */
+export const commandWith = (command: CommandLike, fields: CommandLike): CommandLike =>
+  Object.assign(Object.create(Object.getPrototypeOf(command)), command, fields);
+
+/** What LangGraph's server reads of a graph's `builder`: the JSON Schemas of its state. */
+export function builderOf(schema: () => object): object {
+  const definition = { getJsonSchema: schema, getInputJsonSchema: schema };
+  return {
+    _schemaRuntimeDefinition: definition,
+    _inputRuntimeDefinition: definition,
+    _outputRuntimeDefinition: definition,
+  };
 }
 
 /** Whether a resume gives its answers by interrupt id. */
@@ -149,6 +197,12 @@ export const noCheckpointer = () =>
     namedError("GraphValueError", "No checkpointer set. Give the agent a checkpointer or a journal, and a thread_id."),
     { lc_error_code: "MISSING_CHECKPOINTER" },
   );
+
+/** Loads LangGraph for a feature that it has to carry out. */
+export const langGraphFor = (feature: string) =>
+  import("@langchain/langgraph").catch((cause) => {
+    throw new UserFixableError(`${feature} needs LangGraph. Run npm install @langchain/langgraph.`, { cause });
+  });
 
 export const unsupported = (feature: string) =>
   new UserFixableError(

@@ -1,13 +1,22 @@
 import type { Questions } from "../../journal/entries.js";
 import type { RunConfig, StepConfig } from "../host.js";
-import type { Middleware } from "../middleware.js";
+import type { CommandLike, Middleware } from "../middleware.js";
 import { RUN_KEY } from "../middleware.js";
 import type { Run } from "../run.js";
+import type { Head } from "./checkpointer.js";
 import type { StreamedConfig } from "./config.js";
-import { interrupt, isGraphInterrupt, KEYS, newScratchpad, nodeMetadata, type Scratchpad } from "./langgraph.js";
+import {
+  interrupt,
+  isGraphInterrupt,
+  KEYS,
+  newScratchpad,
+  nodeMetadata,
+  type Scratchpad,
+  taskIdOf,
+} from "./langgraph.js";
 import type { StateFields } from "./state.js";
 import type { Sink } from "./stream.js";
-import { streamUpdate, writerOf } from "./stream.js";
+import { streamTask, streamUpdate, writerOf } from "./stream.js";
 import type { Subagents } from "./subagents.js";
 import { startSpan, underConfig } from "./trace.js";
 
@@ -19,6 +28,12 @@ export interface Graph {
   readonly sink: Sink | undefined;
   /** By interrupt id, the answers that this pass was started with. */
   readonly answers: Map<string, unknown>;
+  /** The newest checkpoint, where the thread is in a checkpointer. */
+  readonly head?: (() => Head | undefined) | undefined;
+  /** That checkpoint's id when it was last streamed. */
+  streamedHead?: string;
+  /** The command with which a tool has handed over to the graph around the agent. */
+  handoff?: CommandLike;
   config: RunConfig;
   /** A callback or a tracer listens, so each node gets a span. */
   traced: boolean;
@@ -27,7 +42,7 @@ export interface Graph {
 export function graphOf(
   run: Run,
   { sink, timeout, ...config }: StreamedConfig,
-  fields: Pick<Graph, "state" | "includeAgentName">,
+  fields: Pick<Graph, "state" | "includeAgentName" | "head">,
 ): Graph {
   return { run, config, sink, traced: false, answers: new Map(), ...fields };
 }
@@ -78,12 +93,15 @@ export async function runNode(
   const { name, task = name } = node;
   const { config, outerNode, answers } = surroundingsOf(graph, node, thread.progress.run.interrupts.get(task));
   const span = graph.traced ? await openSpan(graph, node, config) : undefined;
+  const streamEnd = streamTask(graph, config, node);
   try {
     const update = await underConfig(graph, config, () => body(config));
     if (span) await span.handleChainEnd(update);
     streamUpdate(graph, name, update);
+    streamEnd?.({ result: update });
   } catch (error) {
     await span?.handleChainError(error);
+    streamEnd?.(isGraphInterrupt(error) ? { interrupts: error.interrupts } : { error });
     if (!isGraphInterrupt(error)) throw error;
     const { interrupts } = error;
     const nested = outerNode.scratchpad.interruptCounter < answers.length;
@@ -126,8 +144,7 @@ function surroundingsOf(graph: Graph, { name, position, input, callId }: Node, w
   const { thread } = run;
   const state = { messages: thread.messages, ...thread.values };
   const step = thread.progress.graphStep + 1;
-  // The same on a resume, which is how the interrupts and checkpoints of a nested graph are found again.
-  const taskId = `${thread.progress.run.id}-${step}-${position ?? 0}`;
+  const taskId = taskIdOf(thread, position);
   const outer = inherited.configurable.checkpoint_ns;
   const namespace = `${outer ? `${outer}|` : ""}${name}:${taskId}`;
 

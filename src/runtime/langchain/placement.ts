@@ -7,7 +7,7 @@ import type { Caller, RunConfig } from "../host.js";
 import { isFinished } from "../turns.js";
 import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
 import { Command, GraphInterrupt, isGraphInterrupt, KEYS, type Scratchpad } from "./langgraph.js";
-import { type OuterNode, outerNodeOf } from "./node.js";
+import { type Graph, type OuterNode, outerNodeOf } from "./node.js";
 import type { StateFields } from "./state.js";
 import { Subagents } from "./subagents.js";
 
@@ -27,6 +27,7 @@ interface Placement {
   /** A graph or a tool around us keeps the thread, so our interrupts go up to it. */
   nested: boolean;
   caller: Caller | undefined;
+  head?: Graph["head"];
   /** Where the thread is, if one of our nodes keeps it. */
   subagents?: Subagents | undefined;
 }
@@ -86,20 +87,23 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
 
   const placed = { config, input, caller, nested: false };
   const isNode = outer !== undefined && String(given.metadata?.thread_id) === threadId;
+  if (keptByJournal && configurable.checkpoint_id) {
+    throw new UserFixableError("A journal has no checkpoint_id. To go on from an earlier entry, use journal.fork.");
+  }
   if (keptByJournal) return { ...placed, log: await journal.hold(threadId, signal), nested: isNode };
   if (keptByNode) keptByNode.subagents ??= new Subagents(keptByNode.run.thread, keptByNode.waiting?.subagents);
   const subagents = keptByNode?.subagents;
-  const log = saver
-    ? await holdCheckpoint(saver, addressOf(config), state, signal)
-    : await subagents?.hold(checkpoint_ns, threadId ?? randomUUID());
-  if (!log || !outer || isRoot) return { ...placed, log: log ?? memoryLog(threadId ?? randomUUID()) };
+  const checkpoints = saver && (await holdCheckpoint(saver, addressOf(config), state, signal));
+  const log = checkpoints ?? (await subagents?.hold(checkpoint_ns, threadId ?? randomUUID()));
+  const head = checkpoints?.head;
+  if (!log || !outer || isRoot) return { ...placed, head, log: log ?? memoryLog(threadId ?? randomUUID()) };
 
   // The node around us runs again from its start, with the input that began our run.
   const run = log.base?.progress?.run;
   const again = run && (!overAllCalls || (configurable[KEYS.resuming] === true && !isFinished(run.stopReason)));
   const resumed =
     again && new Command({ resume: run.interrupts.size > 0 ? answerFrom(configurable, outer) : undefined });
-  return { ...placed, log, input: resumed || input, nested: true, subagents };
+  return { ...placed, head, log, input: resumed || input, nested: true, subagents };
 }
 
 /** The run that a call of the agent is made in, and its `node` if no graph and no thread of the agent's own is between. */

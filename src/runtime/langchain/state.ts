@@ -1,9 +1,10 @@
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { getInteropZodObjectShape, isInteropZodObject } from "@langchain/core/utils/types";
 import type { Patch } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
 import { UserFixableError } from "../../util/errors.js";
 import type { HookState, Middleware } from "../middleware.js";
-import { BRANDS, OVERWRITE } from "./langgraph.js";
+import { BRANDS, MESSAGES_SCHEMA, OVERWRITE } from "./langgraph.js";
 
 type Values = Readonly<Record<string, unknown>>;
 type Verdict = { value: unknown; issues?: undefined } | { issues: readonly unknown[] };
@@ -29,6 +30,9 @@ interface Field {
 }
 
 const isPrivate = (key: string) => key.startsWith("_");
+
+const valueSchemaOf = (definition: Definition) =>
+  definition.valueSchema ?? ("~standard" in definition ? (definition as Schema) : definition.schema);
 
 /** The fields of a zod object or of LangGraph's `StateSchema`. */
 function definitionsOf(schema: unknown): Record<string, Definition> {
@@ -64,8 +68,7 @@ export class StateFields {
       const registry = this.#definitions.size > 0 ? await reducerRegistry() : undefined;
       for (const [key, definition] of this.#definitions) {
         const registered = registry?.get(definition)?.reducer;
-        const value =
-          definition.valueSchema ?? ("~standard" in definition ? (definition as Schema) : definition.schema);
+        const value = valueSchemaOf(definition);
         const input = definition.inputSchema ?? registered?.schema ?? value;
         const untracked = BRANDS.untrackedValue in definition;
         this.#fields.set(key, { value, input, reducer: definition.reducer ?? registered?.fn, untracked });
@@ -132,6 +135,21 @@ export class StateFields {
       next[key] = current === undefined ? input : field.reducer(current, input);
     }
     return next;
+  }
+
+  /** The public fields, for a screen that offers to fill them in. */
+  jsonSchema(): object {
+    const schemaOf = (definition: Definition) => {
+      try {
+        return toJsonSchema(valueSchemaOf(definition) as object);
+      } catch {
+        // JSON Schema cannot say all that a field can be, such as a date.
+        return {};
+      }
+    };
+    const open = [...this.#definitions].filter(([key]) => !isPrivate(key));
+    const fields = Object.fromEntries(open.map(([key, definition]) => [key, schemaOf(definition)]));
+    return { type: "object", properties: { messages: MESSAGES_SCHEMA, ...fields } };
   }
 
   /** The values that a caller gets back. */

@@ -6,18 +6,21 @@ import type { Chunk } from "./stream.js";
 
 type Metadata = Record<string, unknown>;
 
-interface Scope {
+export interface Scope {
   push(chunk: Chunk): void;
   /** Whether agents and graphs below ours are streamed too. */
   subgraphs: boolean;
   /** How deep our own namespace is. */
   depth: number;
+  /** `streamEvents` v3 files a chunk under its node, and not under its graph. */
+  isProtocol: boolean;
 }
 
 /** The namespace of the graph that a span belongs to; undefined when that is not streamed. */
-function namespaceIn({ subgraphs, depth }: Scope, metadata: Metadata | undefined): string[] | undefined {
+function namespaceIn({ subgraphs, depth, isProtocol }: Scope, metadata: Metadata | undefined): string[] | undefined {
   const { namespace: path } = nodeIn(metadata);
   if (typeof path !== "string") return undefined;
+  if (isProtocol) return path.split("|");
   const namespace = path.split("|").slice(0, -1);
   return subgraphs || namespace.length <= depth ? namespace : undefined;
 }
@@ -27,15 +30,22 @@ const messagesIn = (state: object) =>
     .flat()
     .filter((value) => BaseMessage.isInstance(value));
 
+export interface MessageSpan {
+  namespace: string[];
+  metadata: Metadata;
+  /** The id of the reply, once a piece of it has been streamed. */
+  streamedAs?: string;
+}
+
 /** Stream mode `messages`: the tokens of every model below the run, and each other message when its node ends. */
 export class MessagesHandler extends BaseCallbackHandler {
   override name = "oncall_harness_messages";
   override awaitHandlers = true;
   readonly lc_prefer_streaming = true;
-  readonly #spans = new Map<string, { namespace: string[]; metadata: Metadata; streamedAs?: string }>();
+  readonly #spans = new Map<string, MessageSpan>();
   readonly #seen = new Set<string | undefined>();
 
-  constructor(private readonly scope: Scope) {
+  constructor(protected readonly scope: Scope) {
     super();
   }
 
@@ -59,7 +69,7 @@ export class MessagesHandler extends BaseCallbackHandler {
     this.#emit(runId, chunk);
   }
 
-  override handleLLMEnd({ generations }: LLMResult, runId: string): void {
+  override handleLLMEnd({ generations }: LLMResult, runId: string): void | Promise<void> {
     const { message } = (generations[0]?.[0] ?? {}) as Partial<ChatGeneration>;
     if (message && !this.#spans.get(runId)?.streamedAs) this.#emit(runId, message);
     this.#spans.delete(runId);
@@ -96,7 +106,11 @@ export class MessagesHandler extends BaseCallbackHandler {
     const span = this.#spans.get(runId);
     if (!span) return;
     this.#seen.add(message.id);
-    this.scope.push([span.namespace, "messages", [message, span.metadata]]);
+    this.send(message, span, runId);
+  }
+
+  protected send(message: BaseMessage, { namespace, metadata }: MessageSpan, _runId: string): void {
+    this.scope.push([namespace, "messages", [message, metadata]]);
   }
 }
 

@@ -2,19 +2,23 @@ import { BaseMessage } from "@langchain/core/messages";
 import { mergeConfigs } from "@langchain/core/runnables";
 import type { Interrupt } from "../../journal/entries.js";
 import { UserFixableError } from "../../util/errors.js";
-import type { RunConfig } from "../host.js";
+import type { RunConfig, StepConfig } from "../host.js";
 import type { StreamedConfig } from "./config.js";
-import { KEYS, unsupported } from "./langgraph.js";
+import { KEYS, nodeMetadata, taskIdOf, triggersOf } from "./langgraph.js";
 import type { Graph } from "./node.js";
+import { ProtocolMessagesHandler } from "./protocol-messages.js";
 import { MessagesHandler, ToolsHandler } from "./stream-handlers.js";
+import { stateOfThread } from "./thread-state.js";
 
-const STREAM_MODES = ["updates", "values", "messages", "custom", "tools"] as const;
+const STREAM_MODES = ["updates", "values", "messages", "custom", "tools", "tasks", "checkpoints", "debug"] as const;
 export type StreamMode = (typeof STREAM_MODES)[number];
 
 export interface StreamOptions {
   streamMode?: string | readonly string[];
   subgraphs?: boolean;
   encoding?: "text/event-stream" | undefined;
+  /** The chunks are for `streamEvents` v3. */
+  isProtocol?: boolean;
 }
 
 export type Chunk = [namespace: string[], mode: string, payload: unknown];
@@ -23,12 +27,22 @@ export type Chunk = [namespace: string[], mode: string, payload: unknown];
 export interface Sink {
   modes: ReadonlySet<string>;
   subgraphs?: boolean;
+  isProtocol?: boolean;
   push(chunk: Chunk): void;
 }
 
 function send({ config, sink: own }: Graph, mode: StreamMode, payload: () => unknown): void {
   const outer = config.configurable[KEYS.stream] as Sink | undefined;
   for (const sink of [own, outer]) if (sink?.modes.has(mode)) sink.push([namespaceOf(config), mode, payload()]);
+}
+
+const wants = ({ config, sink }: Graph, mode: StreamMode) =>
+  Boolean(sink?.modes.has(mode) || (config.configurable[KEYS.stream] as Sink | undefined)?.modes.has(mode));
+
+/** Mode `debug` has the chunks of `tasks` and `checkpoints`, each with its type and time. */
+function sendDetail(graph: Graph, type: "task" | "task_result" | "checkpoint", step: number, payload: object): void {
+  send(graph, type === "checkpoint" ? "checkpoints" : "tasks", () => payload);
+  send(graph, "debug", () => ({ step, type, timestamp: new Date().toISOString(), payload }));
 }
 
 const namespaceOf = ({ configurable }: RunConfig) =>
@@ -39,8 +53,58 @@ const namespaceOf = ({ configurable }: RunConfig) =>
 export const streamUpdate = (graph: Graph, node: string, update: object) =>
   send(graph, "updates", () => ({ [node]: update }));
 
-export const streamValues = (graph: Graph) =>
+/** Calls that are closed without running have no node whose end a reader of messages would see. */
+export function streamClosedCalls(graph: Graph, messages: readonly BaseMessage[]): void {
+  const { run, config, sink } = graph;
+  streamUpdate(graph, "tools", { messages });
+  // Those of an earlier turn are not in this stream.
+  if (!sink?.modes.has("messages") || sink.isProtocol || run.thread.progress.run.stopReason) return;
+  const namespace = namespaceOf(config);
+  const path = [...namespace, `tools:${taskIdOf(run.thread)}`].join("|");
+  const metadata = { ...config.metadata, ...nodeMetadata("tools", 0, run.thread.progress.graphStep + 1, path) };
+  for (const message of messages) sink.push([namespace, "messages", [message, metadata]]);
+}
+
+export function streamValues(graph: Graph): void {
+  streamCheckpoint(graph);
+  const head = graph.sink?.isProtocol && graph.head?.();
+  if (head) {
+    // A client of the protocol learns with each state the checkpoint from which it could branch.
+    const envelope = { id: head.id, ...(head.parentId && { parent_id: head.parentId }), ...head.metadata };
+    graph.sink?.push([namespaceOf(graph.config), "checkpoints", envelope]);
+  }
   send(graph, "values", () => ({ messages: [...graph.run.thread.messages], ...graph.run.thread.values }));
+}
+
+export function streamCheckpoint(graph: Graph): void {
+  const head = (wants(graph, "checkpoints") || wants(graph, "debug")) && graph.head?.();
+  if (!head || head.id === graph.streamedHead) return;
+  graph.streamedHead = head.id;
+  const { run, state, config } = graph;
+  const at = (checkpoint_id: string) => ({
+    configurable: { thread_id: run.thread.id, checkpoint_ns: config.configurable.checkpoint_ns, checkpoint_id },
+  });
+  const snapshot = stateOfThread(run.thread, { setup: run.setup, state }, at(head.id));
+  const parentConfig = head.parentId === undefined ? undefined : at(head.parentId);
+  sendDetail(graph, "checkpoint", head.metadata.step, { ...snapshot, metadata: head.metadata, parentConfig });
+}
+
+/** Tells of a node's start, and returns the function that tells of its end. */
+export function streamTask(
+  graph: Graph,
+  config: StepConfig,
+  node: { name: string; position?: number; input?: object },
+) {
+  if (!wants(graph, "tasks") && !wants(graph, "debug")) return undefined;
+  const { thread } = graph.run;
+  const { name, position, input = { messages: [...thread.messages], ...thread.values } } = node;
+  const task = { id: config.configurable[KEYS.taskId], name, interrupts: [] };
+  const step = thread.progress.graphStep + 1;
+  const { metadata } = graph.config;
+  sendDetail(graph, "task", step, { ...task, input, triggers: triggersOf(name, position), metadata });
+  return (ending: { result?: object; interrupts?: Interrupt[]; error?: unknown }) =>
+    sendDetail(graph, "task_result", step, { ...task, result: {}, error: null, ...ending });
+}
 
 export function streamInterrupts(graph: Graph, interrupts: readonly Interrupt[]): void {
   send(graph, "updates", () => ({ __interrupt__: interrupts }));
@@ -61,7 +125,7 @@ export async function* streamRun(
   options: StreamOptions,
   start: (config: StreamedConfig) => Promise<unknown>,
 ): AsyncGenerator<unknown> {
-  const { streamMode = "updates", subgraphs = false, encoding } = options;
+  const { streamMode = "updates", subgraphs = false, encoding, isProtocol = false } = options;
   const modes = new Set([streamMode].flat().map(checkMode));
   const queue: Chunk[] = [];
   let wake = () => {};
@@ -71,14 +135,14 @@ export async function* streamRun(
   };
 
   const controller = new AbortController();
-  const scope = { push, subgraphs, depth: namespaceOf(config).length };
+  const scope = { push, subgraphs, depth: namespaceOf(config).length, isProtocol };
   const callbacks = [
-    ...(modes.has("messages") ? [new MessagesHandler(scope)] : []),
+    ...(modes.has("messages") ? [isProtocol ? new ProtocolMessagesHandler(scope) : new MessagesHandler(scope)] : []),
     ...(modes.has("tools") ? [new ToolsHandler(scope)] : []),
   ];
   const merged = mergeConfigs(config, { signal: controller.signal, ...(callbacks.length > 0 && { callbacks }) });
   let ended = false;
-  const running = start({ ...config, ...merged, sink: { modes, subgraphs, push } });
+  const running = start({ ...config, ...merged, sink: { modes, subgraphs, isProtocol, push } });
   const settled = Promise.allSettled([running]).then(() => {
     ended = true;
     wake();
@@ -105,7 +169,6 @@ export async function* streamRun(
 
 function checkMode(mode: string): string {
   if (STREAM_MODES.some((known) => known === mode)) return mode;
-  if (["debug", "tasks", "checkpoints"].includes(mode)) throw unsupported(`The stream mode "${mode}"`);
   throw new UserFixableError(`There is no stream mode "${mode}". Use one of: ${STREAM_MODES.join(", ")}.`);
 }
 

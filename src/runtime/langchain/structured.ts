@@ -4,6 +4,7 @@ import type { ResponseFormat } from "../host.js";
 import { callsOf, failureMessage, pairCalls, textOf } from "../messages.js";
 import type { ModelRequest } from "../middleware.js";
 import { hasStructuredOutput } from "../model/binding.js";
+import { withCalls } from "../model/reply.js";
 import { Command } from "./langgraph.js";
 import { multipleOutputsError, parsingError } from "./output-errors.js";
 import { type ProviderStrategy, strategiesOf, type ToolStrategy } from "./strategies.js";
@@ -22,15 +23,20 @@ export async function formatOf({
   responseFormat,
   model,
   modelSettings,
+  tools,
 }: ModelRequest): Promise<ResponseFormat | undefined> {
   if (!responseFormat) return undefined;
   const strategies = strategiesOf(responseFormat, await hasStructuredOutput(model));
   const byTool = strategies.filter((strategy) => "tool" in strategy);
   if (byTool.length > 0) return toolFormat(byTool);
-  return strategies[0] && providerFormat(strategies[0] as ProviderStrategy, modelSettings?.strict);
+  return strategies[0] && providerFormat(strategies[0] as ProviderStrategy, modelSettings?.strict, tools);
 }
 
-function providerFormat({ schema, strict }: ProviderStrategy, strictSetting: unknown): ResponseFormat {
+function providerFormat(
+  { schema, strict }: ProviderStrategy,
+  strictSetting: unknown,
+  tools: ModelRequest["tools"],
+): ResponseFormat {
   const jsonSchema = {
     name: schema.name ?? "extract",
     description: schema.description,
@@ -51,12 +57,19 @@ function providerFormat({ schema, strict }: ProviderStrategy, strictSetting: unk
     salvage: (reply) => jsonIn(reply, [schema]),
     async interpret({ message }) {
       const structuredResponse = jsonIn(message, [schema]);
-      if (structuredResponse !== undefined) return { structuredResponse, messages: pairCalls([message]).slice() };
+      if (structuredResponse !== undefined)
+        return { structuredResponse, messages: pairCalls([withoutMadeUpCalls(message, tools)]).slice() };
       if (callsOf(message).length > 0) return message;
       const title = typeof schema.title === "string" ? schema.title : "providerStrategy";
       throw await parsingError(title, ["Model output did not satisfy the provided response schema."], message);
     },
   };
+}
+
+/** Beside a structured response, a call of no tool needs no answer. */
+function withoutMadeUpCalls(message: AIMessage, tools: ModelRequest["tools"]): AIMessage {
+  const calls = callsOf(message).filter(({ name }) => tools.some((tool) => tool.name === name));
+  return calls.length === callsOf(message).length ? message : withCalls(message, calls);
 }
 
 function toolFormat(strategies: readonly ToolStrategy[]): ResponseFormat {

@@ -1,5 +1,6 @@
 import type { BaseMessage, BaseMessageLike } from "@langchain/core/messages";
 import type { Runnable, RunnableBatchOptions, RunnableConfig } from "@langchain/core/runnables";
+import type { Graph } from "@langchain/core/runnables/graph";
 import type { StreamEvent } from "@langchain/core/tracers/log_stream";
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { Interrupt, Settlement } from "../../journal/entries.js";
@@ -13,7 +14,7 @@ import type { StateSnapshot } from "./thread-state.js";
 type Nothing = {};
 type Standard<Input, Output> = { "~standard": { types?: { input: Input; output: Output } | undefined } };
 type Public<Fields> = { [Key in keyof Fields as Key extends `_${string}` ? never : Key]: Fields[Key] };
-type IsAny<Type> = 0 extends 1 & Type ? true : false;
+export type IsAny<Type> = 0 extends 1 & Type ? true : false;
 
 type OutputOf<Schema> =
   IsAny<Schema> extends true
@@ -50,7 +51,7 @@ type OfMiddleware<List, Key extends string, Side extends "input" | "output"> = L
   : Nothing;
 
 /** The type of `structuredResponse`: from a schema, a strategy, or a list of either. */
-type ResponseOf<Format> =
+export type ResponseOf<Format> =
   Format extends Standard<unknown, infer Output>
     ? Output
     : Format extends readonly (infer Item)[]
@@ -70,6 +71,8 @@ export interface AgentTypes {
   State: unknown;
   Context: unknown;
   Middleware: readonly unknown[];
+  Tools?: unknown;
+  Transformers?: unknown;
 }
 
 type Messages = BaseMessageLike | readonly BaseMessageLike[];
@@ -106,6 +109,9 @@ interface Payloads<State> {
   updates: Record<string, State>;
   messages: [BaseMessage, Record<string, Loose>];
   custom: Loose;
+  tasks: Record<string, Loose>;
+  checkpoints: StateSnapshot<State>;
+  debug: Record<string, Loose>;
   tools: { toolCallId?: string; name: string } & (
     | { event: "on_tool_start"; input: unknown }
     | { event: "on_tool_event"; data: unknown }
@@ -172,5 +178,9 @@ export interface Agent<Types extends AgentTypes = AgentTypes & { Format: undefin
     config?: CallConfig<Types> & { version?: "v1" | "v2"; streamMode?: Modes; encoding?: "text/event-stream" },
     filter?: Parameters<Runnable["streamEvents"]>[2],
   ): IterableReadableStream<StreamEvent>;
-  withConfig(config: RunnableConfig & Bounds & { context?: Partial<ContextOf<Types>> }): Agent<Types>;
+  withConfig(config: RunnableConfig & Bounds & { context?: Partial<ContextOf<Types>> }): this;
+  drawMermaid(params?: Parameters<Graph["drawMermaid"]>[0]): Promise<string>;
+  /** Sends the picture's text to mermaid.ink, as LangChain does. */
+  drawMermaidPng(params?: Parameters<Graph["drawMermaidPng"]>[0]): Promise<Uint8Array<ArrayBuffer>>;
+  getGraphAsync(config?: RunnableConfig): Promise<Graph>;
 }

@@ -136,12 +136,14 @@ function isModelResponse(response: unknown): response is ModelResponse {
 function systemOf(given: ModelRequest, passed: Partial<ModelRequest>) {
   const { systemPrompt = "", systemMessage } = passed;
   const textChanged = "systemPrompt" in passed && systemPrompt !== given.systemPrompt;
-  const messageChanged = systemMessage !== undefined && systemMessage !== given.systemMessage;
+  const messageChanged = "systemMessage" in passed && systemMessage !== given.systemMessage;
   if (textChanged && messageChanged)
     throw new Error("Cannot change both systemPrompt and systemMessage in the same request.");
   const message = textChanged
     ? new SystemMessage({ content: [{ type: "text", text: systemPrompt }] })
-    : (systemMessage ?? given.systemMessage);
+    : messageChanged
+      ? (systemMessage ?? new SystemMessage(""))
+      : given.systemMessage;
   return { systemMessage: message, systemPrompt: message.text };
 }
 

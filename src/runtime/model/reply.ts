@@ -155,7 +155,7 @@ type ToolCall = NonNullable<AIMessage["tool_calls"]>[number];
 const sameCall = (a: ToolCall, b: ToolCall | undefined) =>
   a.id === b?.id && a.name === b?.name && (a.args === b.args || JSON.stringify(a.args) === JSON.stringify(b.args));
 
-function withCalls(message: AIMessage, calls: ToolCall[]): AIMessage {
+export function withCalls(message: AIMessage, calls: ToolCall[]): AIMessage {
   // LangChain sends the raw calls back when it has no others.
   const { tool_calls: _raw, ...additional_kwargs } = message.additional_kwargs;
   return withFields(message, { tool_calls: calls, invalid_tool_calls: [], additional_kwargs });
