@@ -69,7 +69,7 @@ it("has no circle of imports at run time", () => {
   expect([...new Set(files.flatMap((file) => circleFrom(file, []) ?? []))]).toEqual([]);
 });
 
-it("keeps a dozen files at most at the top of the runtime, and the rest in its five folders", () => {
+it("keeps a dozen files at most at the top of the runtime, and the rest in its six folders", () => {
   const names = readdirSync("src/runtime");
   expect(names.filter((name) => name.endsWith(".ts")).length).toBeLessThanOrEqual(12);
   expect(names.filter((name) => !name.endsWith(".ts"))).toEqual([
@@ -78,6 +78,7 @@ it("keeps a dozen files at most at the top of the runtime, and the rest in its f
     "langchain",
     "model",
     "subagents",
+    "telemetry",
   ]);
 });
 

@@ -80,13 +80,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   // A replay's middleware is not the program's.
   const programs = recorded ? [] : ((given.middleware ?? []) as Middleware[]);
   const computing = computingToolsBeside([...tools, ...connection.tools], programs);
-  const params: AgentParams = {
-    startToolsEarly: true,
-    ...given,
-    model: model ?? "none",
-    permissions: { ...permissions, mode: permissions?.mode ?? "ask_destructive" },
-    redact: true,
-    middleware: [
+  const own: Middleware[] = [
       { name: "servers", tools: connection.tools },
       firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), sources: looks, downServers, recorded }),
       answerMiddleware,
@@ -95,6 +89,15 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
       ...(given.journal?.threads ? [memoryMiddleware()] : []),
       toolSearchMiddleware,
       smallModelsMiddleware,
+  ];
+  const params: AgentParams = {
+    startToolsEarly: true,
+    ...given,
+    model: model ?? "none",
+    permissions: { ...permissions, mode: permissions?.mode ?? "ask_destructive" },
+    redact: true,
+    middleware: [
+      ...own.map((one) => ({ ...one, coversDelegates: false })),
       ...((given.middleware ?? []) as readonly Middleware[]),
     ],
   };
@@ -103,7 +106,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   const roles = recorded?.roles ?? { hasFiles: files.length > 0, secondHand: names };
 
   try {
-    const setup = createSetup(params);
+    const setup = { ...createSetup(params), spanName: "oncall", modelSpec: typeof options.model === "string" ? options.model : undefined };
     const agent = {
       params,
       roles,

@@ -30,7 +30,7 @@ interface CallFacts {
 export type EventData =
   | { type: "run_start"; resumed: boolean }
   | { type: "run_end"; run: RunInfo }
-  | { type: "model_start"; purpose: ModelPurpose; step: number }
+  | { type: "model_start"; purpose: ModelPurpose; step: number; model?: string | undefined }
   | { type: "token"; text: string }
   /** `error` when the call failed. */
   | { type: "model_end"; purpose: ModelPurpose; step: number; durationMs: number; usage?: Usage; error?: string }

@@ -10,6 +10,7 @@ import type { Hosting } from "./host.js";
 import { loop } from "./loop.js";
 import { Run } from "./run.js";
 import type { Setup } from "./setup.js";
+import { isTracing, Tracing } from "./telemetry/tracing.js";
 import { isFinished, startWaitingTurn } from "./turns.js";
 
 export interface Job extends Hosting {
@@ -33,6 +34,7 @@ export async function withRun<Result extends object>(job: Job, work: (run: Run) 
   try {
     const started = new Run(job.setup, job.thread ?? new Thread(job.log), job, job.parent);
     run = started;
+    if (isTracing()) run.tracing = await Tracing.of(run);
     return await started.host.trace(job.input, () => {
       meterModelCalls();
       return activeRun.run(started, () => started.ledger.track(() => work(started)));
@@ -52,7 +54,7 @@ export async function runTurns(run: Run, { resumed }: { resumed: boolean }): Pro
 }
 
 async function runTurn(run: Run, resumed: boolean): Promise<RunInfo> {
-  if (!run.parent) run.emit({ type: "run_start", resumed });
+  run.emit({ type: "run_start", resumed });
   try {
     const stopReason = await loop(run);
     await end(run, { stopReason });
@@ -86,12 +88,13 @@ async function fail(run: Run, thrown: unknown): Promise<Error> {
     closeOpenCalls(run, `the run ${stopReason === "aborted" ? "was aborted" : "failed"}`);
   // If the store is what failed, `error` says so already.
   await end(run, { stopReason, error: run.setup.mask(messageOf(error)) }).catch(() => {});
-  if (!run.parent) Reflect.defineProperty(error, "run", { value: announceEnd(run, stopReason), configurable: true });
+  const info = announceEnd(run, stopReason);
+  if (!run.parent) Reflect.defineProperty(error, "run", { value: info, configurable: true });
   return error;
 }
 
 function announceEnd(run: Run, stopReason: StopReason): RunInfo {
   const info = run.info(stopReason);
-  if (!run.parent) run.emit({ type: "run_end", run: info });
+  run.emit({ type: "run_end", run: info });
   return info;
 }

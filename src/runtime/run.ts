@@ -15,6 +15,7 @@ import type { EventData, RunInfo } from "./events.js";
 import type { Caller, Host, Hosting } from "./host.js";
 import type { SentStep } from "./model/step.js";
 import type { Setup } from "./setup.js";
+import type { Tracing } from "./telemetry/tracing.js";
 
 const WARN_AT = 0.8;
 
@@ -32,6 +33,8 @@ export class Run {
   readonly copies = new MessageCopies();
   readonly viewer = new Viewer();
   readonly host: Host;
+  /** Only in a process that records spans. */
+  tracing: Tracing | undefined;
   #earlyCalls: EarlyCalls | undefined;
   #lastStep: SentStep | undefined;
   #suspended = false;
@@ -58,7 +61,9 @@ export class Run {
     const own = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
     const limits = lowered(own, setup.ceiling);
     this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
-    this.signal = config.signal ? AbortSignal.any([this.#controller.signal, config.signal]) : this.#controller.signal;
+    // The caller's own, because a graph in between may pass an abort on late.
+    const outer = [config.signal, this.caller?.run.signal].filter((signal) => signal !== undefined);
+    this.signal = outer.length > 0 ? AbortSignal.any([this.#controller.signal, ...outer]) : this.#controller.signal;
     setMaxListeners(0, this.signal);
     const onCharge = (spend: Spend, usage: Usage) => this.#onCharge(spend, usage);
     this.ledger = new Ledger({ thread, delegate: this.delegate, limits: this.limits, prices: setup.prices, onCharge });
@@ -101,7 +106,7 @@ export class Run {
    */
   get outerRuns(): Caller[] {
     const { caller } = this;
-    if (!caller || (!this.parent && caller.run.#isOver)) return [];
+    if (!caller || (!this.parent && caller.run.isOver)) return [];
     return [...(caller.run.parent ? [] : [caller]), ...caller.run.outerRuns];
   }
 
@@ -147,15 +152,14 @@ export class Run {
   close(): void {
     this.#isOver = true;
     this.ledger.close();
+    this.tracing?.close();
   }
 
-  /** Notes, in each run around this one, that its call has led to a known write and so must not be tried again. */
-  noteWrite(): void {
-    if (!this.caller) return;
-    const { run, callId } = this.caller;
-    run.#haveWritten ??= new Set();
-    run.#haveWritten.add(`${run.thread.progress.graphStep} ${callId}`);
-    run.noteWrite();
+  /** Notes that this call, and each call around it, has led to a known write and so must not be tried again. */
+  noteWriteIn(callId: string | undefined): void {
+    this.#haveWritten ??= new Set();
+    this.#haveWritten.add(`${this.thread.progress.graphStep} ${callId}`);
+    this.caller?.run.noteWriteIn(this.caller.callId);
   }
 
   hasWrittenIn(callId: string): boolean {
@@ -185,10 +189,17 @@ export class Run {
   }
 
   emit(event: EventData): void {
+    this.tracing?.observe(event);
+    // To its parent's listeners a delegate is a part of that run.
+    if (!this.parent || (event.type !== "run_start" && event.type !== "run_end")) this.tell(event);
+  }
+
+  /** Passes an event to the listeners of this run and of those around it. */
+  tell(event: EventData): void {
     const { delegate, root, setup } = this;
     if (setup.emit) root.outside(setup.emit, { ...(delegate && { delegate }), ...event, ...root.identity });
-    if (!root.caller || root.caller.run.#isOver || /^(run_start|run_end|token)$/.test(event.type)) return;
-    root.caller.run.emit(Object.assign({ delegate: this.label }, event));
+    if (!root.caller || root.caller.run.isOver || /^(run_start|run_end|token)$/.test(event.type)) return;
+    root.caller.run.tell(Object.assign({ delegate: this.label }, event));
   }
 
   /** What events and requests for approval say of the run that they belong to. */

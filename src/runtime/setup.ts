@@ -18,6 +18,10 @@ import type { AgentParams, Approver } from "./params.js";
 /** An agent's parameters, checked and made ready once for all its runs. */
 export interface Setup {
   name: string | undefined;
+  /** What spans call an agent that has no name. */
+  spanName?: string;
+  /** `provider:name`, if the model was given so. */
+  modelSpec: string | undefined;
   /** The agent's model, or the one that its thread was changed to. */
   model(changedTo: string | undefined): Promise<Model>;
   journal: ThreadStore | undefined;
@@ -88,6 +92,7 @@ export function createSetup(params: AgentParams): Setup {
   const toolbox = new Toolbox([params.tools ?? [], ...middleware.map(({ tools = [] }) => tools)], policy, warn);
   return {
     name: params.name,
+    modelSpec: typeof model === "string" ? model : undefined,
     model: modelLoader(model, params.resolveModel),
     journal: params.journal,
     systemMessage: systemMessageOf(params.systemPrompt),

@@ -100,8 +100,6 @@ export async function createEngine(parts: Parts) {
   const loops: { stop(): Promise<void> }[] = [];
   return {
     ...{ store, outbox, slots, schedules, diagnoser },
-    modelOf: (threadId: string) =>
-      held.get(threadId)?.entries.findLast((entry) => entry.type === "model_changed")?.model,
 
     async start() {
       await queue.work(THREADS, settings.maxRuns + SPARE_WORKERS, (threadId) => runner.work(threadId));

@@ -19,7 +19,6 @@ import { bossQueue } from "./queue/boss.js";
 import { localQueue } from "./queue/local.js";
 import { MIGRATIONS, type Tables } from "./store/tables.js";
 import { createMetrics } from "./telemetry/metrics.js";
-import { spanListener } from "./telemetry/spans.js";
 import { validateSettings } from "./validate.js";
 
 export interface ServiceOptions {
@@ -95,11 +94,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
       approvals: async () => (await journal.approvals()).length,
       unsent: async () => (await Promise.all(chats.map((one) => outbox.unsent(one)))).flat().length,
     });
-    listeners.push(
-      metrics.observe,
-      (event) => health.observe(event),
-      spanListener((id) => engine.modelOf(id) ?? model),
-    );
+    listeners.push(metrics.observe, (event) => health.observe(event));
 
     async function assertReady() {
       if (closing) throw new TransientError("The service is stopping.");

@@ -210,7 +210,11 @@ describe("streamEvents v3", () => {
   ])("has the messages, calls, values and output of a model that %s", (_, fields) =>
     alike(ROUND, async ({ create, server }) => {
       const run = await create({ model: server.model(fields), tools: [logs] }).streamEvents(QUESTION, V3);
-      const sizes = async () => (await all(run.values)).map(({ messages }) => messages.length);
+      const sizes = async () => {
+        const seen = [];
+        for await (const { messages } of run.values) seen.push(messages.length);
+        return seen;
+      };
       const [{ messages }, ...seen] = await Promise.all([run.output, texts(run), calls(run), sizes()]);
       server.requests.length = 0;
       return [seen, messages.map(({ text }) => text)];

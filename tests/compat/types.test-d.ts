@@ -1,6 +1,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import {
   Command,
+  type CompiledStateGraph,
   InMemoryStore,
   MemorySaver,
   MessagesAnnotation,
@@ -16,10 +17,13 @@ import {
   createAgent as createTheirs,
   type HITLRequest,
   humanInTheLoopMiddleware,
+  type InferAgentResponse,
+  type InferAgentState,
   initChatModel,
   modelCallLimitMiddleware,
   piiMiddleware,
   providerStrategy,
+  type ReactAgent,
   summarizationMiddleware,
   type ToolRuntime,
   todoListMiddleware,
@@ -30,7 +34,7 @@ import {
 import { expectTypeOf, test } from "vitest";
 import { z } from "zod";
 import { z as z3 } from "zod/v3";
-import { createAgent } from "../../src/index.js";
+import { createAgent, governanceMiddleware } from "../../src/index.js";
 
 const model = new ChatOpenAI();
 const input = { messages: [{ role: "user", content: "Why?" }] };
@@ -139,4 +143,33 @@ test("a program that streams compiles", async () => {
 
 test("graph is a node of a StateGraph", () => {
   new StateGraph(MessagesAnnotation).addNode("agent", createAgent({ model }).graph).addEdge(START, "agent").compile();
+});
+
+test("the agent passes for LangChain's, so that its helper types read it", async () => {
+  const agent = createAgent({
+    model,
+    stateSchema: z.object({ team: z.string() }),
+    responseFormat: z.object({ cause: z.string() }),
+    middleware: [todoListMiddleware()],
+  });
+  expectTypeOf<InferAgentState<typeof agent>["team"]>().toEqualTypeOf<string>();
+  expectTypeOf<InferAgentState<typeof agent>["todos"][number]["content"]>().toEqualTypeOf<string>();
+  expectTypeOf<InferAgentResponse<typeof agent>>().toEqualTypeOf<{ cause: string }>();
+  const plain: ReactAgent = createAgent({ model, responseFormat: z.object({ cause: z.string() }) });
+  const alike: ReturnType<typeof plainOfTheirs> = createAgent({ model });
+  expectTypeOf([plain.graph, alike.graph]).toBeArray();
+  // biome-ignore lint/suspicious/noExplicitAny: this is what createSupervisor asks for
+  expectTypeOf(agent.graph).toExtend<CompiledStateGraph<any, any, string, any, any>>();
+  expectTypeOf(await agent.drawMermaidPng()).toExtend<Uint8Array>();
+  const run = await createAgent({ model }).streamEvents(input, { version: "v3" });
+  for await (const call of run.toolCalls) expectTypeOf(call.name).toBeString();
+});
+
+const plainOfTheirs = () => createTheirs({ model });
+
+test("one request takes limits and permissions, and LangChain's agent takes governanceMiddleware", async () => {
+  const { run } = await createAgent({ model }).invoke(input, { limits: { maxSteps: 3 }, permissions: { deny: ["x"] } });
+  expectTypeOf(run.steps).toBeNumber();
+  const theirs = createTheirs({ model, middleware: [todoListMiddleware(), governanceMiddleware({ limits: {} })] });
+  expectTypeOf((await theirs.invoke(input)).todos).toBeArray();
 });

@@ -145,7 +145,7 @@ it.each(PAIRS)("holds the same through a sub-agent of the kind %s and one of the
       expect(ran.filter(({ key }) => Number.parseInt(key, 10) >= given.maxSteps)).toEqual([]);
       for (const { kind, target } of ran) reached.add(kind).add(target);
     }),
-    { seed: 20_261_231, numRuns: Number(process.env.PROPERTY_RUNS ?? 12) },
+    { seed: 20_261_231, endOnFailure: true, numRuns: Number(process.env.PROPERTY_RUNS ?? 12) },
   );
   expect([...reached]).toEqual(expect.arrayContaining(["read", "write", "ask-yes"]));
 });

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Command, interrupt, MemorySaver } from "@langchain/langgraph";
 import { piiMiddleware, toolRetryMiddleware } from "langchain";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -157,16 +156,22 @@ describe("one of our agents inside a tool", () => {
     expect([resultsOf(result), restarted]).toEqual([["done,done"], ["web", "prod-db"]]);
   });
 
-  it("is free again when it runs after its caller has ended", async () => {
-    const { restart, restarted } = restarter();
-    const inner = createAgent({ model: modelOf(restarting("web")), tools: [restart] });
-    let later;
-    const schedule = read("schedule", () => {
-      later = sleep(200).then(() => inner.invoke(ASK));
-    });
-    await createAgent({ ...handingTo(schedule), permissions: { mode: "read_only" } }).invoke(ASK);
-    expect([(await later).run.stopReason, restarted]).toEqual(["answered", ["web"]]);
-  });
+  it.each(["agent", "governed"])(
+    "keeps its caller's rules, as the kind %s, when the caller has ended",
+    async (kind) => {
+      const { restart, restarted } = restarter();
+      const inner = SUBAGENTS[kind]("fixer", { model: modelOf(restarting("prod-db", "web")), tools: [restart] });
+      let [later, start] = [];
+      const schedule = read("schedule", () => {
+        later = new Promise((resolve) => (start = resolve)).then(() => inner.invoke({ task: "go" }));
+      });
+      await createAgent({ ...handingTo(schedule), permissions: { deny: ["restart(prod-*)"] }, onEvent() {} }).invoke(
+        ASK,
+      );
+      start();
+      expect([await later, restarted]).toEqual(["done", ["web"]]);
+    },
+  );
 });
 
 describe("an agent of LangChain's inside a tool", () => {

@@ -53,7 +53,7 @@ export async function invokeTool(
     // On disk before the tool starts, so that after a crash the write is never taken for one that did not run.
     const call = { id, name: profile.name, args: input };
     const known = isKnownWrite(run, invocation.call, invocation.approved) && { known: true as const };
-    if (known) run.noteWrite();
+    if (known) run.caller?.run.noteWriteIn(run.caller.callId);
     run.thread.append({ type: "tool_started", call, ...known });
     for (const { run: outer, callId: via } of run.outerRuns)
       outer.thread.append({ type: "tool_started", call, by: run.label, ...(via && { via }), ...known });
@@ -114,7 +114,7 @@ async function tryTool(
   const { tool, args } = pinArguments(profile, call);
   const start = () => run.host.invokeTool(tool, { id, name: profile.name, args }, runtime);
   try {
-    return await insideTool(scopeOf(run, profile), start);
+    return await insideTool(scopeOf(run, profile), () => (run.tracing ? run.tracing.inCall(id, start) : start()));
   } catch (error) {
     if (delaysMs.length === 0 || run.host.controlFlowOf(error) || classifyError(error) !== "transient") throw error;
     if (run.hasWrittenIn(id)) throw error;

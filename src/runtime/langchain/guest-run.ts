@@ -9,7 +9,7 @@ import { Thread } from "../../journal/thread.js";
 import { ReadWriteLock } from "../../util/read-write-lock.js";
 import { type Toolset, toolsetOf } from "../calls/toolset.js";
 import { activeRun, withRun } from "../execute.js";
-import type { Host, StepConfig } from "../host.js";
+import type { Caller, Host, StepConfig } from "../host.js";
 import type { HookRuntime, ToolOutput } from "../middleware.js";
 import type { Model } from "../model/binding.js";
 import type { Approver } from "../params.js";
@@ -42,8 +42,11 @@ export class Guest {
   /** By call id, the results of this reply's writes, for middleware that tries a call again. */
   readonly writes = new Map<string, ToolOutput>();
   #savedUnknown = 0;
+  readonly #caller: Caller | undefined;
 
   constructor({ configurable }: HookRuntime, saved?: Saved) {
+    const outer = activeRun.getStore();
+    this.#caller = outer && !outer.isOver ? { run: outer } : undefined;
     const log = memoryLog(String(configurable?.thread_id ?? newId()));
     const base = saved && { messages: [], values: {}, progress: parse<Progress>(saved.progress) };
     this.thread = new Thread({ ...log, base });
@@ -76,9 +79,9 @@ export class Guest {
     // LangChain's own limit counts the nodes of its graph, and is not ours to halve.
     const config = resolveConfig({ signal, context, recursionLimit: DEFAULT_LIMITS.maxSteps * 2 });
     const outer = activeRun.getStore();
-    const caller = outer && !outer.isOver ? { run: outer } : undefined;
+    const caller = this.#caller;
     const own = { ...given, name: config.metadata?.lc_agent_name as string | undefined };
-    const bound = caller ? underCaller(own, caller.run) : own;
+    const bound = outer ? underCaller(own, outer) : own;
     // A resumed call would not know of a write that was lost since the last save, and so would not wait for its answer.
     const suspend = () =>
       config.configurable[KEYS.checkpointer] && thread.unknownWrites.length === this.#savedUnknown

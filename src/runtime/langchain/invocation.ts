@@ -2,7 +2,7 @@ import type { Interrupt } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
 import type { RunInfo } from "../events.js";
-import { runTurns, withRun } from "../execute.js";
+import { activeRun, runTurns, withRun } from "../execute.js";
 import type { Host } from "../host.js";
 import type { Bounds } from "../params.js";
 import type { Run } from "../run.js";
@@ -45,9 +45,11 @@ export async function runAgent(
   const job = await readied(log, () => {
     const thread = new Thread(log);
     // The parent's hooks run in a delegate too, and may need what they have noted in the state.
-    if (parent && !log.base) Object.assign(thread.values, state.tracked(parent.thread.values));
+    if (parent && !log.base) Object.assign(thread.values, state.tracked({ ...parent.root.thread.values, ...parent.thread.values }));
     const own = [...boundsToResume(thread, input), ...bounds].reduce(withBounds, agent.setup);
-    return { thread, setup: caller && !parent ? underCaller(own, caller.run) : own };
+    // Work that a tool leaves behind keeps the rules of its run, even when that has ended.
+    const outer = caller?.run ?? activeRun.getStore();
+    return { thread, setup: outer && !parent ? underCaller(own, outer) : own };
   });
 
   const result = await withRun({ ...job, log, input, config, createHost, caller, parent }, async (run) => {

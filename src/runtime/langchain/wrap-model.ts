@@ -115,7 +115,7 @@ export async function throughModelHooks(
 
   const edits = hooks.length > 0 ? run.copies.changesTo(thread.messages, messages) : [];
   const retry = [...commands].find((command) => command instanceof Retry);
-  const updates = [...commands].filter((command) => command !== retry).map(updateOf);
+  const updates = [...commands].filter((command) => command !== retry).map((command) => updateOf(command));
   if ("structuredResponse" in response) return { ...response, edits, updates };
   const reply = lastReply ? [withCallIds(asWholeMessage(lastReply) as AIMessage)] : [];
   return { messages: [...reply, ...(retry?.results ?? [])], edits, updates, retry: retry !== undefined };

@@ -44,7 +44,7 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   const step = run.thread.progress.run.steps + 1;
   const startedAt = Date.now();
   config.signal.throwIfAborted();
-  run.emit({ type: "model_start", purpose, step });
+  run.emit({ type: "model_start", purpose, step, model: nameOf(call.model) });
   try {
     const raw = await requestWithFallback(run, call);
     call.early?.close();

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { redact } from "../../evidence/redact.js";
 import { checkLimits, type Limits, lowered } from "../../governance/limits.js";
-import { bothPolicies, createPolicy, type PolicyCall } from "../../governance/policy.js";
+import { bothPolicies, createPolicy, type Policy, type PolicyCall } from "../../governance/policy.js";
 import type { Bounds } from "../params.js";
 import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
@@ -26,16 +26,26 @@ export function withBounds(setup: Setup, { limits, permissions }: Bounds): Setup
   };
 }
 
+const partsOf = new WeakMap<Policy, readonly Policy[]>();
+
 /** An agent that runs inside a tool of `caller`. It keeps its own rules and limits, and the caller's hold too. */
 export function underCaller(own: Setup, { setup: outer }: Run): Setup {
   const inherited = withoutBudgets(outer.limits);
-  return {
+  const limited = {
     ...own,
     limits: { ...inherited, ...own.limits },
     ceiling: lowered(own.ceiling, lowered(inherited, withoutBudgets(outer.ceiling))),
     prices: own.prices ?? outer.prices,
-    policy: bothPolicies(own.policy, outer.policy),
     mask: outer.mask === redact ? redact : own.mask,
+  };
+  const parts = partsOf.get(outer.policy) ?? [outer.policy];
+  // An agent that starts itself again and again from a tool must not pile up copies of its rules.
+  if (parts.includes(own.policy)) return { ...limited, policy: outer.policy, approversOf: outer.approversOf };
+  const policy = bothPolicies(own.policy, outer.policy);
+  partsOf.set(policy, [own.policy, ...parts]);
+  return {
+    ...limited,
+    policy,
     approversOf(call) {
       const mine = approversOf(own, call).filter((approver) => approver !== undefined);
       const ownAsks = own.policy.decide(call).verdict === "ask";

@@ -63,7 +63,7 @@ export function delegateTool(params: DelegateParams): ClientTool {
     // A cost limit goes by the parent's prices.
     limits: checkLimits(limits, ANY_PRICES),
     responseFormat,
-    ...(load && { model: () => load(undefined) }),
+    ...(load && { model: () => load(undefined), modelSpec: typeof model === "string" ? model : undefined }),
   };
   // Throws for two of one name.
   hooksOf(middleware);
@@ -120,11 +120,11 @@ async function recall({ root: { thread } }: Run, name: string, id: string): Prom
   throw new LlmRecoverableError(`No sub-agent has the id "${id}". Leave it out for a new one, or use one of: ${ids}.`);
 }
 
-/** A run below `parent`, with its rules and limits. Unless `own` says otherwise, it has no middleware and nobody to ask. */
+/** A run below `parent`, with its rules and limits. Unless `own` says otherwise, it has no hooks and nobody to ask. */
 export function childSetup({ setup, limits }: Run, own: Partial<Setup>): Setup {
   return {
     ...setup,
-    middleware: [],
+    // `middleware` stays, for a delegate that such a run calls.
     hooks: hooksOf(own.middleware ?? []),
     report: undefined,
     responseFormat: undefined,
