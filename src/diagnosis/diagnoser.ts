@@ -81,14 +81,14 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   const programs = recorded ? [] : ((given.middleware ?? []) as Middleware[]);
   const computing = computingToolsBeside([...tools, ...connection.tools], programs);
   const own: Middleware[] = [
-      { name: "servers", tools: connection.tools },
-      firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), sources: looks, downServers, recorded }),
-      answerMiddleware,
-      { name: "computing", tools: computing },
-      runbooksMiddleware(knowledge.runbooks),
-      ...(given.journal?.threads ? [memoryMiddleware()] : []),
-      toolSearchMiddleware,
-      smallModelsMiddleware,
+    { name: "servers", tools: connection.tools },
+    firstLookMiddleware({ ...knowledge, hasModel: Boolean(model), sources: looks, downServers, recorded }),
+    answerMiddleware,
+    { name: "computing", tools: computing },
+    runbooksMiddleware(knowledge.runbooks),
+    ...(given.journal?.threads ? [memoryMiddleware()] : []),
+    toolSearchMiddleware,
+    smallModelsMiddleware,
   ];
   const params: AgentParams = {
     startToolsEarly: true,
@@ -106,7 +106,11 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   const roles = recorded?.roles ?? { hasFiles: files.length > 0, secondHand: names };
 
   try {
-    const setup = { ...createSetup(params), spanName: "oncall", modelSpec: typeof options.model === "string" ? options.model : undefined };
+    const setup = {
+      ...createSetup(params),
+      spanName: "oncall",
+      modelSpec: typeof options.model === "string" ? options.model : undefined,
+    };
     const agent = {
       params,
       roles,

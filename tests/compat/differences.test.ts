@@ -85,6 +85,26 @@ describe("on purpose, unlike LangChain,", () => {
     expect(await outcomes(THREE, open("v1"))).toEqual(["rejects: Error", 1]);
   });
 
+  it("the calls after a per_call interrupt wait for its answer, unless they are declared safe", async () => {
+    const middleware = [humanInTheLoopMiddleware({ interruptOn: { restart: true }, interruptMode: "per_call" })];
+    const results =
+      (meta) =>
+      async ({ create }) => {
+        const tools = [restart, logs].map((one) => withMeta(one, meta));
+        const agent = create({ tools, middleware, checkpointer: new MemorySaver() });
+        const first = await agent.invoke(QUESTION, THREAD);
+        const resume = { [first.__interrupt__[0].id]: { type: "approve" } };
+        const names = ({ messages }) => messages.flatMap(({ type, name }) => (type === "tool" ? name : [])).join();
+        return [names(first), names(await agent.invoke(new Command({ resume }), THREAD))];
+      };
+    const script = [calling("restart", "logs"), "Done."];
+    expect(await outcomes(script, results({}))).toEqual([
+      ["logs", "restart,logs"],
+      ["", "restart,logs"],
+    ]);
+    expect((await outcomes(script, results({ concurrencySafe: true })))[1]).toEqual(["logs", "restart,logs"]);
+  });
+
   it("each call has its own update, under version v1 too", async () => {
     const updates = async ({ create }) =>
       (await collect(create({ tools: [logs], version: "v1" }).stream(QUESTION))).filter(({ tools }) => tools).length;

@@ -284,6 +284,14 @@ describe("as in LangChain,", () => {
     alike([calling("broken")], failing(asking({ tools: [broken], middleware: [one] })))(),
   );
 
+  it("a reviewer's rejection stands where it does among the results", () =>
+    alike([calling("logs", "broken", "logs"), "Done."], async ({ create }) => {
+      const middleware = [langchain.humanInTheLoopMiddleware({ interruptOn: { broken: true } })];
+      const agent = create({ tools: [logs, broken], middleware, checkpointer: new MemorySaver() });
+      await agent.invoke(QUESTION, THREAD);
+      return agent.invoke(new Command({ resume: { decisions: [{ type: "reject" }] } }), THREAD);
+    })());
+
   it("a hook can reset the system message", () => {
     const middleware = [
       { name: "reset", wrapModelCall: (request, handler) => handler({ ...request, systemMessage: undefined }) },

@@ -142,6 +142,21 @@ describe("one of our agents inside a tool", () => {
     expect(look).toHaveBeenCalledTimes(2);
   });
 
+  it("does not repeat its approved write after a crash, even in a tool that is called a read", async () => {
+    const journal = await newJournal();
+    const copies = [];
+    const restart = write("restart", async () => String(copies.push(await journal.export("t"))));
+    const tool = withMeta(SUBAGENTS.agent("fixer", { model: modelOf([[["restart"]]]), tools: [restart] }), {
+      readOnly: true,
+    });
+    const agent = createAgent({ ...handingTo(tool), journal, permissions: { ask: ["restart"] }, onEvent() {} });
+    await agent.invoke(approving((await agent.invoke(ASK, on("t"))).__interrupt__[0]), on("t"));
+    await journal.import(copies[0], { threadId: "crashed" });
+    const result = await agent.invoke(null, on("crashed"));
+    expect([copies.length, resultsOf(result)[0]]).toEqual([1, expect.stringMatching(/^\[outcome unknown/)]);
+    expect(result.run.unsettled).toMatchObject([{ tool: "restart" }]);
+  });
+
   it("waits for its sibling before the run is suspended, so that neither starts afresh", async () => {
     const { restart, restarted } = restarter({ delayMs: 30 });
     const agents = ["prod-db", "web"].map((name) =>

@@ -45,7 +45,8 @@ export async function runAgent(
   const job = await readied(log, () => {
     const thread = new Thread(log);
     // The parent's hooks run in a delegate too, and may need what they have noted in the state.
-    if (parent && !log.base) Object.assign(thread.values, state.tracked({ ...parent.root.thread.values, ...parent.thread.values }));
+    if (parent && !log.base)
+      Object.assign(thread.values, state.tracked({ ...parent.root.thread.values, ...parent.thread.values }));
     const own = [...boundsToResume(thread, input), ...bounds].reduce(withBounds, agent.setup);
     // Work that a tool leaves behind keeps the rules of its run, even when that has ended.
     const outer = caller?.run ?? activeRun.getStore();

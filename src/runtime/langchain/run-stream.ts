@@ -14,9 +14,11 @@ export async function openRunStream(
   const { createGraphRunStream, STREAM_EVENTS_V3_MODES: streamMode } = await langGraphFor("streamEvents v3");
   const langchain = await import("langchain").catch(() => undefined);
   const stock = langchain ? [langchain.createToolCallTransformer([]), langchain.createSubagentTransformer([])] : [];
+  // It needs a part of core that older versions lack.
+  const { ProtocolMessagesHandler: protocol } = await import("./protocol-messages.js");
   const controller = new AbortController();
   type Given = Parameters<typeof createGraphRunStream>;
-  const chunks = stream({ streamMode, subgraphs: true, isProtocol: true }, controller.signal) as Given[0];
+  const chunks = stream({ streamMode, subgraphs: true, protocol }, controller.signal) as Given[0];
   const run = createGraphRunStream(chunks, [...stock, ...transformers] as Given[1], controller);
   if (!encoding) return run;
 

@@ -6,7 +6,6 @@ import type { RunConfig, StepConfig } from "../host.js";
 import type { StreamedConfig } from "./config.js";
 import { KEYS, nodeMetadata, taskIdOf, triggersOf } from "./langgraph.js";
 import type { Graph } from "./node.js";
-import { ProtocolMessagesHandler } from "./protocol-messages.js";
 import { MessagesHandler, ToolsHandler } from "./stream-handlers.js";
 import { stateOfThread } from "./thread-state.js";
 
@@ -17,8 +16,8 @@ export interface StreamOptions {
   streamMode?: string | readonly string[];
   subgraphs?: boolean;
   encoding?: "text/event-stream" | undefined;
-  /** The chunks are for `streamEvents` v3. */
-  isProtocol?: boolean;
+  /** For `streamEvents` v3, the class that makes its chunks of mode `messages`. */
+  protocol?: typeof MessagesHandler;
 }
 
 export type Chunk = [namespace: string[], mode: string, payload: unknown];
@@ -125,7 +124,8 @@ export async function* streamRun(
   options: StreamOptions,
   start: (config: StreamedConfig) => Promise<unknown>,
 ): AsyncGenerator<unknown> {
-  const { streamMode = "updates", subgraphs = false, encoding, isProtocol = false } = options;
+  const { streamMode = "updates", subgraphs = false, encoding, protocol } = options;
+  const isProtocol = protocol !== undefined;
   const modes = new Set([streamMode].flat().map(checkMode));
   const queue: Chunk[] = [];
   let wake = () => {};
@@ -137,7 +137,7 @@ export async function* streamRun(
   const controller = new AbortController();
   const scope = { push, subgraphs, depth: namespaceOf(config).length, isProtocol };
   const callbacks = [
-    ...(modes.has("messages") ? [isProtocol ? new ProtocolMessagesHandler(scope) : new MessagesHandler(scope)] : []),
+    ...(modes.has("messages") ? [new (protocol ?? MessagesHandler)(scope)] : []),
     ...(modes.has("tools") ? [new ToolsHandler(scope)] : []),
   ];
   const merged = mergeConfigs(config, { signal: controller.signal, ...(callbacks.length > 0 && { callbacks }) });

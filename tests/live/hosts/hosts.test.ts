@@ -16,7 +16,7 @@ const TSC = resolve("node_modules/typescript/bin/tsc");
 // These packages are large, so they are installed beside the packed harness here, and are no dependencies of ours.
 beforeAll(async () => {
   cpSync(new URL("project", import.meta.url), project, { recursive: true });
-  await run(process.execPath, [TSC, "-p", "tsconfig.build.json", "--noCheck"], ".");
+  await run("npm", ["run", "build"], ".");
   const packed = await run("npm", ["pack", "--ignore-scripts", "--silent", "--pack-destination", project], ".");
   await run("npm", ["install", "--ignore-scripts", "--no-audit", "--no-fund", `./${packed.trim().split("\n").at(-1)}`]);
 }, 900_000);
