@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { HumanMessage } from "@langchain/core/messages";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { replay } from "../../src/diagnosis/replay/replay.js";
@@ -114,7 +115,7 @@ it("lets the outputs of its calls be quoted and not its own, also after a resume
 });
 
 describe("with a sub-agent", () => {
-  async function askEach(code, limits?) {
+  async function askEach(code, limits?, middleware = []) {
     const usage = { input: 40_000, output: 10 };
     const child = await startOpenAiServer((request) => ({
       content: `${request.messages.at(-1).content} is well`,
@@ -122,7 +123,7 @@ describe("with a sub-agent", () => {
     }));
     const status = read("status", () => "up", of);
     const expert = delegateTool({ name: "expert", description: "Looks.", model: child.model(), tools: [status] });
-    const options = { tools: [status, expert], files: HEALTHY, limits };
+    const options = { tools: [status, expert], files: HEALTHY, limits, middleware };
     const { diagnose, sent } = await withModel([calling(script(code)), ALL_CLEAR], options);
     return { report: await diagnose(), sent: sent(1).slice(-2).join("\n"), asked: child.requests.length };
   }
@@ -131,6 +132,17 @@ describe("with a sub-agent", () => {
     const { report, sent } = await askEach(`return Promise.all(["a", "b", "c"].map((task) => tools.expert({ task })))`);
     expect(sent).toContain('["a is well","b is well","c is well"]');
     expect(report.usage.inputTokens).toBeGreaterThan(120_000);
+  });
+
+  it("hides from it what the program's middleware hides", async () => {
+    const wrapModelCall = (request, handler) =>
+      handler({
+        ...request,
+        messages: request.messages.map((one) => (one.text === "ana@example.com" ? new HumanMessage("someone") : one)),
+      });
+    const code = `return tools.expert({ task: "ana@example.com" })`;
+    const { sent } = await askEach(code, undefined, [{ name: "hide", wrapModelCall }]);
+    expect(sent).toContain("someone is well");
   });
 
   it("ends when the budget is spent, whatever it catches", async () => {

@@ -7,7 +7,6 @@ import { countOf, truncate } from "../../evidence/text.js";
 import type { Call, ToolResultData } from "../../journal/entries.js";
 import { readForModel } from "../../runtime/calls/direct.js";
 import { LIMIT_REASONS } from "../../runtime/calls/dispatch.js";
-import { toolsetOf } from "../../runtime/calls/toolset.js";
 import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { withMeta } from "../../tools/meta.js";
@@ -31,7 +30,7 @@ async function runScript({ code }: z.infer<typeof schema>, config: RunnableConfi
   const run = runOf(config);
   const ending = new AbortController();
   const signal = AbortSignal.any([ending.signal, config.signal ?? run.signal]);
-  const tools = toolsetOf(run.tools.offered.filter(({ name }) => !NOT_IN_SCRIPTS.includes(String(name))));
+  const tools = [...run.tools.profiles.keys()].filter((name) => !NOT_IN_SCRIPTS.includes(name));
   const pool = pLimit(run.limits.maxParallel);
   const made: Promise<unknown>[] = [];
   const results: ToolResultData[] = [];
@@ -53,7 +52,8 @@ async function runScript({ code }: z.infer<typeof schema>, config: RunnableConfi
   function call(name: string, args: unknown): Promise<unknown> {
     // The gate refuses arguments that are no object.
     const answer = pool(read, { id: `${Object(config).toolCallId}_${made.length}`, name, args: args as Call["args"] });
-    made.push(answer);
+    // Without its value, which may be a whole log.
+    made.push(Promise.allSettled([answer]).then(() => {}));
     return answer;
   }
 
@@ -61,7 +61,7 @@ async function runScript({ code }: z.infer<typeof schema>, config: RunnableConfi
   const [outcome] = await Promise.allSettled([runInSandbox({ code, call, computeMs, signal })]);
   // No call may write to the journal after the script's own result.
   ending.abort(new Error("the script has ended"));
-  await Promise.allSettled(made);
+  await Promise.all(made);
 
   const remarks = [...describeCalls(results), ...[...notes].slice(0, MAX_NOTES)].map((note) => `[${note}]`);
   if (outcome.status === "rejected") {

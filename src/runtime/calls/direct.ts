@@ -7,12 +7,10 @@ import { CodeBugError } from "../../util/errors.js";
 import type { AgentEvent } from "../events.js";
 import type { Job } from "../execute.js";
 import { withRun } from "../execute.js";
-import { hooksOf } from "../middleware.js";
 import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
 import { childSetup } from "../subagents/delegate.js";
 import { closeCalls, LIMIT_REASONS, settleCalls } from "./dispatch.js";
-import type { Toolset } from "./toolset.js";
 
 export interface Reads {
   /** Stands as `by` on their journal entries, and as `delegate` on their events. */
@@ -55,28 +53,34 @@ export function readToolsDetached(
 
 interface ModelsRead extends Pick<Reads, "name"> {
   call: Call;
-  /** Some of the parent's. */
-  tools: Toolset;
+  /** The names of those of the parent's tools that it may reach, also through a sub-agent. */
+  tools: string[];
   signal: AbortSignal;
 }
 
 /** As `readTools`, for one call that a model chose by other means than its reply. It meets the `wrapToolCall` hooks too. */
 export async function readForModel(parent: Run, { name, call, tools, signal }: ModelsRead): Promise<ToolResultData> {
-  const hooks = { ...hooksOf([]), wrapToolCall: parent.setup.hooks.wrapToolCall };
-  const setup = childSetup(parent, { name, hooks, tools: () => tools, policy: onlyUnaskedReads(parent.setup.policy) });
+  // With no model turn, no other hook runs here. A sub-agent that is called inherits them all.
+  const { hooks, middleware, policy } = parent.setup;
+  const setup = childSetup(parent, { name, hooks, middleware, policy: onlyUnaskedReads(policy) });
   const job = { ...parent.host.nest({ runName: name, signal }), setup, log: memoryLog(randomUUID()), parent };
-  const [result] = await callTools(job, [call], parent.thread.values);
+  const [result] = await callTools(job, [call], { values: parent.thread.values, tools });
   if (!result) throw new CodeBugError(`The call of ${call.name} has no result.`);
   return result;
 }
 
 /** Makes calls that no model asked for. They pass the gate as any call does, and each has its result, in their order. */
-export async function callTools(job: Omit<Job, "input">, given: readonly Omit<Call, "id">[], values?: Patch["values"]) {
+export async function callTools(
+  job: Omit<Job, "input">,
+  given: readonly Omit<Call, "id">[],
+  start?: { values: Patch["values"]; tools: string[] },
+) {
   const calls = given.map((call, position) => ({ id: `${job.setup.name}_${position}`, ...call, position }));
   const { results } = await withRun({ ...job, input: { calls } }, async (run) => {
     const { thread } = run;
     await thread.receive();
-    thread.append({ type: "run_started", ...(values && { values }) });
+    thread.append({ type: "run_started", ...(start && { values: start.values }) });
+    if (start) thread.append({ type: "narrowed", tools: start.tools });
     const { length } = thread.entries;
     const resultsSoFar = () => thread.entries.slice(length).filter((entry) => entry.type === "tool_result");
     const [ending] = await Promise.allSettled([settleCalls(run, calls)]);
