@@ -198,12 +198,6 @@ export const noCheckpointer = () =>
     { lc_error_code: "MISSING_CHECKPOINTER" },
   );
 
-/** Loads LangGraph for a feature that it has to carry out. */
-export const langGraphFor = (feature: string) =>
-  import("@langchain/langgraph").catch((cause) => {
-    throw new UserFixableError(`${feature} needs LangGraph. Run npm install @langchain/langgraph.`, { cause });
-  });
-
 export const unsupported = (feature: string) =>
   new UserFixableError(
     `${feature} needs LangGraph's engine, which oncall-harness does not run on. See node_modules/oncall-harness/docs/migrating.md.`,

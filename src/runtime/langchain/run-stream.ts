@@ -1,5 +1,5 @@
 import { IterableReadableStream } from "@langchain/core/utils/stream";
-import { langGraphFor } from "./langgraph.js";
+import { UserFixableError } from "../../util/errors.js";
 import type { StreamOptions } from "./stream.js";
 
 /**
@@ -11,7 +11,11 @@ export async function openRunStream(
   transformers: readonly unknown[],
   encoding: StreamOptions["encoding"],
 ): Promise<unknown> {
-  const { createGraphRunStream, STREAM_EVENTS_V3_MODES: streamMode } = await langGraphFor("streamEvents v3");
+  const { createGraphRunStream, STREAM_EVENTS_V3_MODES: streamMode } = await import("@langchain/langgraph").catch(
+    (cause) => {
+      throw new UserFixableError("streamEvents v3 needs LangGraph. Run npm install @langchain/langgraph.", { cause });
+    },
+  );
   const langchain = await import("langchain").catch(() => undefined);
   const stock = langchain ? [langchain.createToolCallTransformer([]), langchain.createSubagentTransformer([])] : [];
   // It needs a part of core that older versions lack.

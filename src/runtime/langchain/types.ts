@@ -14,7 +14,7 @@ import type { StateSnapshot } from "./thread-state.js";
 type Nothing = {};
 type Standard<Input, Output> = { "~standard": { types?: { input: Input; output: Output } | undefined } };
 type Public<Fields> = { [Key in keyof Fields as Key extends `_${string}` ? never : Key]: Fields[Key] };
-export type IsAny<Type> = 0 extends 1 & Type ? true : false;
+type IsAny<Type> = 0 extends 1 & Type ? true : false;
 
 type OutputOf<Schema> =
   IsAny<Schema> extends true

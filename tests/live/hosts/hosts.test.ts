@@ -40,7 +40,7 @@ it("runs under langgraphjs dev, and takes an approval through its SDK client, on
   const server = await startProgram(process.execPath, args, { cwd: project, env, ready: answersHttp(`${url}/ok`) });
   onTestFinished(() => server.stop());
   expect(await play("server", url)).toEqual({
-    events: ["messages", "metadata", "updates", "values"],
+    events: ["end", "messages", "metadata", "updates", "values"],
     statuses: ["interrupted", "idle"],
     asked: "db",
     results: ["[denied", "restarted db, restart 1"],
@@ -50,6 +50,7 @@ it("runs under langgraphjs dev, and takes an approval through its SDK client, on
     fields: ["messages", "team"],
     subgraphs: {},
   });
+  expect(await play("protocol", url)).toEqual({ asked: "db", results: ["[denied", "restarted db, restart 2"] });
 });
 
 it("works for a supervisor", async () => {

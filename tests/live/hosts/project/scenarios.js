@@ -65,6 +65,22 @@ const SCENARIOS = {
     };
   },
 
+  /** The thread-centred protocol, which is `streamEvents` v3 on the wire. */
+  async protocol(apiUrl) {
+    const { Client } = await import("@langchain/langgraph-sdk");
+    const client = new Client({ apiUrl, apiKey: null });
+    const thread = client.threads.stream({ assistantId: "agent" });
+    await thread.run.start({ input: QUESTION });
+    await thread.output;
+    const [{ interruptId, namespace, payload }] = thread.interrupts;
+    const response = { decisions: [{ type: "approve" }] };
+    await thread.input.respond({ namespace, interrupt_id: interruptId, response });
+    for (const { run_id } of await client.runs.list(thread.threadId)) await client.runs.join(thread.threadId, run_id);
+    await thread.close();
+    const { values } = await client.threads.getState(thread.threadId);
+    return { asked: payload.actionRequests[0].args.service, results: resultsOf(values) };
+  },
+
   async supervisor() {
     const { createSupervisor } = await import("@langchain/langgraph-supervisor");
     const llm = new Scripted("boss", [["transfer_to_fixer"], "All well."]);
