@@ -19,7 +19,7 @@ import { scratchFolder } from "../support/cli.js";
 import { startFeishu } from "../support/feishu.js";
 import { startHttpServer } from "../support/mcp/http-server.js";
 import { CLIENT, startProtectedServer } from "../support/mcp/oauth.js";
-import { connect, failure } from "../support/mcp/servers.js";
+import { connect, eventually, failure, fixture } from "../support/mcp/servers.js";
 import { startSlack } from "../support/slack.js";
 import { standIn } from "../support/stand-ins.js";
 
@@ -201,6 +201,18 @@ describe("a rotated secret", () => {
     await expect(call("s__work", {})).rejects.toThrow(UserFixableError);
   });
 
+  it("reaches an MCP server's process when that next starts", async () => {
+    const config = { mcpServers: { s: { ...fixture(), env: { WORD: { env: "WORD" } } } } };
+    const { env, settings, write } = setUp(config, { ".env": "WORD=old\nOTHER=unnamed" });
+    const { call } = await connect(resolveServers(settings.mcpServers, env));
+    const state = async () => JSON.parse(await call("s__state", {}));
+    write(".env", "WORD=new");
+    const before = await state();
+    expect([before.env.WORD, before.env.OTHER]).toEqual(["old", undefined]);
+    process.kill(before.pid);
+    await eventually(async () => expect((await state()).env.WORD).toBe("new"));
+  });
+
   it("gets an MCP server's next OAuth token", async () => {
     const server = await startProtectedServer();
     const oauth = { ...CLIENT, clientSecret: { file: "key" }, issuer: server.issuer.origin };
@@ -221,6 +233,7 @@ describe("a rotated secret", () => {
     expect(admitted()).toEqual([undefined, undefined, undefined]);
     rmSync(join(folder, "b"));
     expect(admitted()).toEqual([undefined, "a", undefined]);
+    expect(identify(known, bearing("b1"))).toContain("can no longer read");
   });
 
   it("checks a webhook's next delivery, and its loss is the service's fault", () => {

@@ -39,12 +39,12 @@ export function tokensOf(settings: ServiceSettings, env: NodeJS.ProcessEnv): { t
   return { tokens: [{ name: "operator", role: "approver", read: () => made ?? given() }], ...(made && { made }) };
 }
 
-/** A token whose secret was removed lets nobody in, and the others go on working. */
-function holds({ read }: Token, given: string): boolean {
+/** A token whose secret is gone lets nobody in, and the others go on working. */
+function secretOf({ read }: Token): string | undefined {
   try {
-    return isSameSecret(given, read());
+    return read();
   } catch {
-    return false;
+    return undefined;
   }
 }
 
@@ -52,9 +52,13 @@ function holds({ read }: Token, given: string): boolean {
 export function identify(tokens: readonly Token[], headers: Headers): Caller | string {
   const [, given] = /^bearer +(.+)$/i.exec(headers.get("authorization") ?? "") ?? [];
   if (!given) return "The Authorization header is missing. Send a bearer token in it.";
-  const [token, twin] = tokens.filter((token) => holds(token, given));
+  const secrets = tokens.map(secretOf);
+  const [token, twin] = tokens.filter((_, index) => isSameSecret(given, secrets[index] ?? ""));
   if (twin) return "Two entries of service.tokens have this value. Give each its own.";
-  return token ? { name: token.name, role: token.role } : "The token is wrong. See service.tokens or ONCALL_TOKEN.";
+  if (token) return { name: token.name, role: token.role };
+  return secrets.every(Boolean)
+    ? "The token is wrong. See service.tokens or ONCALL_TOKEN."
+    : "The token is wrong, or is one that the service can no longer read. Run oncall doctor where it runs.";
 }
 
 export const onlyReads = ({ name }: Caller) =>
