@@ -12,7 +12,8 @@ type Request = Parameters<ChatAnthropic["completionWithRetry"]>[0];
 export function createAnthropicModel(provider: Provider): BaseChatModel {
   const { max_tokens, thinking, output_config, ...invocationKwargs } = provider.body;
   provider.dialect.cacheMarks = true;
-  const finishReason = ({ finish_reason }: Record<string, unknown>) => finish_reason;
+  // Before 1.6, LangChain's package gives only `stop_reason`.
+  const finishReason = ({ finish_reason, stop_reason }: Record<string, unknown>) => finish_reason ?? stop_reason;
 
   class Model extends supervised(ChatAnthropic, provider, { prepare, finishReason }) {
     protected override createStreamWithRetry(

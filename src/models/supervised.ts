@@ -99,8 +99,8 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
   }
 
   /** Returns whether `message` is the end of its reply. */
-  function markEnd({ response_metadata: metadata }: BaseMessage): boolean {
-    const finish_reason = rules.finishReason(metadata);
+  function markEnd({ response_metadata: metadata, additional_kwargs }: BaseMessage): boolean {
+    const finish_reason = rules.finishReason({ ...additional_kwargs, ...metadata });
     if (finish_reason) Object.assign(metadata, authorMark(provider), { finish_reason });
     return Boolean(finish_reason);
   }

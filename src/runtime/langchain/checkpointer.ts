@@ -5,6 +5,7 @@ import type { Progress } from "../../journal/progress.js";
 import type { Snapshot, ThreadLog } from "../../journal/store.js";
 import { cutOff } from "../../journal/writes.js";
 import { UserFixableError } from "../../util/errors.js";
+import { isPlain } from "../../util/json.js";
 import { KeyedLock } from "../../util/keyed-lock.js";
 import { callsOf, identified } from "../messages.js";
 import { CHECKPOINT_FORMAT } from "./langgraph.js";
@@ -58,8 +59,7 @@ export function snapshotOf({ checkpoint }: CheckpointTuple, state: StateFields):
   return {
     messages: (messages as BaseMessage[]).map(identified),
     values: state.tracked(values),
-    progress:
-      own?.checkpointId === checkpoint.id ? upgraded(structuredClone(own), messages as BaseMessage[]) : undefined,
+    progress: own?.checkpointId === checkpoint.id ? upgraded(cloneOf(own), messages as BaseMessage[]) : undefined,
   };
 }
 
@@ -140,7 +140,7 @@ export async function holdCheckpoint(
       waited,
       async write({ entries, evidence, snapshot }) {
         const id = nextCheckpointId(newest?.id);
-        const channel: PrivateChannel = { version: 2, checkpointId: id, progress: structuredClone(snapshot.progress) };
+        const channel: PrivateChannel = { version: 2, checkpointId: id, progress: cloneOf(snapshot.progress) };
         const values = { messages: [...snapshot.messages], ...state.tracked(snapshot.values), [CHANNEL]: channel };
         const checkpoint = checkpointOf(saver, id, values, newest);
         const source = entries.some(({ type }) => type === "run_started")
@@ -203,4 +203,14 @@ function nextCheckpointId(previous = ""): string {
   const [earliest, now] = [BigInt(`0x${high}${middle}${low}`) + 1n, BigInt(Date.now()) * 10_000n + GREGORIAN_OFFSET];
   const time = (now > earliest ? now : earliest).toString(16).padStart(15, "0");
   return `${time.slice(0, 8)}-${time.slice(8, 12)}-6${time.slice(12)}-8000-${randomBytes(6).toString("hex")}`;
+}
+
+/** Under Jest, `structuredClone` gives a Map or a Set of another class, which a saver would store as `{}`. */
+function cloneOf<Value>(value: Value): Value {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(cloneOf) as Value;
+  if (value instanceof Map) return new Map(cloneOf([...value])) as Value;
+  if (value instanceof Set) return new Set(cloneOf([...value])) as Value;
+  if (!isPlain(value)) return structuredClone(value);
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, cloneOf(field)])) as Value;
 }

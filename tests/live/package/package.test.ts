@@ -77,6 +77,7 @@ describe("a CommonJS project on the oldest LangChain", () => {
     writeFileSync(join(own, "consumer.ts"), source);
     const flags = [
       "--strict",
+      "--esModuleInterop",
       "--skipLibCheck",
       "--target",
       "es2022",
