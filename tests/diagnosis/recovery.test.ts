@@ -137,6 +137,25 @@ it.each([
   expect(judge(traces(300), traces(600)).outcome).toBe(outcome);
 });
 
+it.each([
+  [true, "recovered"],
+  [false, "still_failing"],
+])("follows an operation that ends early with no error, until its step is back: %s", (isBack, outcome) => {
+  const traces = (seconds) => {
+    const spans = Array.from({ length: seconds }, (_, second) => {
+      const [traceId, id, child] = ["a", "b", "c"].map((digit) => second.toString(16).padStart(16, digit));
+      const common = { traceId, localEndpoint: { serviceName: "orders" }, timestamp: at(second) * 1000 };
+      const hasStep = second < 200 || (isBack && second >= 400);
+      return [
+        { ...common, id, name: "POST /order", kind: "SERVER", duration: 20_000 },
+        ...(hasStep ? [{ ...common, id: child, parentId: id, name: "save the order", duration: 5_000 }] : []),
+      ];
+    });
+    return { "traces.json": JSON.stringify(spans.flat()) };
+  };
+  expect(judge(traces(300), traces(600)).outcome).toBe(outcome);
+});
+
 describe("present state", () => {
   const containers = (...rows) => ({ "container_list()": table([["NAMES", "IMAGE", "STATUS"], ...rows]) });
   const CRASHED = containers(["orders", "shop", "Exited (1) 2 minutes ago"]);
@@ -145,6 +164,7 @@ describe("present state", () => {
     [["orders", "shop", "Up 3 minutes"], "recovered"],
     [["orders", "shop", "Restarting (1) 2 seconds ago"], "still_failing"],
     [["orders", "shop", "Exited (0) 2 minutes ago"], "still_failing"],
+    [["orders", "shop", "Up 4 seconds"], "cannot_tell"],
     [["orders-db", "shop", "Up 3 minutes"], "cannot_tell"],
   ])("of %j is %s", (row, outcome) => {
     expect(judge(CRASHED, containers(row)).outcome).toBe(outcome);

@@ -201,6 +201,6 @@ it.each(["slack", "feishu"])("takes a verdict and its revisions from an approver
   await until(() => expect(report.fields).toEqual(truth));
   expect(report.mentions).toEqual([platform.users.approver]);
   expect((await journal.thread(threadId)).verdict).toMatchObject({ ...truth, by: platform.users.approver });
-  const verdicts = (await entries(threadId)).flatMap(({ verdict }) => verdict?.verdict ?? []);
-  expect(verdicts).toEqual(["right", "wrong", "wrong"]);
+  const verdicts = async () => (await entries(threadId)).flatMap(({ verdict }) => verdict?.verdict ?? []);
+  await until(async () => expect(await verdicts()).toEqual(["right", "wrong", "wrong"]));
 });

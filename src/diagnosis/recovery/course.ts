@@ -1,5 +1,7 @@
+import type { Anomaly } from "../../analysis/anomaly.js";
 import type { Citation } from "../../analysis/document.js";
 import { quantile } from "../../analysis/logs/rates.js";
+import type { SystemModel } from "../../analysis/model.js";
 
 /** One observation in which an anomaly may show: a line of a log, a span, or a value of a series. */
 export interface Sample {
@@ -23,6 +25,19 @@ export interface Times {
   quietMs: number;
 }
 
+export interface Case extends Times {
+  anomaly: Anomaly;
+  /** The anomaly's own, or else the incident's. */
+  onset: number;
+  /** The look that found it, and the new one. */
+  earlier: SystemModel;
+  later: SystemModel;
+}
+
+/** A source whose newest record is older than this no longer shows the present. */
+export const FRESH_MS = 120_000;
+/** Work that takes so many times its usual time is slow. */
+export const SLOW = 2;
 /** So many bad samples must have been due, at the incident's share, for their absence to be no chance. */
 const MISSED = 4;
 /** A pause of so many of its own long gaps is the end of an anomaly that recurs. */

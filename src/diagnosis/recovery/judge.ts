@@ -55,7 +55,7 @@ export function judgeRecovery(first: Look, again: Look, question: Question): Jud
     name: anomaly.name,
     ...(findUnread(anomaly, later, again, question) ??
       inHistory(earlier, anomaly) ??
-      signInState(anomaly, later, again, isStale)),
+      signInState(anomaly, later, again, { isStale, quietMs: question.quietMs })),
   }));
   const present = [...anomaliesOf(later, names), ...alertsOf(later, question)].flatMap((anomaly): Sign | [] => {
     const [quote] = anomaly.evidence;
@@ -142,15 +142,24 @@ const hasRecords = ({ source, problem, needsModel, ...records }: Observation["re
   Object.values(records).some(Boolean);
 
 /** An anomaly of present state is over if the detectors no longer find it, in a source that still shows its entity. */
-function signInState(anomaly: Anomaly, later: Observation, again: Look, isStale: (name: string) => boolean): Sign {
+function signInState(
+  anomaly: Anomaly,
+  later: Observation,
+  again: Look,
+  { isStale, quietMs }: Pick<Times, "quietMs"> & { isStale(source: string): boolean },
+): Sign {
   const { name, kind, evidence } = anomaly;
   const source = evidence[0]?.source ?? "";
   if (isStale(source)) return { state: "blind", why: `${source} has not changed since the diagnosis` };
   const { model, readings, anomalies } = later;
   const same = anomalies.find((one) => one.name === name && one.kind === kind && one.weight > Weight.noise);
   if (same) return { state: "failing", why: same.why, quote: same.evidence[0] };
-  const stopped = model.containers.find((one) => one.name === name && !one.status.startsWith("Up"));
-  if (stopped) return { state: "failing", why: `container ${name} does not run`, quote: stopped.quote };
+  for (const { status, quote } of model.containers.filter((one) => one.name === name)) {
+    if (!status.startsWith("Up")) return { state: "failing", why: `container ${name} does not run`, quote };
+    // A container that keeps crashing is up now and then.
+    const [isYoung, seconds = 0] = /^Up (?:less than a|(\d+)) second/i.exec(status) ?? [];
+    if (isYoung && Number(seconds) * 1_000 < quietMs) return { state: "blind", why: `${name} has only just started` };
+  }
 
   const isHistory = (one: Source) =>
     readings.some((it) => it.source === one.name && (it.logs ?? it.series ?? it.spans));

@@ -26,6 +26,10 @@ export async function judgeThread(
   // Two deliveries at the same moment revise the same verdict, and so meet on one id.
   const id = `verdict-${given.id === undefined ? fingerprint(known?.at, wordsOf(given)) : fingerprint(given.id)}`;
   const verdict = await giveVerdict(journal, threadId, { ...given, id });
-  await store.change(threadId, (thread) => outbox.refreshReports(thread));
+  await store.change(threadId, async (thread) => {
+    // A worker that was just leaving the thread has not seen the verdict in its inbox.
+    if (!thread.labels.continuedIn) await thread.mark({ open: 1 });
+    await outbox.refreshReports(thread);
+  });
   return (await journal.thread(threadId))?.verdict ?? verdict;
 }

@@ -42,6 +42,7 @@ it("takes a crash from Prometheus to chat, restarts on a click in either chat, a
     prometheus: { url: `http://${LOOPBACK}:${prometheusPort}` },
     containers: { socket: podman.socket },
     webhooks: { alertmanager: { bearerToken: { env: "HOOK" } } },
+    service: { recoveryWaitsMs: [] },
     chat: { slack: slack.settings(), feishu: feishu.settings() },
   };
   const service = await startServe(model, config, { ...slack.env, ...feishu.env, HOOK: "from-alertmanager" });
