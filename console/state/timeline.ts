@@ -1,4 +1,4 @@
-import { type ApprovalEnding, endingOf } from "../../src/journal/approvals.js";
+import { type ApprovalEnding, callAskedFor, endingOf } from "../../src/journal/approvals.js";
 import type { Call, EvidenceRef, Outcome, StopReason, Usage } from "../../src/journal/entries.js";
 import { advance, NO_USAGE, newProgress } from "../../src/journal/progress.js";
 import { asStored, type Entry, type EntryOf, textOf } from "./entry.js";
@@ -119,14 +119,21 @@ class Fold {
       }
       case "tool_running":
       case "tool_started": {
-        // A sub-agent never starts a call again, so its id is that of another sub-agent's call.
-        const { row } = entry.by ? this.#open(entry, entry.call, entry.by) : this.#callOf(entry, entry.call);
+        // A sub-agent starts a call again only after a wait. Otherwise the id is that of another sub-agent's call.
+        const isNew = entry.by && this.#find(entry.call.id, entry.by, "waiting") === undefined;
+        const { row } = isNew ? this.#open(entry, entry.call, entry.by) : this.#callOf(entry, entry.call, entry.by);
         Object.assign(row, { state: "running", write: entry.type === "tool_started", span: { from: elapsedMs } });
         break;
       }
       case "approval_requested": {
-        const { call, reason } = entry.approval;
-        Object.assign(this.#callOf(entry, call).row, { call, reason, state: "waiting", refusal: undefined });
+        const { call, by } = callAskedFor(entry.approval);
+        const { reason } = entry.approval;
+        Object.assign(this.#callOf(entry, call, by).row, { call, reason, state: "waiting", refusal: undefined });
+        break;
+      }
+      case "interrupted": {
+        const row = this.#find(entry.restarts, entry.by, "running");
+        if (row) row.state = "waiting";
         break;
       }
       case "approval_decided":
@@ -169,6 +176,10 @@ class Fold {
     return open;
   }
 
+  #find(callId: string | undefined, by: string | undefined, state: "running" | "waiting") {
+    return this.#calls.find((open) => open.by === by && open.row.call.id === callId && open.row.state === state)?.row;
+  }
+
   #callOf(entry: Entry, call: Call, by?: string): OpenCall {
     const alike = this.#calls.filter(
       (open) => open.by === by && open.row.call.id === call.id && (!by || open.row.call.name === call.name),
@@ -205,8 +216,9 @@ class Fold {
 
   #decide(entry: EntryOf<"approval_decided">): void {
     const { id, approvalId, decision, by } = entry;
-    const callId = this.#progress.run.round.approvals.find((approval) => approval.id === approvalId)?.call.id;
-    const row = this.#calls.find((open) => !open.by && open.row.call.id === callId)?.row;
+    const approval = this.#progress.run.round.approvals.find((one) => one.id === approvalId);
+    const asked = approval && callAskedFor(approval);
+    const row = this.#calls.find((open) => open.by === asked?.by && open.row.call.id === asked?.call.id)?.row;
     if (!row) return;
     row.entryId = id;
     if (decision.type === "reject") row.refusal = endingOf(entry);

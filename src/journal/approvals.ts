@@ -53,3 +53,9 @@ export function endingBy(entry: Entry, { id, call, via }: Approval): ApprovalEnd
 
 /** How a sub-agent's call id ends in a request for approval. The start tells it from that sub-agent's other calls. */
 export const subagentCallId = (subagent: string, callId: string) => `/${subagent}/${callId}`;
+
+/** The call that a request is for, under the id that its model gave it, and the sub-agent that made it. */
+export function callAskedFor({ call, via }: Approval): { call: Approval["call"]; by?: string | undefined } {
+  const [, by, id = call.id] = (via && /^[^/]*\/([^/]*)\/(.*)$/s.exec(call.id)) || [];
+  return { call: { ...call, id }, by };
+}

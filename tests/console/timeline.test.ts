@@ -31,6 +31,31 @@ it("shows which calls overlapped, and which still runs", () => {
   expect(workUnderWay(timelineOf(entries).rows)).toBe("logs");
 });
 
+it("shows a sub-agent's request for approval under its call, which waits with it", () => {
+  const fixer = call("fixer");
+  const approval = { ...requested.approval, call: { ...restart, id: `run.1/fixer/${restart.id}` }, via: fixer.id };
+  const entries = journalOf(
+    [0, asked()],
+    [10, REPLY],
+    [10, { type: "tool_started", call: fixer }],
+    [20, { ...requested, approval }],
+    [20, { type: "interrupted", task: "tools", interrupts: [], answers: [], restarts: fixer.id }],
+    [20, ended("awaiting_approval")],
+    [900, { type: "run_resumed" }],
+    [900, { type: "approval_decided", approvalId: "a1", decision: { type: "approve" }, by: "ada" }],
+    [900, { type: "tool_started", call: fixer }],
+    [900, { type: "tool_started", call: restart, by: "fixer" }],
+    [930, result(restart, { write: true, by: "fixer" })],
+    [940, result(fixer, { write: true })],
+  );
+  const calls = (shown) => draw(shown).flatMap((line) => /^ *(fixer|restart)( \(.*\))?/.exec(line)?.[0] ?? []);
+  expect(calls(entries.slice(0, 6))).toEqual(["fixer (Waits for approval)", "  restart (Waits for approval)"]);
+  expect(calls(entries)).toEqual([
+    expect.not.stringContaining("Waits"),
+    expect.stringMatching(/^ {2}restart.*approved by ada/i),
+  ]);
+});
+
 it("leaves the wait for an approval out of the clock, and names who decided", () => {
   const entries = journalOf(
     [0, asked()],

@@ -1,11 +1,12 @@
 import { request } from "node:http";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { describe, expect, it } from "vitest";
-import { createAgent } from "../../src/index.js";
+import { createAgent, delegateTool } from "../../src/index.js";
 import { entrySchema, threadViewSchema } from "../../src/service/api/schemas.js";
 import { FAILURE, INCIDENT } from "../diagnosis/support.js";
 import { modelOf } from "../support/scripted-model.js";
-import { delivery, pacedModel, rowsIn, serve, serveRestart, TOKENS, until } from "./support.js";
+import { restarter } from "../support/tools.js";
+import { delivery, pacedModel, RESTART, rowsIn, serve, serveRestart, TOKENS, until } from "./support.js";
 
 /** The events of a thread up to the first that `isLast` accepts. */
 async function follow(url, threadId, isLast, headers = {}) {
@@ -115,6 +116,23 @@ describe("acting", () => {
     });
     expect((await second.ended(id)).report.actions).toMatchObject([{ tool: "restart", status: "done" }]);
     expect(first.restarted).toEqual(["orders"]);
+  });
+
+  it("takes a decision on the write of a delegate, whose tool the diagnoser lacks", async () => {
+    const { restart, restarted } = restarter();
+    const fixer = delegateTool({ name: "fixer", description: "Fixes.", tools: [restart], model: modelOf([RESTART]) });
+    const { ask, waiting, post, ended } = await serve({
+      model: pacedModel([[["fixer", { task: "Fix." }]]]).model,
+      tools: [fixer],
+    });
+    const id = await ask();
+    const [approval] = (await waiting(id)).approvals;
+    expect(approval).toMatchObject({ tool: "restart", args: { container: "orders" } });
+    await post(`/api/approvals/${approval.id}`, { decision: "approve" });
+    expect((await ended(id)).report.actions).toContainEqual(
+      expect.objectContaining({ tool: "restart", status: "done" }),
+    );
+    expect(restarted).toEqual(["orders"]);
   });
 
   it("tells the model why a call was rejected, and stores no credential of that", async () => {

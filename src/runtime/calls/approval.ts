@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { EXPIRED, subagentCallId, withdrawal } from "../../journal/approvals.js";
+import { callAskedFor, EXPIRED, subagentCallId, withdrawal } from "../../journal/approvals.js";
 import { decisionSchema } from "../../journal/decision.js";
 import type { Approval, ApprovalDecision, Decided } from "../../journal/entries.js";
 import { copyOf } from "../../tools/arguments.js";
@@ -178,7 +178,7 @@ export async function recordDecision(
   return decision;
 }
 
-function factsOf({ id, call, via }: Approval) {
-  const callId = via ? call.id.replace(/^[^/]*\/[^/]*\//, "") : call.id;
-  return { approvalId: id, callId, tool: call.name, args: call.args };
+function factsOf(approval: Approval) {
+  const { id: callId, name: tool, args } = callAskedFor(approval).call;
+  return { approvalId: approval.id, callId, tool, args };
 }
