@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { type Fingerprint, fingerprint, SAME_FAULT, similarity } from "../src/diagnosis/memory/fingerprint.js";
+import { type Fingerprint, SAME_FAULT, similarity } from "../src/diagnosis/memory/fingerprint.js";
 import { lastRunOf } from "../src/diagnosis/state.js";
 import { createDiagnoser, giveVerdict, type Report } from "../src/diagnosis.js";
 import { groupBy } from "../src/evidence/tables/collections.js";
@@ -61,8 +61,7 @@ async function scoreTeam(cases: readonly Case[], scratch: string) {
     await giveVerdict(journal, known.name, { ...truth, cause });
     const { firstLook } = lastRunOf(new Thread(await journal.peek(known.name)));
     const isRepeat = cases.slice(0, index).some((past) => faultOf(past) === cause);
-    const print = firstLook && fingerprint(firstLook.findings);
-    met.push({ known, print, isRepeat, ...tally(known, report, isRepeat ? "repeat" : "new") });
+    met.push({ known, print: firstLook?.fingerprint, isRepeat, ...tally(known, report, isRepeat ? "repeat" : "new") });
   }
 
   const copies = [];

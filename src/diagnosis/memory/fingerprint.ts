@@ -1,54 +1,85 @@
-import type { Analysis } from "../../analysis/analyse.js";
-import type { CauseKind } from "../../analysis/anomaly.js";
-import { unique } from "../../evidence/tables/collections.js";
+import { z } from "zod";
+import type { Analysis, Finding } from "../../analysis/analyse.js";
 import { wordsOf } from "../../journal/words.js";
 
-/** What stays the same when a fault comes back on other pods at another time. It is stored, so it is plain JSON. */
-export interface Fingerprint {
-  /** The first suspect, without the suffix of a pod. Fingerprints with different keys are never alike. */
-  key: string;
-  cause: CauseKind;
+/** One that is read back is checked, since an import or another version may have stored it. */
+export const fingerprintSchema = z.object({
+  /** The first suspect, without the suffix of a pod. */
+  key: z.string(),
+  /** The kind of its cause. */
+  cause: z.string(),
   /** The kinds of its anomalies. */
-  kinds: string[];
-  /** The words of the lines that show them, without ids, times and counts. */
-  pattern: string[];
-}
+  kinds: z.array(z.string()),
+  /** The words that say what is wrong, in their order, without ids, times and counts. */
+  pattern: z.string(),
+});
+
+/** What stays the same when a fault comes back on other pods at another time. */
+export type Fingerprint = z.infer<typeof fingerprintSchema>;
 
 /** From this similarity on, two fingerprints are taken for the same fault. */
-export const SAME_FAULT = 0.6;
+export const SAME_FAULT = 0.7;
 
+/** The kinds of anomaly count for little, because which of them show depends on the load and on what was read. */
+const WEIGHT_OF_KINDS = 0.2;
 const MAX_KEY_CHARS = 200;
 const MAX_PATTERN_WORDS = 60;
 // Kubernetes makes its suffixes from an alphabet without vowels, so that they never spell a word.
 const HASH = "[bcdfghjklmnpqrstvwxz24-9]";
 const POD_SUFFIX = new RegExp(`(?:-${HASH}{6,10}|-\\d{8,10})?-${HASH}{5}\\b`, "g");
-
-const withoutPods = (text: string) => text.replace(POD_SUFFIX, "");
+const TOKEN = /[\w@-]+/g;
 
 export const entityKey = (name: string): string =>
-  withoutPods(name.toLowerCase()).slice(0, MAX_KEY_CHARS).toWellFormed();
+  name.toLowerCase().replace(POD_SUFFIX, "").slice(0, MAX_KEY_CHARS).toWellFormed();
+
+/** Without the entity's name, which the key has, and without what differs each time. */
+const steadyWordsOf = (text: string, name: string) =>
+  wordsOf(
+    text
+      .replace(POD_SUFFIX, "")
+      .replaceAll(name, " ")
+      .replace(TOKEN, (token) => (/[\d@]/.test(token) ? " " : token)),
+  );
+
+/** Each word with the next. One word that differs then counts twice, as "cpu" and "memory" in one sentence must. */
+const pairsOf = (words: readonly string[]) =>
+  words.length === 1 ? words : words.slice(1).map((word, index) => `${words[index]} ${word}`);
 
 /** Undefined for findings with no suspect. It uses what code found, and neither the alert's name nor a model's words. */
-export function fingerprint({ suspects: [first] }: Pick<Analysis, "suspects">): Fingerprint | undefined {
+export function fingerprint({
+  suspects: [first],
+  changes = [],
+}: Pick<Analysis, "suspects"> & Partial<Pick<Analysis, "changes">>): Fingerprint | undefined {
   if (!first) return undefined;
-  const lines = [first.cause?.detail ?? "", ...first.evidence.map(({ text }) => text)];
-  const words = lines.flatMap((line) => wordsOf(withoutPods(line).replace(/\w*\d\w*/g, " ")));
+  const { kind = "unknown", detail = "" } = first.cause ?? {};
+  // The same fault comes back with another commit, or with none in sight.
+  const isOwn = kind !== "unknown" && !changes.some(({ summary }) => detail.includes(summary));
   return {
     key: entityKey(first.name),
-    cause: first.cause?.kind ?? "unknown",
+    cause: isOwn ? kind : "unknown",
     kinds: first.kinds,
-    pattern: unique(words).slice(0, MAX_PATTERN_WORDS),
+    pattern: (isOwn ? steadyWordsOf(detail, first.name) : quotedWordsOf(first)).slice(0, MAX_PATTERN_WORDS).join(" "),
   };
+}
+
+/** What a finding's sentence shares with its evidence: a log's message without its header, or the name of a series. */
+function quotedWordsOf({ name, why, evidence }: Finding): string[] {
+  const quoted = new Set(evidence.flatMap(({ text }) => pairsOf(steadyWordsOf(text, name))));
+  const words = steadyWordsOf(why, name);
+  const isQuoted = (at: number) => quoted.has(`${words[at]} ${words[at + 1]}`);
+  const shared = words.filter((_, at) => isQuoted(at - 1) || isQuoted(at));
+  return shared.length > 0 ? shared : words;
 }
 
 /** From 0, for faults of different entities or kinds of cause, to 1. */
 export function similarity(a: Fingerprint, b: Fingerprint): number {
   if (a.key !== b.key || a.cause !== b.cause) return 0;
-  return (overlap(a.kinds, b.kinds) + overlap(a.pattern, b.pattern)) / 2;
+  const patterns = overlap(pairsOf(a.pattern.split(" ")), pairsOf(b.pattern.split(" ")));
+  return WEIGHT_OF_KINDS * overlap(a.kinds, b.kinds) + (1 - WEIGHT_OF_KINDS) * patterns;
 }
 
 /** Jaccard's index. */
 function overlap(a: readonly string[], b: readonly string[]): number {
   const all = new Set([...a, ...b]).size;
-  return all === 0 ? 1 : (a.length + b.length - all) / all;
+  return all === 0 ? 1 : (new Set(a).size + new Set(b).size - all) / all;
 }

@@ -5,12 +5,15 @@ import type { Run } from "../../runtime/run.js";
 import { messageOf } from "../../util/errors.js";
 import { maskData } from "../mask.js";
 import type { SeenBefore } from "../report/report.js";
-import { type Fingerprint, fingerprint, SAME_FAULT, similarity } from "./fingerprint.js";
+import { type Fingerprint, fingerprint, fingerprintSchema, SAME_FAULT, similarity } from "./fingerprint.js";
 
 const MAX_RECALLED = 3;
 
 /** What a first look keeps for memory. A journal that cannot be asked costs the run its leads, and nothing else. */
-export async function remember({ setup: { journal, emit }, thread }: Run, findings: Pick<Analysis, "suspects">) {
+export async function remember(
+  { setup: { journal, emit }, thread }: Run,
+  findings: Pick<Analysis, "suspects" | "changes">,
+) {
   const today = fingerprint(findings);
   if (!today || !journal) return { fingerprint: today };
   const seenBefore = await recall(journal, thread.id, today).catch((error) => {
@@ -25,8 +28,12 @@ export async function remember({ setup: { journal, emit }, thread }: Run, findin
  * first, and after them one that nobody has. Thread `threadId` counts only if it was judged before the fault came back.
  */
 export async function recall(store: ThreadStore, threadId: string, today: Fingerprint): Promise<SeenBefore[]> {
+  function likenessTo(stored: unknown): number {
+    const { data } = fingerprintSchema.safeParse(stored);
+    return data ? similarity(today, data) : 0;
+  }
   const alike = ((await store.pastIncidents?.(today.key)) ?? [])
-    .map((past) => ({ ...past, likeness: similarity(today, past.fingerprint as Fingerprint) }))
+    .map((past) => ({ ...past, likeness: likenessTo(past.fingerprint) }))
     .filter(({ likeness }) => likeness >= SAME_FAULT);
   const judged = alike
     .filter(({ verdict }) => verdict)
