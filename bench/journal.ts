@@ -94,7 +94,7 @@ async function measureList(from: number, to: number) {
   };
 }
 
-const EXPECTED_GROWTH: Record<string, number> = { "open a thread": 10, "search with no match": 100 };
+const EXPECTED_GROWTH: Record<string, number> = { "open a thread": 10, "search with no match": 10 };
 
 function compare(sizes: [string, string], small: Record<string, number>, large: Record<string, number>): void {
   const rows = Object.entries(small).map(([call, ms]) => {

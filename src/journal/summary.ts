@@ -34,7 +34,7 @@ export interface ThreadQuery {
   cursor?: string | undefined;
   /**
    * Words that must all be in the id, the labels, the questions, the alerts, the reports, the notes or the verdict, in
-   * any letter case. If no thread has them, any part of the id, the title or a label's value.
+   * any letter case. If no thread has them, any part of the id, the title or a label's value, in the newest 10,000.
    */
   search?: string | undefined;
   state?: ThreadSummary["state"] | undefined;

@@ -62,13 +62,17 @@ export function fingerprint({
   };
 }
 
-/** What a finding's sentence shares with its evidence: a log's message without its header, or the name of a series. */
+/** What a finding's sentence shares with its evidence: a log's message without its header, or a series' name. */
 function quotedWordsOf({ name, why, evidence }: Finding): string[] {
-  const quoted = new Set(evidence.flatMap(({ text }) => pairsOf(steadyWordsOf(text, name))));
   const words = steadyWordsOf(why, name);
-  const isQuoted = (at: number) => quoted.has(`${words[at]} ${words[at + 1]}`);
-  const shared = words.filter((_, at) => isQuoted(at - 1) || isQuoted(at));
-  return shared.length > 0 ? shared : words;
+  const shares = evidence.map(({ text, derived }) => {
+    // A derived quote says what was measured, and after a colon how much it was this time.
+    const quoted = new Set(pairsOf(steadyWordsOf(derived ? text.replace(/: .*/, "") : text, name)));
+    const isQuoted = (at: number) => quoted.has(`${words[at]} ${words[at + 1]}`);
+    return words.filter((_, at) => isQuoted(at - 1) || isQuoted(at));
+  });
+  // The first quotes are of the anomaly that the sentence opens with.
+  return shares.find((shared) => shared.length > 0) ?? words;
 }
 
 /** From 0, for faults of different entities or kinds of cause, to 1. */

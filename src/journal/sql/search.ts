@@ -30,12 +30,19 @@ export async function indexWords(trx: Db, thread_id: string, current: readonly s
   }
 }
 
-/** The ids of the threads that hold every term, from the full-text index. Words hold only letters and digits. */
+// Words hold only letters and digits, so they need no escape in either query language, or in LIKE.
+function ftsMatches(terms: readonly Term[]) {
+  const query = terms.map(({ word, isPrefix }) => `"${word}"${isPrefix ? "*" : ""}`).join(" ");
+  return sql`select rowid from oncall_word_index where oncall_word_index match ${query}`;
+}
+
+/** The ids of up to `MANY` threads that hold every term, from the full-text index. */
 export function matchesQuery({ db, dialect }: Database<Tables>, terms: readonly Term[]) {
   if (dialect === "sqlite") {
-    const query = terms.map(({ word, isPrefix }) => `"${word}"${isPrefix ? "*" : ""}`).join(" ");
-    const docs = sql`(select rowid from oncall_word_index where oncall_word_index match ${query} limit ${MANY})`;
-    return db.selectFrom("oncall_words").select("thread_id").where(sql<SqlBool>`doc in ${docs}`);
+    return db
+      .selectFrom("oncall_words")
+      .select("thread_id")
+      .where(sql<SqlBool>`doc in (${ftsMatches(terms)} limit ${MANY})`);
   }
   const query = terms.map(({ word, isPrefix }) => `'${word}'${isPrefix ? ":*" : ""}`).join(" & ");
   // Offset keeps the limit from the planner, which would otherwise read the table in the hope of early matches.
@@ -51,6 +58,10 @@ export async function hasWords(database: Database<Tables>, search: string): Prom
   const ids = terms.length > 0 ? await matchesQuery(database, terms).execute() : [];
   if (ids.length === 0) return undefined;
   if (ids.length < MANY) return sql<SqlBool>`id in (${sql.join(ids.map(({ thread_id }) => thread_id))})`;
+
+  const own = sql`from oncall_words where thread_id = oncall_threads.id`;
+  if (database.dialect === "sqlite") return sql<SqlBool>`(select doc ${own}) in (${ftsMatches(terms)})`;
+  // PostgreSQL would read the row of every match to list them.
   const holds = terms.map(({ word, isPrefix }) => sql`' ' || words || ' ' like ${`% ${word}${isPrefix ? "" : " "}%`}`);
-  return sql<SqlBool>`(select ${sql.join(holds, sql` and `)} from oncall_words where thread_id = oncall_threads.id)`;
+  return sql<SqlBool>`(select ${sql.join(holds, sql` and `)} ${own})`;
 }

@@ -18,6 +18,7 @@ export type Change = Updateable<Tables["oncall_threads"]>;
 const MAX_TITLE_CHARS = 200;
 const MAX_LABEL_CHARS = 4_096;
 const MAX_PAGE = 1_000;
+const MAX_SCANNED = 10_000;
 
 const storable = (text: string) => text.toWellFormed().replaceAll("\0", " ");
 
@@ -143,6 +144,14 @@ async function summaryOf(database: Database<Tables>, row: Row & { inbox: number 
 export const contains = (column: keyof Row, text: string) =>
   sql<SqlBool>`replace(${sql.ref(column)}, ${text}, '') <> ${sql.ref(column)}`;
 
+/** Finds what is no word, such as a part of an id. No index helps with that, so only the newest threads are read. */
+async function hasText(db: Db, text: string) {
+  const byAge = db.selectFrom("oncall_threads").select("created_at").orderBy("created_at", "desc");
+  const oldest = await byAge.limit(1).offset(MAX_SCANNED).executeTakeFirst();
+  const holds = contains("search", storable(text.toLowerCase()));
+  return oldest ? sql<SqlBool>`created_at >= ${oldest.created_at} and ${holds}` : holds;
+}
+
 export async function listThreads(
   database: Database<Tables>,
   { limit = 50, cursor, search, state, since, judged, blocked, labels = {} }: ThreadQuery,
@@ -151,8 +160,7 @@ export async function listThreads(
     throw new UserFixableError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
   }
   let query = selectRows(database.db).orderBy("created_at", "desc").orderBy("id", "desc");
-  if (search)
-    query = query.where((await hasWords(database, search)) ?? contains("search", storable(search.toLowerCase())));
+  if (search) query = query.where((await hasWords(database, search)) ?? (await hasText(database.db, search)));
   if (since !== undefined) query = query.where("updated_at", ">=", since);
   if (blocked) query = query.where(sql<SqlBool>`(state = 'waiting' or open_writes <> '[]')`);
   if (judged) query = query.where("verdict", "is not", null);

@@ -89,6 +89,7 @@ export function describeMemory(newLocation) {
     for (const search of ["nginx", "recalled", "503", "池连", "chf dba", "' | !"]) {
       expect(await found(search), search).toEqual([]);
     }
+    expect(await found("othin")).toEqual(["u"]);
     expect(await found("dba paged")).toEqual(["u"]);
     await journal.recordVerdict("t", WRONG);
     expect([await found("chf"), await found("ledger paygate")]).toEqual([[], ["t"]]);
