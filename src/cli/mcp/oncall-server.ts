@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { z } from "zod";
 import { optionsOf } from "../../diagnosis/configured.js";
 import { FIRST_LOOK } from "../../diagnosis/first-look/gather.js";
@@ -28,6 +29,8 @@ const moment = (what: string) =>
 
 /** Diagnosis and the stored threads. It has no tool for verdicts or approvals, because those are a person's word. */
 export function oncallServer(settings: Settings): BuiltInServer {
+  // Inside the run that governs its call, a diagnosis would count as that run's sub-agent.
+  const apart = AsyncLocalStorage.snapshot();
   // The spaces keep the name from clashing with one in mcpServers.
   return defineServer("diagnosis and threads", {
     diagnose: readTool({
@@ -40,7 +43,8 @@ export function oncallServer(settings: Settings): BuiltInServer {
       },
       meta: { ...WHOLE, timeoutMs: DIAGNOSIS_TIMEOUT_MS },
       async run(request, context) {
-        const report = await diagnoseAndStore(
+        const report = await apart(
+          diagnoseAndStore,
           { journal: settings.journal, source: "mcp" },
           optionsOf(settings),
           // The client takes this call for a read, so its user has agreed to no write.
