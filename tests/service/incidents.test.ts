@@ -2,6 +2,7 @@ import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { newCauseOf } from "../../src/service/incidents/causes.js";
 import { startFeishu } from "../support/feishu.js";
 import { startSlack } from "../support/slack.js";
 import { newFolder, RESTART, serve, serveRestart, until } from "./support.js";
@@ -181,6 +182,19 @@ describe("one incident, one thread", () => {
       { id: old, suspect: "orders", alert: "resolved" },
     ]);
   });
+});
+
+it.each([
+  [{ cause: { kind: "crash" }, kinds: ["crashing"] }, false],
+  [{ cause: { kind: "disk" }, kinds: ["disk full"], onset: 5 }, false],
+  [{ cause: { kind: "disk" }, kinds: ["disk full"], onset: 20 }, true],
+])("takes %j after a lack of memory in the same service for a new cause: %s", (now, isNew) => {
+  const findingsOf = (suspect) => ({
+    suspects: [{ name: "orders", chain: ["orders"], confidence: "high", ...suspect }],
+  });
+  const earlier = findingsOf({ cause: { kind: "memory" }, kinds: ["crashing", "out of memory"] });
+  const alerts = [{ name: "OrdersDown", labels: { service: "orders" } }];
+  expect(newCauseOf(findingsOf(now), alerts, earlier, 10) !== undefined).toBe(isNew);
 });
 
 it.each(["slack", "feishu"])("takes a verdict and its revisions from an approver in %s, each once", async (chat) => {

@@ -19,9 +19,14 @@ export function causeOf(findings: Findings, alerts: readonly Alert[]): Finding |
 export function newCauseOf(findings: Findings, alerts: readonly Alert[], earlier: Findings, lookedAt: number) {
   const cause = causeOf(findings, alerts) ?? findings.suspects.slice(0, 1).find((first) => isFault(first, alerts));
   if (!cause || (cause.onset ?? Infinity) < lookedAt) return undefined;
-  const kindOf = (suspect: Finding) => suspect.cause?.kind ?? "unknown";
+  // Two looks at one fault may see more or less of it. A crash is only how a fault shows.
+  const isVague = ({ cause }: Finding) => !cause || cause.kind === "unknown" || cause.kind === "crash";
   const isSame = (old: Finding) =>
-    old.name === cause.name && (kindOf(old) === kindOf(cause) || [old, cause].map(kindOf).includes("unknown"));
+    old.name === cause.name &&
+    (old.cause?.kind === cause.cause?.kind ||
+      isVague(old) ||
+      isVague(cause) ||
+      cause.kinds.every((kind) => old.kinds.includes(kind)));
   return earlier.suspects.some(isSame) ? undefined : cause;
 }
 
