@@ -23,7 +23,7 @@ export const readGcloudYaml: Format = ({ text }, readTime) => {
   });
   const broken = entries.find(({ fields }) => fields === undefined);
   const problem = broken && `The YAML at line ${broken.line} is malformed. Export it again, with --format=json.`;
-  return { records: toRecords(entries, readTime), problem };
+  return { ...toRecords(entries, readTime), problem };
 };
 
 function plainOf(root: { toJS(options: { maxAliasCount: number }): unknown }): unknown {
@@ -58,7 +58,7 @@ export const readAwsText: Format = ({ lines }, readTime) => {
     const end = /\t(\d{13})$/m.exec(text);
     return { line, fields: { ...fields, time: end?.[1], message: text.slice(0, end?.index) } };
   });
-  return { records: toRecords(entries, readTime) };
+  return toRecords(entries, readTime);
 };
 
 /** CloudWatch counts milliseconds, and the CLI pads them. The stream is one of Lambda, ECS, EC2 or Kubernetes. */
@@ -72,7 +72,7 @@ export const readAwsTail: Format = ({ lines }, readTime) => {
     line,
     fields: { ...fields, message: (text.startsWith("\n{") && parseJson(text)) || text },
   }));
-  return { records: toRecords(entries, readTime) };
+  return toRecords(entries, readTime);
 };
 
 const LOGCLI = /^(?<time>\d{4}-\d\d-\d\dT\S{8,30}) \{(?<labels>(?:\w+="[^"]*"(?:, )?){0,50})\} +/;
@@ -84,5 +84,5 @@ export const readLogcli: Format = ({ lines }, readTime) => {
     const pairs = Array.from(labels.matchAll(/\b(\w+)="([^"]*)"/g), ([, name, value]) => [name, value]);
     return { line, fields: { time, message: text, labels: Object.fromEntries(pairs) } };
   });
-  return { records: toRecords(entries, readTime) };
+  return toRecords(entries, readTime);
 };

@@ -34,10 +34,10 @@ export const readCsvExport: Format = (document) => {
     }
     return { line, fields: Object.fromEntries(header.names.map((name, at) => [name, cells[at]])) };
   });
-  const records = toRecords(entries, (cell) => (dates.problem ? undefined : dates.read(cell)));
+  const { records, mute } = toRecords(entries, (cell) => (dates.problem ? undefined : dates.read(cell)));
   // A table of metrics may have a column of remarks, or one that counts log lines.
   if (records.filter(({ message }) => /\p{L}/u.test(message)).length < rows.length / 2) return undefined;
-  return { records, problem: problem ?? dates.problem };
+  return { records, mute, problem: problem ?? dates.problem };
 };
 
 function findHeader({ lines }: Document): Header | undefined {

@@ -5,6 +5,8 @@ import { type TimeReader, toLogRecord } from "./fields.js";
 /** What a format's reader took from a source. */
 export interface Export {
   records: LogRecord[];
+  /** The entries that have no message. */
+  mute?: Entry[] | undefined;
   /** What was left unread, and the fix. */
   problem?: string | undefined;
 }
@@ -19,12 +21,23 @@ export interface Entry {
 }
 
 /** An entry with no message, such as a blank line that was logged, makes no record. */
-export function toRecords(entries: readonly Entry[], readTime: TimeReader): LogRecord[] {
-  return entries.flatMap(({ fields, line }) => {
-    const record = toLogRecord(fields, line, readTime);
-    return record ? Object.assign(record, { fields }) : [];
-  });
+export function toRecords(entries: readonly Entry[], readTime: TimeReader): Export {
+  const records: LogRecord[] = [];
+  const mute: Entry[] = [];
+  for (const entry of entries) {
+    const record = toLogRecord(entry.fields, entry.line, readTime);
+    if (record) records.push(Object.assign(record, { fields: entry.fields }));
+    else mute.push(entry);
+  }
+  return { records, mute };
 }
+
+/** Records for the entries that have a time and no message. They tell the checks nothing, but a query must count them. */
+export const muteRecordsOf = ({ mute = [] }: Export, readTime: TimeReader): LogRecord[] =>
+  mute.flatMap(({ fields, line }) => {
+    const record = toLogRecord({ ...Object(fields), message: "(no message)" }, line, readTime);
+    return record?.time === undefined ? [] : { ...record, fields };
+  });
 
 const SAMPLED_LINES = 200;
 

@@ -5,7 +5,7 @@ import type { Reading, Window } from "../index.js";
 import { readLogRecords } from "../log-records.js";
 import { readAwsTail, readAwsText, readGcloudYaml, readLogcli } from "./commands.js";
 import { readCsvExport } from "./csv.js";
-import type { Export, Format } from "./entries.js";
+import { type Export, type Format, muteRecordsOf } from "./entries.js";
 import { readJournalFields } from "./journal.js";
 import { readJsonExport, readJsonLines } from "./json.js";
 
@@ -27,7 +27,8 @@ export function readExport(document: Document, window: Window): Reading | undefi
     const found = format(document, readTime);
     if (!found) continue;
     if (!document.keepsFields) for (const record of found.records) record.fields = undefined;
-    return { ...readLogRecords(document, found.records, window), problem: found.problem ?? findGap(found, window) };
+    const records = document.keepsFields ? [...found.records, ...muteRecordsOf(found, readTime)] : found.records;
+    return { ...readLogRecords(document, records, window), problem: found.problem ?? findGap(found, window) };
   }
   return undefined;
 }

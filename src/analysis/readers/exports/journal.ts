@@ -32,7 +32,7 @@ export const readJournalFields: Format = ({ lines }, readTime) => {
     line,
     fields: Object.fromEntries(Array.from(values, ([name, parts]) => [name, textOf(parts)])),
   }));
-  return { records: toRecords(joined, readTime) };
+  return toRecords(joined, readTime);
 };
 
 /** Such a value begins with its length in eight bytes. All but the first are control characters, which are gone by now. */

@@ -67,14 +67,14 @@ export const readJsonExport: Format = (document, readTime) => {
     return { line, entries, isBroken: !isWhole || entries.some(({ fields }) => fields === undefined) };
   });
   const entries = parts.flatMap((part) => part.entries);
-  const records = toRecords(entries, readTime);
+  const { records, mute } = toRecords(entries, readTime);
   const timed = records.filter(({ time }) => time !== undefined);
   if (layout === ANY_LIST && timed.length <= entries.length / 2) return undefined;
   const broken = parts.find(({ isBroken }) => isBroken);
   const problem = broken
     ? `The JSON that begins at line ${broken.line} is cut off or malformed, so entries may be missing. Save it again, whole.`
     : findShortfall(document.text, entries.length);
-  return { records, problem };
+  return { records, mute, problem };
 };
 
 /** Where each value has a line of its own, a broken one costs only that line. */

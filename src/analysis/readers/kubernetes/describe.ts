@@ -36,6 +36,9 @@ const KINDS: [kind: string, field: RegExp, read: Reader][] = [
   ["resourcequota", /^Resource\s+Used\s+Hard/, readQuota],
   ["networkpolicy", /^Created on:/, readPolicy],
   ["ingress", /^(?:Default backend|Ingress Class):/, readIngress],
+  ["endpoints", /^Subsets:/, readCustom],
+  ["serviceaccount", /^Image pull secrets:/, readCustom],
+  ["storageclass", /^IsDefaultClass:/, readCustom],
 ];
 
 const EVENT_ROW =
