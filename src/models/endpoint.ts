@@ -5,7 +5,7 @@ export const BASE_URL_RULE = "must be an http or https URL with no password in i
 export const REGION = /^[a-z]{2,4}(-[a-z]+)+-\d+$/;
 
 const OPENAI_ADDRESS = /^https:\/\/(\w+\.)?api\.openai\.com\/v1$/;
-const AZURE_ADDRESS = /^https:\/\/[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)\/openai\/v1$/;
+const AZURE_ORIGIN = /^https:\/\/[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/;
 
 /** A config whose `body` has one of these stays on Chat Completions, since Responses would refuse it. */
 const CHAT_ONLY_FIELDS = [
@@ -60,11 +60,10 @@ export function resolveEndpoint(
     "",
   );
   // Azure's portal shows a resource's address with no path.
-  if (!path && (baseUrlSetting === "AZURE_OPENAI_ENDPOINT" || AZURE_ADDRESS.test(`${origin}/openai/v1`)))
-    path = "/openai/v1";
+  if (!path && (baseUrlSetting === "AZURE_OPENAI_ENDPOINT" || isAzure(origin))) path = "/openai/v1";
   const baseUrl = origin + path;
 
-  const isOwnAddress = OPENAI_ADDRESS.test(baseUrl) || AZURE_ADDRESS.test(baseUrl);
+  const isOwnAddress = OPENAI_ADDRESS.test(baseUrl) || (isAzure(origin) && path === "/openai/v1");
   const needsChat = CHAT_ONLY_FIELDS.some((field) => field in (settings.body ?? {}));
   const api = named ?? (isOwnAddress && !needsChat ? "responses" : "chat");
   return { api, hasResponses: !named && preset?.api === "responses", baseUrl, baseUrlSetting, region, query };
@@ -77,6 +76,8 @@ function regionOf(name: string, settings: Settings, env: NodeJS.ProcessEnv): str
     `The provider ${name} needs an AWS region, such as eu-west-1. Set AWS_REGION or providers.${name}.region.`,
   );
 }
+
+export const isAzure = (url: string): boolean => AZURE_ORIGIN.test(new URL(url).origin);
 
 export function isBaseUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;

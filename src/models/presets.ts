@@ -35,6 +35,8 @@ export interface Preset {
   keyVariable?: string;
   /** In place of `NAME_BASE_URL`. The first that is set counts. */
   urlVariables?: readonly string[];
+  /** A config may give this name to an endpoint of its own, which gets neither the preset's key nor its `local`. */
+  yields?: true;
   /** A server on the team's own machine. It needs no key, and its model is taken to be small and slow. */
   local?: true;
   /** The variable that holds the context window, where the server reads it from one. */
@@ -66,6 +68,7 @@ export const PRESETS: ReadonlyMap<string, Preset> = new Map<string, Preset>([
     {
       baseUrl: "https://api.anthropic.com",
       api: "anthropic",
+      yields: true,
       urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
     },
   ],
@@ -73,15 +76,20 @@ export const PRESETS: ReadonlyMap<string, Preset> = new Map<string, Preset>([
     "gemini",
     {
       baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
+      yields: true,
       dialect: { reasoningField: undefined, signatureRequired: true },
     },
   ],
-  ["azure", { api: "responses", keyVariable: "AZURE_OPENAI_API_KEY", urlVariables: ["AZURE_OPENAI_ENDPOINT"] }],
+  [
+    "azure",
+    { api: "responses", yields: true, keyVariable: "AZURE_OPENAI_API_KEY", urlVariables: ["AZURE_OPENAI_ENDPOINT"] },
+  ],
   [
     "bedrock",
     {
       baseUrl: "https://bedrock-runtime.{region}.amazonaws.com",
       api: "bedrock",
+      yields: true,
       keyVariable: "AWS_BEARER_TOKEN_BEDROCK",
     },
   ],
@@ -120,7 +128,7 @@ export const PRESETS: ReadonlyMap<string, Preset> = new Map<string, Preset>([
   ],
   ["llamacpp", { baseUrl: "http://localhost:8080/v1", local: true }],
   ["lmstudio", { baseUrl: "http://localhost:1234/v1", local: true }],
-  ["vllm", { baseUrl: "http://localhost:8000/v1", local: true }],
+  ["vllm", { baseUrl: "http://localhost:8000/v1", local: true, yields: true }],
 ]);
 
 export const PRESET_NAMES: readonly string[] = [...PRESETS.keys()];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { UserFixableError } from "../util/errors.js";
-import { BASE_URL_RULE, type Endpoint, isBaseUrl, REGION, resolveEndpoint } from "./endpoint.js";
-import { APIS, DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS } from "./presets.js";
+import { BASE_URL_RULE, type Endpoint, isAzure, isBaseUrl, REGION, resolveEndpoint } from "./endpoint.js";
+import { APIS, DEFAULT_DIALECT, type Dialect, PRESET_NAMES, PRESETS, type Preset } from "./presets.js";
 import {
   assertKeyIsFor,
   createKeyReader,
@@ -80,10 +80,11 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
   const preset = PRESETS.get(name);
   const settings = providers[name] ?? {};
   const { query, ...endpoint } = resolveEndpoint(name, settings, env);
-  const local = settings.local ?? preset?.local ?? false;
+  const standing = preset?.yields && isElsewhere(preset, settings, endpoint) ? undefined : preset;
+  const local = settings.local ?? standing?.local ?? false;
 
   const keys = createKeyReader(env, `The model ${name}:${model}`);
-  const key = settings.apiKey ?? (preset && { env: preset.keyVariable ?? `${name.toUpperCase()}_API_KEY` });
+  const key = settings.apiKey ?? (standing && { env: standing.keyVariable ?? `${name.toUpperCase()}_API_KEY` });
   // An address from the config may need no key, or take it in `headers`.
   const isKeyOptional = !settings.apiKey && Boolean(preset?.local || settings.baseUrl || endpoint.api === "bedrock");
   const keyHeader: Record<string, ValueOrSecret> =
@@ -117,6 +118,12 @@ export function resolveProvider(spec: string, { providers = {}, env = process.en
     target: () => ({ query, headers: readHeaders() }),
     hideSecrets: keys.hide,
   };
+}
+
+/** Whether the config's entry is a compatible endpoint that only shares the preset's name. */
+function isElsewhere({ baseUrl: own, local }: Preset, { baseUrl, api }: ProviderSettings, endpoint: Endpoint): boolean {
+  if (!baseUrl || api || isAzure(endpoint.baseUrl)) return false;
+  return local || new URL(baseUrl).origin !== URL.parse(own ?? "")?.origin;
 }
 
 function parseSpec(spec: string, configured: readonly string[]): { name: string; model: string } {

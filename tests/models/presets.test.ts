@@ -196,3 +196,15 @@ it.each([
   const { model } = await connect(name, [{ status, message }]);
   await expect(model.invoke("hi")).rejects.toThrow(expected);
 });
+
+it.each([
+  ["anthropic", "ANTHROPIC_API_KEY"],
+  ["gemini", "GEMINI_API_KEY"],
+  ["azure", "AZURE_OPENAI_API_KEY"],
+  ["bedrock", "AWS_BEARER_TOKEN_BEDROCK"],
+  ["vllm", "VLLM_API_KEY"],
+])("takes a config's own endpoint named %s for no preset, and sends it no %s", (name, variable) => {
+  const options = { providers: { [name]: { baseUrl: "http://127.0.0.1:1/v1" } }, env: { [variable]: "sk-elsewhere" } };
+  const { api, local, target } = resolveProvider(`${name}:m`, options);
+  expect([api, local, target().headers]).toEqual(["chat", false, {}]);
+});
