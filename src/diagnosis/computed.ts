@@ -11,18 +11,22 @@ export const SCRIPT = "script";
 export interface Computed {
   /** The lines that may be quoted, from 1. */
   lines: number[];
+  /** The cells of those lines that the query made up, such as `before`. They show no cause. */
+  labels?: string[];
   /** Of a query that a script made: its rows, and what the model must be told of them. */
   rows?: Record<string, unknown>[];
   notes?: string[];
 }
+
+type ComputedText = SourceText & { labels: string[] };
 
 /** The rows of queries that can back a claim. Unlike source texts, they are never analysed, and feed no table. */
 export async function computedTextsOf(
   thread: Thread,
   entries: readonly Entry[],
   roles: ToolRoles,
-): Promise<SourceText[]> {
-  const texts: SourceText[] = [];
+): Promise<ComputedText[]> {
+  const texts: ComputedText[] = [];
   for (const { call, evidence, outcome } of resultsOf(entries)) {
     if (outcome !== "done" || !evidence || call.name !== "query_evidence") continue;
     const { computed }: { computed?: Computed } = (await thread.readRecords(evidence)) ?? {};
@@ -33,6 +37,7 @@ export async function computedTextsOf(
       name: labelOf(call, roles),
       text: computed.lines.map((line) => lines[line - 1]).join("\n"),
       lineNumbers: computed.lines,
+      labels: computed.labels ?? [],
       isPicked: true,
       isComputed: true,
       isFile: false,

@@ -85,8 +85,22 @@ const MARKUP: readonly (readonly [open: string, close: string])[] = [
 // After a backtick, the text speaks of the markup.
 const CALL_MARKUP = new RegExp(MARKUP.map(([open, close]) => `(?<!\`)(?:${open}).*?(?:${close}|$)`).join("|"), "gs");
 
-/** Whether a model wrote a tool call as text, which some do when they are offered no tools. */
-export const hasCallMarkup = (text: string): boolean => text.search(CALL_MARKUP) >= 0;
+/** An answer in JSON may quote a line that holds any markup. */
+const JSON_STRING = /(?<=[:[,]\s{0,40})"(?:[^"\\\n]|\\.)*"(?=\s*[,\]}])/g;
+
+/** `text` without what `pattern` matches outside the strings of its JSON. */
+function strip(text: string, pattern: RegExp): string {
+  const blanked = text.replace(JSON_STRING, (string) => "_".repeat(string.length));
+  const cut = (rest: string, { index, 0: match }: RegExpExecArray) =>
+    rest.slice(0, index) + rest.slice(index + match.length);
+  return [...blanked.matchAll(pattern)].reduceRight(cut, text).trim();
+}
 
 /** What is left of `text` without the calls written in it. */
-export const stripCallMarkup = (text: string): string => text.replace(CALL_MARKUP, "").trim();
+export const stripCallMarkup = (text: string): string => strip(text, CALL_MARKUP);
+
+/** Whether a model wrote a tool call as text, which some do when they are offered no tools. */
+export const hasCallMarkup = (text: string): boolean => stripCallMarkup(text) !== text.trim();
+
+/** Some servers leave a model's thinking in its text, with or without the opening tag. */
+export const stripThinking = (text: string): string => strip(text, /^.*<\/think>/gs);

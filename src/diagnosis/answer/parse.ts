@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CAUSE_KINDS } from "../../analysis/anomaly.js";
 import type { Entry } from "../../journal/entries.js";
-import { stripCallMarkup } from "../../models/failures.js";
+import { stripCallMarkup, stripThinking } from "../../models/failures.js";
 import { callsOf, textOf } from "../../runtime/messages.js";
 import { callsInText } from "./text-calls.js";
 
@@ -69,7 +69,7 @@ export type Answer = z.output<typeof answerSchema>;
 export function answerOf(entries: readonly Entry[]): Answer | string | undefined {
   const texts = entries.flatMap((entry) => {
     const reply = entry.type === "reply" && !entry.wrapUp?.byHarness && entry.messages?.at(-1);
-    const text = reply && callsOf(reply).length === 0 && stripCallMarkup(textOf(reply).replace(/^.*<\/think>/s, ""));
+    const text = reply && callsOf(reply).length === 0 && stripCallMarkup(stripThinking(textOf(reply)));
     return text && callsInText(text).length === 0 ? text : [];
   });
   const answers = texts.flatMap((text) => parseAnswer(text) ?? []);

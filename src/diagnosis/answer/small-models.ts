@@ -1,6 +1,6 @@
 import { AIMessage } from "@langchain/core/messages";
 import type { Entry } from "../../journal/entries.js";
-import { lacksTools } from "../../models/failures.js";
+import { lacksTools, stripThinking } from "../../models/failures.js";
 import { isLocal } from "../../models/local.js";
 import { prepare } from "../../runtime/calls/gate.js";
 import { callsOf, textOf, withFields } from "../../runtime/messages.js";
@@ -50,7 +50,7 @@ async function recoverReads({ runtime, tools }: ModelRequest, reply: ModelRespon
   if (!AIMessage.isInstance(reply) || callsOf(reply).length > 0 || tools.length === 0) return reply;
   const { profiles } = runOf(runtime).tools;
   const reads = [];
-  for (const call of callsInText(textOf(reply))) {
+  for (const call of callsInText(stripThinking(textOf(reply)))) {
     const profile = profiles.get(call.name);
     // Arguments that do not fit run nothing, and the model is told how to mend them.
     const effect = profile && (await prepare(profile, { id: "", ...call }).catch(() => undefined))?.effect;

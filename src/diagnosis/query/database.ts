@@ -3,13 +3,13 @@ import { countOf, sliceWhole } from "../../evidence/text.js";
 import { type Gap, gapsOf } from "./coverage.js";
 import { type Evidence, type Material, readEvidence } from "./evidence.js";
 import { addFunctions } from "./functions.js";
-import { createRowTest } from "./grounding.js";
+import { createRowTest, type Grounding } from "./grounding.js";
 import { type Cell, formatTime, TABLES, type TableName } from "./tables.js";
 
 export interface QueryResult {
   columns: string[];
   /** The first of them. */
-  rows: { cells: Cell[]; isQuotable: boolean }[];
+  rows: (Grounding & { cells: Cell[] })[];
   /** How many there are, unless they were too many to count. */
   total: number | undefined;
   gaps: Gap[];
@@ -73,11 +73,11 @@ export class EvidenceDatabase {
 
     const tables = tablesIn(sql);
     const texts = this.#opensTable(sql) ? tables.flatMap((name) => this.#texts.get(name) ?? []) : [];
-    const isQuotable = createRowTest(sql, texts);
+    const groundingOf = createRowTest(sql, texts);
     const isEmpty = cells.every((row) => row.every((cell) => !cell));
     return {
       columns,
-      rows: cells.map((row) => ({ cells: row, isQuotable: isQuotable(row) })),
+      rows: cells.map((row) => ({ cells: row, ...groundingOf(row) })),
       total: total > MAX_COUNTED ? undefined : total,
       gaps: [...(tables.includes("resources") ? this.#objectsLacking(sql) : []), ...gapsOf(this.#evidence, tables)],
       overview: isEmpty ? tables.map((name) => this.#describe(name)) : [],
@@ -95,17 +95,20 @@ export class EvidenceDatabase {
     const insert = this.#database.prepare(`INSERT INTO ${name} VALUES (${Array(width).fill("?")})`);
     const texts: string[] = [];
     const chunk = new Set<string>();
+    const endChunk = () => {
+      texts.push(`\0${[...chunk].join("\0")}\0`);
+      chunk.clear();
+    };
     for (const row of rows(this.#evidence)) {
       insert.run(row.map((cell) => cell ?? null));
       for (const cell of row) if (typeof cell === "string") chunk.add(cell);
-      if (chunk.size < CHUNK_CELLS) continue;
-      texts.push([...chunk].join("\0"));
-      chunk.clear();
+      if (chunk.size >= CHUNK_CELLS) endChunk();
     }
+    endChunk();
     insert.free();
     this.#database.run("COMMIT");
     if (columns.includes("trace_id")) this.#database.run(`CREATE INDEX ${name}_by_trace ON ${name}(trace_id)`);
-    this.#texts.set(name, [...texts, [...chunk].join("\0")]);
+    this.#texts.set(name, texts);
   }
 
   /** A table's name may also stand in a string, a comment or a WITH. */

@@ -32,6 +32,7 @@ export function render(result: QueryResult, gaps: readonly Gap[], room: { chars:
     text: [header, ...lines, ...[count + echo, ...notes].map((note) => `[${note}]`)].join("\n"),
     /** Those that may be quoted. */
     lines: shown.flatMap(({ isQuotable }, at) => (isQuotable ? at + 2 : [])),
+    labels: [...new Set(shown.flatMap(({ label }) => label ?? []))],
     notes,
   };
 }

@@ -54,8 +54,8 @@ async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableCo
     signal: config.signal,
   });
   const room = { chars: Math.min(MAX_RESULT_CHARS, limits.maxResultChars), lines: limits.maxResultLines };
-  const { text, lines, notes } = render(result, firstLook.gaps, room);
-  const computed: Computed = { lines, ...(delegate === SCRIPT && forScript(result, notes)) };
+  const { text, lines, labels, notes } = render(result, firstLook.gaps, room);
+  const computed: Computed = { lines, labels, ...(delegate === SCRIPT && forScript(result, notes)) };
   return [text, artifactOf({ computed })];
 }
 

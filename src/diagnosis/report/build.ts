@@ -14,9 +14,9 @@ import { asksWhatIsWrong, lastRunOf, type RunRecord, type State } from "../state
 import { actionsOf } from "./actions.js";
 import { condense, failuresOf, stopsOf, unseenOf } from "./blind-spots.js";
 import { type Conclusion, concludeFromChecks, firingIn, sayUnchanged } from "./conclusion.js";
-import { besideProse, concludeFromAnswer } from "./model-conclusion.js";
+import { besideProse, concludeFromAnswer, findOverruled } from "./model-conclusion.js";
 import { createQuoteFinder } from "./quotes.js";
-import { type BlindSpot, isSupported, type Report } from "./report.js";
+import { type BlindSpot, type Claim, isSupported, type Report } from "./report.js";
 import { derivedTextsOf } from "./shown.js";
 
 const NO_SOURCES = [
@@ -56,23 +56,28 @@ export async function buildReport(thread: Thread): Promise<Report> {
   const findings = await findingsOf(sourceTexts, incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
   let answer = answerOf(entries);
+  let overruled: Claim | undefined;
 
   let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
   if (typeof answer === "object") {
     const earlier = await sourceTextsOf(thread, newestResults(thread.entries.slice(0, -inquiry.length)), roles);
     const all = [...earlier, ...sourceTexts];
+    const computed = await computedTextsOf(thread, thread.entries, roles);
     const findQuote = createQuoteFinder({
-      sourceTexts: [...(await computedTextsOf(thread, thread.entries, roles)), ...all],
+      sourceTexts: [...computed, ...all],
       derivedTexts: derivedTextsOf(all, thread.entries, firstLook),
       entries: thread.entries,
       alerts: { text: incident.alerts.map(describeAlert).join("\n"), ids: findings.alertLists ?? [] },
     });
     if (hasReadMemory(thread.entries)) answer = withoutHearsay(answer, findQuote);
     if (!answer) return assemble(thread, record, { findings, conclusion, answer });
-    conclusion = concludeFromAnswer(answer, checks, findQuote, asksWhatIsWrong(incident));
-    conclusion.summary = [conclusion.summary, ...caveatsOf(conclusion, findings)].filter(Boolean).join("\n");
+    const labels = computed.flatMap((one) => one.labels);
+    conclusion = concludeFromAnswer(answer, { checks, findQuote, labels, isIncident: asksWhatIsWrong(incident) });
+    overruled = findOverruled(checks, conclusion);
+    const caveats = caveatsOf(conclusion, findings, overruled);
+    conclusion.summary = [conclusion.summary, ...caveats].filter(Boolean).join("\n");
   }
-  return assemble(thread, record, { findings, conclusion, answer });
+  return assemble(thread, record, { findings, conclusion, answer, overruled });
 }
 
 function newestResults(entries: readonly Entry[]): Entry[] {
@@ -90,9 +95,11 @@ interface Parts {
   findings: Findings;
   conclusion: Conclusion;
   answer: Answer | string | undefined;
+  /** The suspect of the checks that the model has set aside. */
+  overruled?: Claim | undefined;
 }
 
-function assemble(thread: Thread, record: RunRecord, { findings, conclusion, answer }: Parts): Report {
+function assemble(thread: Thread, record: RunRecord, { findings, conclusion, answer, overruled }: Parts): Report {
   const { incident, firstLook } = record;
   const { stopReason = "running", usage, steps, wrapUp } = thread.progress.run;
   const unread = findings.unread.filter(({ needsModel }) => !(needsModel && answer));
@@ -115,11 +122,11 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
     const summary = [stop && redact(stop), verdict, answer && conclusion.summary].filter(Boolean).join("\n");
     conclusion = { ...conclusion, summary, nextSteps: [...advice, ...conclusion.nextSteps] };
   }
-  // With no suspect, "clear" claims that every source was read and understood, and that no alert is left unexplained.
+  // With no suspect, "clear" claims that every source was read and understood, and that no alert or doubt is left.
   const hasGaps = missed.some((spot) => !("isQuiet" in spot && spot.isQuiet));
   // A plain answer lists no suspect, and must not pass for an all-clear.
   const hasFindings = conclusion.suspects.length > 0 || (conclusion.answer && findings.suspects.length > 0);
-  const isOpen = !hasFindings && (hasGaps || firingIn(incident) !== undefined);
+  const isOpen = !hasFindings && (hasGaps || overruled !== undefined || firingIn(incident) !== undefined);
   if (isOpen && hasGaps && !isBlind) {
     const summary = `${conclusion.summary}\nNot all could be read, so this is no all-clear.`.trimStart();
     conclusion = {
@@ -148,12 +155,19 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
 }
 
 /** What the checks know and a model's words may hide. */
-function caveatsOf({ answer, suspects, changes }: Conclusion, findings: Findings): string[] {
+function caveatsOf(
+  { answer, suspects, changes }: Conclusion,
+  findings: Findings,
+  overruled: Claim | undefined,
+): string[] {
   const names = findings.suspects.slice(0, 3).map(({ name }) => name);
   if (answer && suspects.length === 0 && names[0])
     return [`You did not ask, but the checks suspect ${names.join(", ")}.`];
   const blamesChange = suspects.some(({ cause }) => cause?.unsupported) || changes.some((one) => one.unsupported);
-  return blamesChange && changes.every(({ unsupported }) => unsupported) ? [sayUnchanged(findings)] : [];
+  return [
+    ...(overruled ? [`The checks suspect ${overruled.name}, and the model does not.`] : []),
+    ...(blamesChange && changes.every(({ unsupported }) => unsupported) ? [sayUnchanged(findings)] : []),
+  ];
 }
 
 const NO_TOOLS: BlindSpot = { source: "model", reason: "It cannot call tools, so it saw only the first look." };

@@ -1,30 +1,44 @@
 import { redact } from "../../evidence/redact.js";
 import { splitLines, truncate } from "../../evidence/text.js";
 import { oneLine } from "../../tools/display.js";
+import { parseJson } from "../../util/json.js";
 import type { Answer } from "../answer/parse.js";
 import { type Conclusion, MAX_CLAIMS } from "./conclusion.js";
 import { type Change, type Claim, isSupported, type Quote } from "./report.js";
-import { showsCause, speaksOf } from "./support.js";
+import { showsCause, speaksOf, withoutLabels } from "./support.js";
 
-type FindQuote = (claimed: string, about: string) => Quote;
+interface Context {
+  checks: Conclusion;
+  findQuote(claimed: string, about: string): Quote;
+  /** The words that the model's queries put into their own rows. */
+  labels: readonly string[];
+  /** The run was asked what is wrong. */
+  isIncident: boolean;
+}
 
 const MAX_QUOTES = 8;
 const MAX_TEXT_CHARS = 1_000;
 const MAX_SUMMARY_CHARS = 4_000;
 const MAX_ANSWER_CHARS = 20_000;
 
-/** What the model concluded, with each of its quotes looked up. `isIncident`: the run was asked what is wrong. */
-export function concludeFromAnswer(given: Answer, checks: Conclusion, findQuote: FindQuote, isIncident: boolean) {
+/** What the model concluded, with each of its quotes looked up. */
+export function concludeFromAnswer(given: Answer, context: Context): Conclusion {
+  const { checks, findQuote, isIncident } = context;
   const quotesOf = (evidence: readonly string[], about = "") =>
     [...new Set(evidence.flatMap(splitLines).filter((line) => line.trim() !== ""))]
       .slice(0, MAX_QUOTES)
-      .map((line) => findQuote(redact(line), about));
+      .flatMap((line) => {
+        const whole = findQuote(redact(line), about);
+        const rows = whole.verified ? [] : splitRows(line);
+        return rows.length > 0 ? rows.map((row) => findQuote(redact(row), about)) : whole;
+      })
+      .slice(0, MAX_QUOTES);
   const claimsOf = (claims: Answer["suspects"]) =>
     claims
       .filter(({ name }) => /[\p{L}\p{N}]/u.test(name))
       .slice(0, MAX_CLAIMS)
-      .map((claim) => checkClaim(claim, quotesOf(claim.evidence, claim.name), checks));
-  const changes = given.changes.slice(0, MAX_CLAIMS).map((one) => checkChange(one, quotesOf(one.evidence), checks));
+      .map((claim) => checkClaim(claim, quotesOf(claim.evidence, claim.name), context));
+  const changes = given.changes.slice(0, MAX_CLAIMS).map((one) => checkChange(one, quotesOf(one.evidence), context));
   const answer = given.answer && {
     text: truncate(redact(given.answer.text).trim(), MAX_ANSWER_CHARS),
     evidence: quotesOf(given.answer.evidence),
@@ -44,7 +58,6 @@ export function concludeFromAnswer(given: Answer, checks: Conclusion, findQuote:
 
 /** A model that shows nothing cannot overrule the checks, or one line in a log could talk it into an all-clear. */
 function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
-  const isSure = ({ confidence }: Claim) => confidence === "high" || confidence === "medium";
   const hasShown = own.suspects.some(isSupported);
   const isDealtWith = (suspect: Claim) =>
     find(own.suspects, suspect) ??
@@ -66,11 +79,10 @@ function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
   const changes = [
     ...new Set([...own.changes, ...checks.changes.filter(({ entity = "" }) => !cleared.includes(entity))]),
   ];
+  const dissent = own.summary && `The model says otherwise, and shows no evidence for it: ${own.summary}`;
   return {
     ...own,
-    summary: checksLead
-      ? `${checks.summary}\nThe model says otherwise, and shows no evidence for it: ${own.summary}`
-      : own.summary,
+    summary: checksLead ? [checks.summary, dissent].filter(Boolean).join("\n") : own.summary,
     onset: (suspects[0] && first && isSame(suspects[0], first) && checks.onset) || own.onset,
     suspects,
     changes: changes.sort((a, b) => Number(a.unsupported ?? 0) - Number(b.unsupported ?? 0)),
@@ -80,11 +92,21 @@ function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
   };
 }
 
-function checkClaim(claim: Answer["suspects"][number], evidence: Quote[], checks: Conclusion): Claim {
+/**
+ * The checks' first suspect, if the model has set it aside and a reader should know. Any true quote lets a model do that,
+ * even a line of a log that tells it to. Only a mere symptom can be put to rest by a quote.
+ */
+export function findOverruled({ suspects: [first] }: Conclusion, own: Conclusion): Claim | undefined {
+  if (!first || find(own.suspects, first)) return undefined;
+  const isAtRest = [...own.suspects, ...own.ruledOut.filter((one) => isSame(one, first))].some(isSupported);
+  return isSure(first) || !isAtRest ? first : undefined;
+}
+
+function checkClaim(claim: Answer["suspects"][number], evidence: Quote[], { checks, labels }: Context): Claim {
   const checked: Claim = { name: toLine(claim.name, 100), why: toLine(claim.why), evidence };
   const cause = claim.cause && { ...claim.cause, detail: toLine(claim.cause.detail) };
   const known = find([...checks.suspects, ...checks.alsoWrong], checked);
-  const isBacked = !cause || showsCause(checked, cause, known);
+  const isBacked = !cause || showsCause({ ...checked, evidence: withoutLabels(evidence, labels) }, cause, known);
   const confidence = claim.confidence && (isBacked && isSupported(checked) ? claim.confidence : "low");
   const chain = claim.chain.length > 0 ? claim.chain.slice(0, MAX_CLAIMS).map((one) => toLine(one, 100)) : known?.chain;
   return {
@@ -99,13 +121,14 @@ function checkClaim(claim: Answer["suspects"][number], evidence: Quote[], checks
 function checkChange(
   { at, entity, summary }: Answer["changes"][number],
   evidence: Quote[],
-  checks: Conclusion,
+  { checks, labels }: Context,
 ): Change {
   const isQuoted = ({ evidenceId, line }: Quote) =>
     evidence.some((quote) => quote.verified && quote.evidenceId === evidenceId && quote.line === line);
   const known = checks.changes.find((change) => change.evidence.some(isQuoted));
   const said = { at: isoOf(at) ?? "", ...(entity && { entity: toLine(entity, 100) }), summary: toLine(summary) };
-  return known ?? { ...said, evidence, ...(!speaksOf(evidence, said.summary, entity) && { unsupported: true }) };
+  const isBacked = speaksOf(withoutLabels(evidence, labels), said.summary, entity);
+  return known ?? { ...said, evidence, ...(!isBacked && { unsupported: true }) };
 }
 
 export function besideProse(prose: string, checks: Conclusion): Conclusion {
@@ -113,6 +136,13 @@ export function besideProse(prose: string, checks: Conclusion): Conclusion {
   return { ...checks, summary, suspects: markAsChecks(checks.suspects), ruledOut: markAsChecks(checks.ruledOut) };
 }
 
+/** A script gives all the rows of a query as one line of JSON. */
+function splitRows(line: string): string[] {
+  const rows = line.startsWith("[{") && parseJson(line);
+  return Array.isArray(rows) ? rows.slice(0, MAX_QUOTES).map((row) => JSON.stringify(row)) : [];
+}
+
+const isSure = ({ confidence }: Claim) => confidence === "high" || confidence === "medium";
 const isSame = (a: Claim, b: Claim) => a.name.toLowerCase() === b.name.toLowerCase();
 const find = (claims: readonly Claim[], claim: Claim) => claims.find((one) => isSame(one, claim));
 

@@ -15,7 +15,8 @@ const LABELS = [
   /^- /,
   /^\[e\d+[^\]]*\] /,
   /^(?:\S+:|[Ll](?:ine )?)?\d+(?: ×[\d,]+)?(?: \([^)]*\))?: /,
-  /^(["'`])(?<inner>.*)\1$/,
+  /^(["'`])(?<inner>.*)\1,?$/,
+  /^\| (?<inner>.*) \|$/,
 ];
 
 interface Material {
@@ -87,7 +88,7 @@ function spellingsOf(claimed: string): Set<string> {
 
 /** A script gets the rows of a query as objects, and so hands them on. */
 function asRow(text: string): string {
-  const row = /^\{.*\},?$/.test(text) ? parseJson(text.replace(/,$/, "")) : undefined;
+  const row = parseJson(/^\[?(\{.*\})[,\]]?$/.exec(text)?.[1] ?? "");
   return Object.values(row ?? {})
     .map((cell) => showCell(typeof cell === "number" || cell === null ? cell : String(cell), MAX_CHARS))
     .join(" | ");

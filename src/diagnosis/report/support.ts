@@ -22,6 +22,14 @@ export function speaksOf(evidence: readonly Quote[], text: string, entity = ""):
   return evidence.some((quote) => isProof(quote) && stemsOf(quote.text).some(isTelling));
 }
 
+/** The quotes without the cells that a query made up. A quote may begin or end within such a cell. */
+export function withoutLabels(evidence: readonly Quote[], labels: readonly string[]): Quote[] {
+  const isOwn = (cell: string) => !labels.some((label) => label.includes(cell.trim()));
+  return evidence.map((quote) =>
+    quote.derived ? { ...quote, text: quote.text.split("|").filter(isOwn).join("|") } : quote,
+  );
+}
+
 /** A character of Chinese or Japanese is a word, and a Latin word of two letters is not. */
 const stemsOf = (text: string) =>
   wordsOf(text).flatMap((word) => (/^[a-z\d]{1,2}$/.test(word) ? [] : word.slice(0, STEM_CHARS)));

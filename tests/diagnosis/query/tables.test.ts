@@ -95,13 +95,30 @@ it("compares a series before and after, in rows that can be quoted", () => {
     "SELECT iif(time < '2026-03-01 10:20', 'before', 'after'), avg(value) FROM points GROUP BY 1 ORDER BY 2",
   );
   expect(rows).toEqual([
-    { cells: ["before", 100], isQuotable: true },
-    { cells: ["after", 900], isQuotable: true },
+    { cells: ["before", 100], isQuotable: true, label: "before" },
+    { cells: ["after", 900], isQuotable: true, label: "after" },
   ]);
   expect(gaps).toEqual([]);
 });
 
+it("counts the entries of an export that have no message", () => {
+  const hits = [0, 1, 2, 3].map((at) => ({
+    _source: { "@timestamp": `2026-03-01T10:00:0${at}Z`, ...(at === 2 ? { outcome: "failure" } : { message: "done" }) },
+  }));
+  const { rows } = tablesOf({ "hits.json": JSON.stringify({ hits: { hits } }, null, 1) });
+  expect(rows("SELECT count(*) FROM logs")).toEqual([[4]]);
+  expect(rows("SELECT time FROM logs WHERE fields->>'outcome' = 'failure'")).toEqual([["2026-03-01 10:00:02"]]);
+});
+
 describe("resources", () => {
+  it("knows the kind of described endpoints, accounts and storage classes", () => {
+    const text = `Name: api\nNamespace: shop\nSubsets:\n  Addresses: 10.0.0.7\n
+Name: robot\nNamespace: shop\nImage pull secrets: <none>\n
+Name: fast\nIsDefaultClass: Yes\nProvisioner: local`;
+    const kinds = tablesOf({ "all.txt": text }).rows("SELECT kind FROM resources");
+    expect(kinds.flat()).toEqual(["endpoints", "serviceaccount", "storageclass"]);
+  });
+
   const LIMITS = { api: { memory: "1Gi" }, web: { cpu: "1" }, cron: undefined };
   const items = Object.entries(LIMITS).map(([name, limits]) => ({
     apiVersion: "v1",
@@ -191,6 +208,12 @@ it.each([
   ["SELECT service || ' can' || 'not write' FROM logs", false],
   ["SELECT replace(message, 'took', 'lost') FROM logs", false],
   ["SELECT char(110,111,32,115,112,97,99,101), line FROM logs", false],
+  ["SELECT 'd i s k  f u l l', count(*) FROM logs", false],
+  ["SELECT 'no', 'space', 'left', count(*) FROM logs", false],
+  ["SELECT replace(message, '0', '9') FROM logs", false],
+  ["SELECT service || ': ' || message FROM logs WHERE level = 'error'", true],
+  ["SELECT printf('%.1f', count(*)) FROM logs WHERE message LIKE '%cannot%'", true],
+  ["SELECT 'before', 'no space left', count(*) FROM logs WHERE message LIKE '%no space left%'", true],
   ["SELECT count(*) FROM logs LIMIT 3", true],
   ["SELECT message FROM logs WHERE message LIKE '%no space left on device%'", true],
   ["SELECT service || ': ' || level, strftime('%H:%M', time), count(*) FROM logs GROUP BY 1", true],
