@@ -47,6 +47,8 @@ export interface Anomaly {
   isOutward?: boolean | undefined;
   /** When it began, in epoch milliseconds, if the evidence says. */
   onset?: number | undefined;
+  /** When it was gone for a while, before it came again. */
+  pause?: { from: number; to: number } | undefined;
   evidence: Citation[];
   /** The entities whose own trouble, if they have any of about this weight, would explain this. */
   blames?: string[] | undefined;

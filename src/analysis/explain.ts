@@ -90,12 +90,27 @@ export const onsetOf = (anomalies: readonly Anomaly[]): number =>
     Infinity,
   );
 
+/**
+ * When trouble that had ended came back after a further change. A change early in the pause is what ended it, and
+ * without a later one the pause may be only that of a job or a crash loop.
+ */
+export function relapseOf([first]: readonly Anomaly[], changes: readonly Change[]): number | undefined {
+  if (!first?.pause) return undefined;
+  const { from, to } = first.pause;
+  const isLate = ({ time = -Infinity }: Change) => time > (from + to) / 2 && time <= to + CHANGE_MS.after;
+  return changes.some((one) => one.entity === first.name && !one.isRestart && isLate(one)) ? to : undefined;
+}
+
 /** The last change to an entity before its trouble began. A restart is what trouble leads to, so it does not count. */
 function changeBefore(own: readonly Anomaly[], changes: readonly Change[], { window }: SystemModel) {
-  const began = [onsetOf(own), window.until ?? Infinity].find(Number.isFinite) ?? Infinity;
+  const began = [relapseOf(own, changes), onsetOf(own), window.until].find(Number.isFinite) ?? Infinity;
   const isNear = ({ time = began }: Change) =>
     !Number.isFinite(began) || (time >= began - CHANGE_MS.before && time <= began + CHANGE_MS.after);
-  const near = changes.filter((change) => change.entity === own[0]?.name && !change.isRestart && isNear(change));
+  const { from = Infinity, to = from } = own[0]?.pause ?? {};
+  const hasEndedIt = ({ time = Number.NaN }: Change) => time >= from - CHANGE_MS.after && time <= (from + to) / 2;
+  const near = changes.filter(
+    (one) => one.entity === own[0]?.name && !one.isRestart && isNear(one) && !hasEndedIt(one),
+  );
   const [change] = near.sort((a, b) => (b.time ?? 0) - (a.time ?? 0));
   if (!change) return undefined;
   // The longer all was well after a change, the less it counts.

@@ -3,7 +3,8 @@ import { countOf } from "../evidence/text.js";
 import type { Anomaly } from "./anomaly.js";
 import { type Cause, Weight } from "./anomaly.js";
 import type { Citation } from "./document.js";
-import { type Candidate, type Explanation, onsetOf } from "./explain.js";
+import { type Candidate, type Explanation, onsetOf, relapseOf } from "./explain.js";
+import { clockOf } from "./logs/rates.js";
 
 export type Confidence = "high" | "medium" | "low";
 
@@ -41,7 +42,7 @@ export function describeSuspect(candidate: Candidate, rival: Candidate | undefin
   const why = [first?.why, more].filter(Boolean).join(" ");
   const telling = anomalies.filter(({ cause, weight }) => cause && weight >= (first?.weight ?? 0) * LEAST_SHARE);
   const cause = (telling.find(({ isOutward }) => !isOutward) ?? telling[0])?.cause;
-  const onset = onsetOf(anomalies);
+  const onset = relapseOf(anomalies, candidate.change ? [candidate.change] : []) ?? onsetOf(anomalies);
   return {
     name,
     why: why.length > MAX_WHY && first ? first.why : why,
@@ -64,9 +65,11 @@ function blameChange({ anomalies, change }: Candidate): Cause | undefined {
 /** The sentence that a report opens with. */
 export function headlineOf({ name, anomalies, effects, change }: Candidate): string {
   const what = (anomalies[0]?.why ?? name).replace(/\.$/, "");
-  const onset = onsetOf(anomalies);
+  const relapse = relapseOf(anomalies, change ? [change] : []);
+  const onset = relapse ?? onsetOf(anomalies);
   const isTimed = Number.isFinite(onset);
-  const since = isTimed && !/\d\d:\d\d/.test(what) ? `, from ${new Date(onset).toISOString().slice(11, 19)} on` : "";
+  const from = isTimed && !/\d\d:\d\d/.test(what) ? `, from ${clockOf(onset)} on` : "";
+  const since = relapse ? `; after a pause it began again at ${clockOf(relapse)}` : from;
   const delay =
     isTimed && change?.time !== undefined && onset >= change.time ? `${spellDelay(onset - change.time)} ` : "";
   const after = change ? `, ${delay}after this change: ${change.summary.replace(/\.$/, "")}` : "";

@@ -418,3 +418,21 @@ it("takes an exception beside a refused connection for its wrapper, and not for 
   const { suspects } = look({ "web.log": log((at) => (at >= 150 ? lines[Number(at % 5 === 0)] : undefined)) });
   expect(suspects[0]).toMatchObject({ name: "web", cause: { kind: "unknown" } });
 });
+
+describe("trouble that ends and comes back", () => {
+  const commit = (second, subject) =>
+    `commit ${String(second).padStart(4, "a").repeat(10)}\nAuthor: Test <test@example.com>\nDate:   ${new Date(START + second * 1_000).toISOString()}\n\n    ${subject}\n`;
+  const failing = (at) => ((at >= 100 && at < 160) || at >= 500 ? "ERROR could not price the basket" : undefined);
+  const after = (...commits) => look({ "web.log": log(failing, 560), "git.txt": commits.join("\n") });
+  const [broke, fixed] = [commit(95, "web: drop CHF"), commit(158, "web: restore CHF")];
+
+  it("is put down to the change before its return", () => {
+    const { headline, suspects } = after(commit(495, "web: drop USD"), fixed, broke);
+    expect(headline).toMatch(/began again at 09:08:20, 5 seconds after this change: .*drop USD/);
+    expect(suspects[0].onset).toBe(START + 500_000);
+  });
+
+  it("is never put down to the change that ended it", () => {
+    expect(after(fixed, broke).headline).toContain("drop CHF");
+  });
+});

@@ -16,6 +16,7 @@ const manifest = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8")
 const main = join(checkout, manifest.bin.oncall);
 const load = (path) => import(pathToFileURL(resolve(checkout, path)).href);
 const entryPoints = Object.entries(manifest.exports)
+  .map(([path, target]) => [path, target.import ?? target])
   .filter(([, { types }]) => types)
   .map(([path, { default: file }]) => ({ name: join(manifest.name, path), file }));
 

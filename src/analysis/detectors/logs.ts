@@ -114,6 +114,7 @@ function blameWriter(complaint: Complaint, model: SystemModel, live: readonly Co
     why: `${name} logged "${brief(complaint.gist)}" ${atLeast(complaint)}${count === 1 ? "once" : countOf(count, "time")}${when}.`,
     cause: isWrapper || (complaint.target && cause?.shows !== "dns") ? undefined : causeOf(complaint),
     onset,
+    pause: complaint.pause,
     evidence: [quote],
     size: sizeOf(complaint),
     blames: [...findCallees(complaint, model, live), ...model.nodesOf(name)],

@@ -9,7 +9,7 @@ import { type Log, type Pattern, quoteLine, STARTING, sizeOf } from "../readers/
 import { type Cause, findCause } from "./causes.js";
 import { type Failure, failureAt, type Message, pickTelling } from "./exceptions.js";
 import { findUpstream, namesOf } from "./proxies.js";
-import { indexEvents, MIN_USUAL_LINES, streamOf, stretchOf, within } from "./rates.js";
+import { findPause, indexEvents, MIN_USUAL_LINES, type Stretch, streamOf, stretchOf, within } from "./rates.js";
 import { contextAt, DETAIL } from "./statements.js";
 import { findStranger, indexTargets, type Neighbours } from "./targets.js";
 import { accompaniesWork, type Timing, timePattern } from "./timing.js";
@@ -33,6 +33,7 @@ export interface Complaint {
   onset: number | undefined;
   /** Some of its count came before the onset, at a lower rate. */
   cameBefore: boolean;
+  pause: Stretch | undefined;
   /** How many came in a minute before it surged. */
   usualRate: number | undefined;
   /** It may bear on the incident: it is neither old nor constant, and did not pass by itself. */
@@ -118,6 +119,7 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         timing,
         onset: timing === "new" ? (rise?.first ?? first)?.time : undefined,
         cameBefore: first !== inside[0],
+        pause: findPause(inside),
         usualRate: rise?.before,
         cause,
         target: target === component ? undefined : (target ?? stranger),

@@ -41,6 +41,19 @@ export function findRise(events: readonly LogEvent[], { from, to }: Stretch): Ri
   return best;
 }
 
+/** Each side of a pause needs so many events, and the pause lasts as long as so many of their intervals. */
+const PAUSE = { events: 5, intervals: 20 };
+
+/** The last stretch in which events that came steadily stayed away, and after which they came again. */
+export function findPause(events: readonly LogEvent[]): Stretch | undefined {
+  const timeAt = (at: number) => events[at]?.time ?? Number.NaN;
+  for (let at = events.length - PAUSE.events; at >= PAUSE.events; at--) {
+    const [from, to] = [timeAt(at - 1), timeAt(at)];
+    const around = from - timeAt(at - PAUSE.events) + timeAt(at + PAUSE.events - 1) - to;
+    if (to - from >= Math.max(MIN_MILLIS, (PAUSE.intervals * around) / (2 * PAUSE.events - 2))) return { from, to };
+  }
+}
+
 export function within<Event extends LogEvent>(events: readonly Event[], window: Window): Event[] {
   const { since = -Infinity, until = Infinity } = window;
   return events.filter(({ time }) => time >= since && time <= until);
