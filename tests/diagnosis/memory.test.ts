@@ -71,6 +71,19 @@ describe("recall", () => {
     expect((await diagnose("t")).seenBefore).toMatchObject([{ threadId: "t", fix: "Stopped the job" }]);
   });
 
+  it("does not repeat in a follow-up what has since been revised or deleted", async () => {
+    const { journal, diagnose } = await setUp();
+    const model = new ScriptedModel(() => blaming("orders", FAILURE));
+    const ask = async () => (await diagnose("t", INCIDENT, { model }, { question: "Why?" })).seenBefore;
+    await diagnose("first");
+    await giveVerdict(journal, "first", CONFIRMED);
+    expect(await ask()).toMatchObject([{ verdict: "right" }]);
+    await giveVerdict(journal, "first", { verdict: "wrong" });
+    expect(await ask()).toMatchObject([{ verdict: "wrong", cause: "" }]);
+    await journal.delete("first");
+    expect(await ask()).toEqual([]);
+  });
+
   it("refuses a verdict that contradicts itself or has nothing to judge", async () => {
     const { journal, diagnose } = await setUp();
     await diagnose("t");
@@ -196,7 +209,8 @@ it("hands over what happened and all that is open", async () => {
   const { journal, diagnose } = await setUp();
   const model = modelOf([[["restart", { container: "orders" }]]]);
   await diagnose("waiting", INCIDENT, { model, tools: [restarter().restart] });
-  await diagnose("old");
+  for (const id of ["old", "burning"]) await diagnose(id);
+  await journal.label("burning", { alert: "firing" });
   const since = Date.now() + 1;
   for (const id of ["judged", "unjudged"]) await diagnose(id, INCIDENT, {}, { question: `Why <${id}>?` });
   await diagnose("quiet", HEALTHY);
@@ -207,6 +221,7 @@ it("hands over what happened and all that is open", async () => {
   const handover = await handoverOf(journal, { since });
   expect(handover.threads.map(({ id, suspect, open }) => [id, suspect, open])).toEqual([
     ["unjudged", "orders", ["the alert fires", "needs a verdict"]],
+    ["burning", undefined, ["the alert fires"]],
     ["waiting", undefined, ["waits for approval"]],
     ["quiet", undefined, []],
     ["judged", "ledger", []],
@@ -229,6 +244,9 @@ describe("scoring", () => {
     await diagnose("healthy", HEALTHY);
     for (const id of ["deeper", "vague", "unjudged"]) await diagnose(id);
     await giveVerdict(journal, "missed", { verdict: "wrong", suspect: "Orders" });
+    const answer = JSON.stringify({ summary: "Yes.", answer: { text: "Yes.", evidence: [FAILURE] }, suspects: [] });
+    await diagnose("asked", INCIDENT, { model: modelOf([answer]) }, { question: "Does orders log?" });
+    await giveVerdict(journal, "asked", { verdict: "right" });
     await giveVerdict(journal, "healthy", { verdict: "right" });
     await giveVerdict(journal, "deeper", { verdict: "wrong", suspect: "billing" });
     await giveVerdict(journal, "vague", { verdict: "wrong" });
@@ -236,6 +254,7 @@ describe("scoring", () => {
       missed: { truth: "Orders", recorded: "web", replayed: "orders", wasRight: false, isRight: true },
       healthy: { truth: null, recorded: null, replayed: null, wasRight: true, isRight: true },
       deeper: { truth: "billing", recorded: "orders", replayed: "orders", wasRight: false, isRight: false },
+      asked: { skipped: expect.stringContaining("no all-clear") },
       vague: { skipped: expect.stringContaining("true suspect") },
     });
   });

@@ -61,6 +61,17 @@ describe("errors in a log", () => {
     expect(judge(BROKEN, again, more).outcome).toBe("cannot_tell");
   });
 
+  it("are not known to be over when a log with no calm past ends in a few last words", () => {
+    const dying = (seconds) => ({
+      "orders.log": log((second) => (second < 400 ? ERROR : "INFO stopping"), seconds)
+        .split("\n")
+        .slice(200)
+        .join("\n"),
+    });
+    expect(judge(dying(300), dying(410)).outcome).toBe("cannot_tell");
+    expect(judge(dying(300), dying(600)).outcome).toBe("recovered");
+  });
+
   it("are over when they are as rare as before the incident", () => {
     const noisy = (seconds) => ({
       "orders.log": log(

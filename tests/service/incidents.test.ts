@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { newCauseOf } from "../../src/service/incidents/causes.js";
+import { newCauseOf } from "../../src/diagnosis/causes.js";
 import { startFeishu } from "../support/feishu.js";
 import { startSlack } from "../support/slack.js";
 import { newFolder, RESTART, serve, serveRestart, until } from "./support.js";
@@ -99,6 +99,33 @@ describe("whether it was fixed", () => {
     expect(await db.selectFrom("oncall_recoveries").select("looks").execute()).toEqual([{ looks: 2 }]);
   });
 
+  it("follows the cause of the thread's own alert, and not a louder fault beside it", async () => {
+    const { alert, ended, shown, write, mend } = await shop();
+    write("search", (age) => age <= 110 && THROWS);
+    await ended(await alert("SearchFails", "search"));
+    mend();
+    await alert("SearchFails", "search", "resolved");
+    await shown(/^Still failing: SearchFails.*rate is undefined/s);
+  });
+
+  it("follows the true suspect of a verdict, and forgets a check when the alert is back", async () => {
+    const { alert, ended, shown, write, mend, post, journal } = await shop();
+    write("search", (age) => age <= 110 && THROWS);
+    const threadId = await alert("ShopSlow", "shop");
+    await ended(threadId);
+    await post(`/api/threads/${threadId}/verdict`, { verdict: "wrong", suspect: "search" });
+    mend();
+    await alert("ShopSlow", "shop", "resolved");
+    await shown(/^Still failing: ShopSlow.*rate is undefined/s);
+
+    const other = await alert("OrdersFail", "orders");
+    await ended(other);
+    await alert("OrdersFail", "orders", "resolved");
+    await until(async () => expect((await journal.thread(other)).recovery).toBeDefined());
+    await alert("OrdersFail", "orders", "firing", { startsAt: new Date().toISOString() });
+    expect((await journal.thread(other)).recovery).toBeUndefined();
+  });
+
   it("is told once, by one of the two processes that start after the first has stopped", async () => {
     const first = await shop({ waits: [3_600_000] });
     const threadId = await first.alert("OrdersFail", "orders");
@@ -155,6 +182,26 @@ describe("one incident, one thread", () => {
     await alert("OrdersFail", "orders", "resolved");
     await alert("WebFails", "web");
     expect((await shown(/^Findings: WebFails/)).thread).toBeUndefined();
+  });
+
+  it("links nothing to a diagnosis that a person has refuted", async () => {
+    const { alert, ended, shown, post } = await shop({ waits: [] });
+    const lead = await alert("OrdersFail", "orders");
+    await ended(lead);
+    await post(`/api/threads/${lead}/verdict`, { verdict: "wrong" });
+    await alert("WebFails", "web");
+    expect((await shown(/^Findings: WebFails/)).thread).toBeUndefined();
+  });
+
+  it("looks again when the last linked alert resolves after its lead", async () => {
+    const { alert, ended, shown, mend } = await shop();
+    await ended(await alert("OrdersFail", "orders"));
+    await ended(await alert("WebFails", "web"));
+    await alert("OrdersFail", "orders", "resolved");
+    await shown(/^Still failing: OrdersFail/);
+    mend();
+    await alert("WebFails", "web", "resolved");
+    await shown(/^Recovered: OrdersFail/);
   });
 
   it("gives a new cause in an old group a thread of its own, where the group then resolves", async () => {

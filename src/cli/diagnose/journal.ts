@@ -1,4 +1,5 @@
 import { createDiagnoser } from "../../diagnosis/diagnoser.js";
+import { suspectAfter } from "../../diagnosis/memory/diagnosis.js";
 import type { DiagnoseRequest, DiagnoserOptions } from "../../diagnosis/options.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import type { Settings } from "../../settings/load.js";
@@ -24,8 +25,8 @@ export async function diagnoseAndStore(
   try {
     const report = await diagnoseOnce({ ...options, journal }, request, follow());
     // If the store has failed meanwhile, the report says so.
-    await journal
-      .label(report.threadId, { source, status: report.status, suspect: report.suspects[0]?.name })
+    await suspectAfter(report, () => journal.peek(report.threadId))
+      .then((suspect) => journal.label(report.threadId, { source, status: report.status, suspect }))
       .catch(() => {});
     return report;
   } finally {

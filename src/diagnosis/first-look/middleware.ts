@@ -13,7 +13,7 @@ import type { Alert } from "../alert.js";
 import { isSmall } from "../answer/small-models.js";
 import type { InternalOptions, InternalRunOptions } from "../internal.js";
 import { maskData } from "../mask.js";
-import { remember } from "../memory/recall.js";
+import { remember, rememberAgain } from "../memory/recall.js";
 import { notesFor } from "../notes.js";
 import { instructionsFor } from "../prompt.js";
 import { firstLookReport } from "../report/build.js";
@@ -84,7 +84,7 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
 
   // A model that was briefed reads for itself what a follow-up needs.
   const known = hasModel && isFollowUp && earlier.firstLook?.shown ? earlier.firstLook : undefined;
-  const firstLook = known ?? (await look(run, surroundings, incident, match));
+  const firstLook = await (known ? rememberAgain(run, known) : look(run, surroundings, incident, match));
   if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
 
   const report = (caller.skipModel || caller.onFirstLook) && firstLookReport(thread, { incident, firstLook });

@@ -37,6 +37,11 @@ export async function diagnosisOf(log: ThreadLog, verdict?: Verdict): Promise<Di
   return latest;
 }
 
+/** What a list shows as the thread's suspect after `report`. A plain answer or a later all-clear does not undo it. */
+export async function suspectAfter(report: Report, readLog: () => ThreadLog | Promise<ThreadLog>) {
+  return (report.suspects[0] ?? (await diagnosisOf(await readLog()))?.report.suspects[0])?.name;
+}
+
 /** The run that took the first look. Follow-ups build on it. */
 export function firstRunOf({ thread }: Diagnosis) {
   const { inquiry } = lastRunOf(thread);

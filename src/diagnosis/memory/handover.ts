@@ -25,19 +25,20 @@ export interface Handover {
 const MAX_THREADS = 1_000;
 const MAX_TITLE_CHARS = 120;
 
-/** The threads that have changed since a time, and all older ones that still wait for a person. */
+/** The threads that have changed since a time, and all older ones that still fire or wait for a person. */
 export async function handoverOf(
   journal: Pick<Journal, "threads">,
   { since, limit = MAX_THREADS, ...query }: Pick<ThreadQuery, "search" | "state" | "limit"> & { since: number },
 ): Promise<Handover> {
   const recent = await journal.threads({ ...query, limit, since });
   const blocked = await journal.threads({ ...query, limit, blocked: true });
+  const firing = await journal.threads({ ...query, limit, labels: { alert: "firing" } });
   // A schedule posts each handover on a thread, which is no news for the next.
-  const listed = [...recent.threads, ...blocked.threads].filter(({ labels }) => !labels.handover);
+  const listed = [...recent.threads, ...blocked.threads, ...firing.threads].filter(({ labels }) => !labels.handover);
   const all = new Map(listed.map((thread) => [thread.id, itemOf(thread)]));
   const isOpen = ({ open }: HandoverItem) => Number(open.length > 0);
   const threads = [...all.values()].sort((a, b) => isOpen(b) - isOpen(a) || b.createdAt - a.createdAt);
-  return { since, threads, isCut: (recent.next ?? blocked.next) !== undefined };
+  return { since, threads, isCut: (recent.next ?? blocked.next ?? firing.next) !== undefined };
 }
 
 export function itemOf(thread: ThreadSummary): HandoverItem {

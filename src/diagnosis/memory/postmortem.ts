@@ -33,9 +33,13 @@ export async function draftPostmortem(journal: Journal, threadId: string): Promi
   const diagnosis = await diagnosisOf(log, verdict);
   if (!diagnosis) throw new UserFixableError(`Thread ${threadId} has no diagnosis to write a postmortem of.`);
   const { report } = diagnosis;
-  const moments = timelineOf(log.entries, report).map(({ at, text: what, call }) => {
-    return `${spell(at)}: ${text(truncate(what, MAX_MOMENT_CHARS))}${call ? `: ${code(redact(call))}` : ""}`;
-  });
+  // A refuted suspect's onset says nothing of this incident.
+  const { onset, ...rest } = report;
+  const moments = timelineOf(log.entries, verdict?.verdict === "wrong" ? rest : report).map(
+    ({ at, text: what, call }) => {
+      return `${spell(at)}: ${text(truncate(what, MAX_MOMENT_CHARS))}${call ? `: ${code(redact(call))}` : ""}`;
+    },
+  );
   const origin = [
     `Thread ${code(threadId)}`,
     labels.continues && `continues ${code(labels.continues)}`,

@@ -5,6 +5,7 @@ import type { Run } from "../../runtime/run.js";
 import { messageOf } from "../../util/errors.js";
 import { maskData } from "../mask.js";
 import type { SeenBefore } from "../report/report.js";
+import type { FirstLook } from "../state.js";
 import { type Fingerprint, fingerprint, fingerprintSchema, SAME_FAULT, similarity } from "./fingerprint.js";
 
 const MAX_RECALLED = 3;
@@ -21,6 +22,16 @@ export async function remember(
     return [];
   });
   return { fingerprint: today, seenBefore: maskData(seenBefore) };
+}
+
+/** A first look for a follow-up. What it recalled may since have been revised or deleted. */
+export async function rememberAgain(run: Run, firstLook: FirstLook): Promise<FirstLook> {
+  const ids = firstLook.seenBefore?.map(({ threadId }) => threadId) ?? [];
+  const { journal } = run.setup;
+  if (ids.length === 0 || !journal || !firstLook.fingerprint) return firstLook;
+  const past = (await journal.pastIncidents?.(firstLook.fingerprint.key).catch(() => [])) ?? [];
+  const standing = ids.flatMap((id) => past.find(({ threadId }) => threadId === id) ?? []);
+  return { ...firstLook, seenBefore: maskData(standing.map(lessonOf)) };
 }
 
 /**

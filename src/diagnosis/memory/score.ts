@@ -47,6 +47,10 @@ async function score(journal: Journal, summary: ThreadSummary, options: ReplayOp
   if (truth === undefined) return { threadId, skipped: "Its verdict does not name the true suspect." };
   const diagnosis = await diagnosisOf(await journal.peek(threadId), verdict);
   if (!diagnosis) return { threadId, skipped: "It has no diagnosis." };
+  // To agree with a plain answer, or with "cannot tell", is not to say that nothing was wrong.
+  const { answer, status } = diagnosis.report;
+  if (truth === null && (answer || status !== "clear"))
+    return { threadId, skipped: "It names no suspect, and is no all-clear." };
 
   const { suspects, entities } = options.model
     ? await askModel(journal, diagnosis, options)

@@ -1,17 +1,19 @@
 import { findSubject } from "../../analysis/readers/alerts.js";
 import { unique } from "../../evidence/tables/collections.js";
 import { stripControls } from "../../evidence/text.js";
-import type { RecoveryCheck } from "../../journal/aftermath.js";
+import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
 import type { Thread } from "../../journal/thread.js";
 import { offload } from "../../util/offload.js";
+import { causeOf } from "../causes.js";
 import { distinct } from "../first-look/findings.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { joinRotated, placeIn } from "../first-look/rotated.js";
 import type { InternalDiagnoser } from "../internal.js";
 import { maskData } from "../mask.js";
-import { diagnosisOf, firstRunOf } from "../memory/diagnosis.js";
+import { type Diagnosis, diagnosisOf, firstRunOf } from "../memory/diagnosis.js";
+import { entityKey } from "../memory/fingerprint.js";
 import { failuresOf } from "../report/blind-spots.js";
 import { sourceTextsOf } from "../source-texts.js";
 import { type Incident, lastRunOf } from "../state.js";
@@ -47,13 +49,10 @@ export async function checkRecovery(
   signal?: AbortSignal,
 ): Promise<Checked> {
   const diagnosis = await diagnosisOf(log);
-  const found = diagnosis?.firstLook.findings.suspects ?? [];
-  const [likeliest] = found;
-  if (!diagnosis || !likeliest) return cannotTell(trigger, "the checks had found no anomaly to look at again");
-  const { incident, report } = diagnosis;
-  // A model may blame another than the checks did, and its fix is then for that one.
-  const named = found.find(({ name }) => name.toLowerCase() === report.suspects[0]?.name.toLowerCase());
-  const { name: suspect, chain: affected = [] } = named ?? likeliest;
+  const verdict = log.entries.findLast((entry) => entry.type === "verdict")?.verdict;
+  const followed = diagnosis && whatToFollow(diagnosis, verdict);
+  if (!diagnosis || !followed) return cannotTell(trigger, "the checks had found no anomaly to look at again");
+  const { incident } = diagnosis;
 
   const now = Date.now();
   const window = incident.window && { since: incident.window.since, until: now, isOpen: true };
@@ -68,8 +67,7 @@ export async function checkRecovery(
   const { evidence, ...judgement } = await offload(chars, judgeRecovery, first.look, again.look, {
     ...times,
     now,
-    suspect,
-    affected,
+    ...followed,
     alerts: alerts.map(({ name, labels }) => ({ name, subject: findSubject(labels) })),
     failed: failuresOf(run),
   });
@@ -89,6 +87,23 @@ export async function checkRecovery(
     evidence: quotes.map((quote) => ({ ...quote, evidenceId: idOf(quote.evidenceId), verified: true })),
   });
   return { check, outputs, isFinal: false };
+}
+
+/** The entity that must be well again, and those that must not go on failing. The checks' first may be another incident's. */
+function whatToFollow({ incident, report, firstLook: { findings } }: Diagnosis, verdict: Verdict | undefined) {
+  const { suspects } = findings;
+  const find = (name = "") => suspects.find((one) => entityKey(one.name) === entityKey(name));
+  const blamed = report.suspects[0]?.name;
+  const judgement = verdict?.judged?.suspect === blamed ? verdict : undefined;
+  const isRefuted = judgement?.verdict === "wrong";
+  const isChosen = report.basis === "model" || judgement !== undefined;
+  const named = find(isRefuted ? judgement.suspect : isChosen ? blamed : undefined);
+  const alerted = incident.alerts.flatMap((alert) => causeOf(findings, [alert]) ?? []);
+  const main = named ?? alerted[0] ?? suspects[0];
+  if (!main) return undefined;
+  // Where the blame was wrong and nothing says what is right, any of them may be the incident.
+  const all = [main, ...alerted, ...(isRefuted && !named ? suspects : [])];
+  return { suspect: main.name, affected: unique(all.flatMap(({ name, chain = [] }) => [name, ...chain])) };
 }
 
 /** What the first look of one run read. A model's own reads are left out, since no later look repeats them. */

@@ -82,6 +82,12 @@ function findCalm(samples: readonly Sample[], allowed: number): number {
   return start;
 }
 
+/** Whether the calm ended in its first half. It needs no rhythm from before the onset, which a look may not reach back to. */
+export function fellSilent(calm: readonly Sample[], now: number): boolean {
+  const [first, latest] = [calm[0], calm.at(-1)];
+  return first !== undefined && latest !== undefined && latest.time < (first.time + now) / 2;
+}
+
 /** Fewer events than this before the onset show no rhythm. */
 const MIN_USUAL = 10;
 /** Work that has fallen below this share of its usual rate has not come back. */

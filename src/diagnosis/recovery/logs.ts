@@ -5,7 +5,7 @@ import { clockOf, eventsOf } from "../../analysis/logs/rates.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { gistAt, type Log, type Pattern, quoteLine } from "../../analysis/readers/logs.js";
 import { countOf } from "../../evidence/text.js";
-import { type Case, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
+import { type Case, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
 
 interface Cited {
   log: Log;
@@ -74,6 +74,7 @@ export function signInLog(first: Cited, cited: readonly Cited[], it: Case): Sign
     return isStop ? { state: "failing", why, quote: samples.at(-1)?.quote() } : { state: "blind", why };
   }
   if (!course.isOver) return { state: "unknown", why: `${component} has logged too little since ${gist}` };
+  if (fellSilent(course.calm, it.now)) return { state: "blind", why: `the log of ${component} has fallen silent` };
   const what = isStop ? "at its usual pace" : isSlow ? "at its usual speed" : `in which ${gist} has ceased`;
   const why = `${component} has logged ${countOf(course.calm.length, "line")} ${what}`;
   return { state: "well", since, why, quote: course.calm.at(-1)?.quote() };

@@ -5,7 +5,7 @@ import type { LinkedSpan } from "../../analysis/spans/link.js";
 import { findLoggedSteps, workOf } from "../../analysis/spans/steps.js";
 import { citeSpan } from "../../analysis/spans/words.js";
 import { groupBy, unique } from "../../evidence/tables/collections.js";
-import { type Case, FRESH_MS, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
+import { type Case, FRESH_MS, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
 
 /** A span with the keys of its steps. */
 type Run = LinkedSpan & { steps: string[] };
@@ -48,7 +48,7 @@ export function signInSpans(it: Case): Sign {
   const timesOf = (samples: readonly Sample[]) => samples.map(({ time }) => time);
   const isAway = all.some(({ isSampled }) => isSampled)
     ? it.now - latest.time > Math.max(FRESH_MS, (it.now - first.time) / 2)
-    : staysAway(timesOf(then), timesOf(now), it.onset, first.time, it.now);
+    : fellSilent(course.calm, it.now) || staysAway(timesOf(then), timesOf(now), it.onset, first.time, it.now);
   if (isAway) return { state: "blind", why: `${operation} has hardly any spans any more` };
   return { state: "well", since: first.time, why: `${operation} no longer ${words}`, quote: latest.quote() };
 }

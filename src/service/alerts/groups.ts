@@ -180,7 +180,8 @@ async function resolve(
   const rest = others.length > 0 ? `\nStill firing, from the same cause: ${truncate(others.join("; "), 1_000)}` : "";
   await outbox.notify(thread, notice + rest, sender);
   // The thread that told of the cause also tells of its end.
-  if (!(await leadOf(thread.trx, thread.id))) await checkAfterResolution(thread);
+  const leadId = await leadOf(thread.trx, thread.id);
+  if (!leadId || others.length === 0) await checkAfterResolution({ trx: thread.trx, id: leadId ?? thread.id });
 
   // The group's older alerts stayed with their own thread when a new cause got this one.
   const { splitFrom } = thread.labels;

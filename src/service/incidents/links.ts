@@ -1,11 +1,13 @@
 import { sql } from "kysely";
+import { causeOf } from "../../diagnosis/causes.js";
 import type { Findings } from "../../diagnosis/first-look/findings.js";
-import { fingerprint } from "../../diagnosis/memory/fingerprint.js";
+import { entityKey, fingerprint } from "../../diagnosis/memory/fingerprint.js";
 import type { RunRecord } from "../../diagnosis/state.js";
+import type { Verdict } from "../../journal/aftermath.js";
+import { parse } from "../../journal/codec.js";
 import type { Outbox } from "../chat/outbox.js";
 import { describeAsk, LockedThread } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
-import { causeOf } from "./causes.js";
 
 /** Two looks at one fault may put its onset so far apart, as may two alerts where the evidence has none. */
 const SAME_ONSET_MS = 600_000;
@@ -43,7 +45,7 @@ export async function linkRun(
 
     // A thread that chat has heard of keeps its own place.
     const isUnheard = before !== null || thread.labels.status === undefined;
-    const isOpen = lead?.labels.alert === "firing";
+    const isOpen = lead?.labels.alert === "firing" && !(await isRefuted(trx, lead.id, key));
     const linked = isUnheard && isOpen ? lead : undefined;
     await thread.mark({ linked_run: start.id, linked_to: linked?.id ?? null });
     if (linked) {
@@ -62,6 +64,13 @@ export async function linkRun(
   outbox.announce(threadId);
   if (leadId) outbox.announce(leadId);
   return leadId;
+}
+
+async function isRefuted(db: Db, threadId: string, key: string | undefined): Promise<boolean> {
+  const row = await db.selectFrom("oncall_threads").select("verdict").where("id", "=", threadId).executeTakeFirst();
+  const { verdict, suspect = "" } = row?.verdict ? parse<Verdict>(row.verdict) : {};
+  // A model may have blamed another, and the person this very one.
+  return verdict === "wrong" && entityKey(suspect) !== key;
 }
 
 const hasAlerts = (incident: unknown) => Boolean((incident as RunRecord["incident"] | undefined)?.alerts.length);

@@ -29,7 +29,7 @@ export async function checkAfterWrites({ trx, id }: LockedThread, entries: reado
 }
 
 /** Begins a check, unless one has told of the recovery already. One that is under way gets all its looks anew. */
-export async function checkAfterResolution({ trx, id }: LockedThread): Promise<void> {
+export async function checkAfterResolution({ trx, id }: Pick<LockedThread, "trx" | "id">): Promise<void> {
   const now = Date.now();
   const known = await trx.selectFrom("oncall_recoveries").selectAll().where("thread_id", "=", id).executeTakeFirst();
   if (known?.outcome === "recovered") return;
@@ -44,6 +44,7 @@ export async function checkAfterResolution({ trx, id }: LockedThread): Promise<v
 
 /** An alert fires again, so what was known of a recovery is void. Whether a write has helped is still worth knowing. */
 export async function forgetRecovery({ trx, id }: LockedThread): Promise<void> {
+  await trx.updateTable("oncall_threads").set({ recovery: null }).where("id", "=", id).execute();
   await trx
     .deleteFrom("oncall_recoveries")
     .where("thread_id", "=", id)

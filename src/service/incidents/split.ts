@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { newCauseOf } from "../../diagnosis/causes.js";
 import type { InternalDiagnoser } from "../../diagnosis/internal.js";
 import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
 import { incidentOf } from "../../diagnosis/requests.js";
@@ -11,7 +12,6 @@ import type { HeldThread } from "../runs/held.js";
 import { requestsOf, type StoredRequest } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
-import { newCauseOf } from "./causes.js";
 import { checkAfterResolution } from "./occasions.js";
 
 interface Parts {

@@ -1,3 +1,4 @@
+import { suspectAfter } from "../../diagnosis/memory/diagnosis.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { lastRunOf } from "../../diagnosis/state.js";
@@ -121,7 +122,8 @@ export class Publisher {
     const run = lastRunOf(thread);
     // A question after the alert has resolved does not change what the incident was blamed on.
     const kept = run.incident.resolvedAt ? locked.labels.suspect : undefined;
-    await locked.label({ status: report.status, suspect: kept ?? report.suspects[0]?.name });
+    const suspect = kept ?? (await suspectAfter(report, () => this.#held.log()));
+    await locked.label({ status: report.status, suspect });
     const isFirst = thread.entries.filter(({ type }) => type === "run_started").length === 1;
     const { quiet, note } = isFirst ? await judgeScheduled(locked, run, report) : {};
     if (quiet || isLinked) return;

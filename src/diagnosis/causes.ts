@@ -1,7 +1,7 @@
-import type { Finding } from "../../analysis/analyse.js";
-import { findSubject } from "../../analysis/readers/alerts.js";
-import type { Alert } from "../../diagnosis/alert.js";
-import type { Findings } from "../../diagnosis/first-look/findings.js";
+import type { Finding } from "../analysis/analyse.js";
+import { findSubject } from "../analysis/readers/alerts.js";
+import type { Alert } from "./alert.js";
+import type { Findings } from "./first-look/findings.js";
 
 /**
  * The likeliest suspect with a chain to what each of the alerts is about. A first look reads all sources, so its first suspect
