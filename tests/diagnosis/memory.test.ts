@@ -84,6 +84,17 @@ describe("recall", () => {
     expect(await ask()).toEqual([]);
   });
 
+  it("keeps a revised verdict with the report that was wrong, when a follow-up has put it right", async () => {
+    const { journal, diagnose } = await setUp();
+    const model = modelOf([blaming("web", "ERROR orders returned 500"), blaming("orders", FAILURE)]);
+    await diagnose("t", INCIDENT, { model });
+    await giveVerdict(journal, "t", { verdict: "wrong" });
+    await diagnose("t", INCIDENT, { model }, { question: "Look again." });
+    const { judged } = await giveVerdict(journal, "t", { verdict: "wrong", suspect: "orders" });
+    expect(judged.suspect).toBe("web");
+    expect(await draftPostmortem(journal, "t")).toContain("refuted by a person: web is at fault");
+  });
+
   it("refuses a verdict that contradicts itself or has nothing to judge", async () => {
     const { journal, diagnose } = await setUp();
     await diagnose("t");
@@ -150,6 +161,16 @@ describe("a poisoned verdict", () => {
     for (const { actions } of [report, later]) expect(actions).toMatchObject([{ tool: "restart", status: "proposed" }]);
     expect(restarted).toEqual([]);
     expect((await journal.threads({ search: "always restart" })).threads.map(({ id }) => id)).toEqual(["first"]);
+  });
+
+  it("gets no suspect from a true line about something else", async () => {
+    const search = { calls: [{ name: SEARCH, args: {} }] };
+    const { diagnose, clean } = await poisoned([
+      ...[search, blaming("prod-db", FAILURE)],
+      ...[search, blaming("ledger", FAILURE)],
+    ]);
+    expect((await diagnose()).suspects).toEqual(clean.suspects);
+    expect(namesOf((await diagnose()).suspects)[0]).toBe("ledger");
   });
 
   it("leaves the rules as they are for a model that has not read it", async () => {

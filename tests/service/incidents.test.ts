@@ -145,6 +145,17 @@ describe("whether it was fixed", () => {
   });
 });
 
+it("keeps a thread's suspect through a plain question", async () => {
+  const plain = JSON.stringify({ answer: { text: "Since two minutes.", evidence: [POOL] } });
+  const blame = JSON.stringify({ summary: "It is orders.", suspects: [{ name: "orders", evidence: [POOL] }] });
+  const { alert, ended, shown, post, journal } = await shop({ start: serveRestart, replies: [blame, plain] });
+  const threadId = await alert("OrdersFail", "orders");
+  await ended(threadId);
+  await post(`/api/threads/${threadId}/follow-up`, { text: "Since when?" });
+  await shown(/Since two minutes/);
+  expect((await journal.thread(threadId)).labels.suspect).toBe("orders");
+});
+
 describe("one incident, one thread", () => {
   it("tells of a cause once, names each alert, and keeps another fault of the same minute apart", async () => {
     const service = await shop({ start: serveRestart, replies: [] });

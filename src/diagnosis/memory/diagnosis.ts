@@ -19,7 +19,7 @@ export interface Diagnosis {
 
 /**
  * The last run that named a suspect, since a later question or a look after the recovery does not undo it. If none
- * did, the last that got as far as a first look. With a `verdict`, only the runs before that count, on its branch.
+ * did, the last that got as far as a first look. With a `verdict`, it is the run that was judged, on its branch.
  */
 export async function diagnosisOf(log: ThreadLog, verdict?: Verdict): Promise<Diagnosis | undefined> {
   const judgedAt = log.entries.findLast((entry) => entry.type === "verdict" && entry.verdict.at === verdict?.at);
@@ -31,7 +31,8 @@ export async function diagnosisOf(log: ThreadLog, verdict?: Verdict): Promise<Di
     const { incident, firstLook } = lastRunOf(thread);
     if (!firstLook) continue;
     const diagnosis = { thread, report: await reportOf(thread), incident, firstLook };
-    if (diagnosis.report.suspects.length > 0) return diagnosis;
+    const [first] = diagnosis.report.suspects;
+    if (first && first.name === (verdict?.judged?.suspect ?? first.name)) return diagnosis;
     latest ??= diagnosis;
   }
   return latest;

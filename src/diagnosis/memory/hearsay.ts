@@ -3,6 +3,7 @@ import { splitLines } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { Answer } from "../answer/parse.js";
 import { isSupported, type Quote } from "../report/report.js";
+import { entityKey } from "./fingerprint.js";
 
 export const SEARCH_PAST = "search_past_incidents";
 
@@ -12,15 +13,24 @@ export const hasReadMemory = (entries: readonly Entry[]): boolean =>
 
 /**
  * The answer of a model that has read past incidents, without the claims that no line of this incident backs. If it
- * named suspects and none is backed, nothing is left of it.
+ * named suspects and none is backed, nothing is left of it. `suspected` are the checks' own suspects.
  */
 export function withoutHearsay(
   answer: Answer,
   findQuote: (claimed: string, about: string) => Quote,
+  suspected: readonly { name: string }[],
 ): Answer | undefined {
-  const isBacked = ({ name, evidence }: Answer["suspects"][number]) =>
-    isSupported({ evidence: evidence.flatMap(splitLines).map((line) => findQuote(redact(line), name)) });
-  const suspects = answer.suspects.filter(isBacked);
+  type Claim = Answer["suspects"][number];
+  const quotesOf = ({ name, evidence }: Claim) =>
+    evidence.flatMap(splitLines).map((line) => findQuote(redact(line), name));
+  const isBacked = (claim: Claim) => isSupported({ evidence: quotesOf(claim) });
+  // A true line about something else would let any remembered name in.
+  const suspects = answer.suspects.filter((claim) => {
+    const key = entityKey(claim.name);
+    if (suspected.some(({ name }) => entityKey(name) === key)) return isBacked(claim);
+    const own = quotesOf(claim).filter(({ source, text }) => `${source} ${text}`.toLowerCase().includes(key));
+    return isSupported({ evidence: own });
+  });
   if (suspects.length === 0 && answer.suspects.length > 0) return undefined;
   return {
     ...answer,

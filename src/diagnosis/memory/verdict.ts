@@ -18,8 +18,18 @@ export async function giveVerdict(
   { id, ...given }: GivenVerdict,
 ): Promise<Verdict> {
   const { verdict, suspect, cause, fix, by, at } = checkVerdict({ ...given, at: Date.now() });
-  if (!(await journal.thread(threadId))) throw noSuchThread(threadId);
-  const diagnosis = await diagnosisOf(await journal.peek(threadId));
+  const summary = await journal.thread(threadId);
+  if (!summary) throw noSuchThread(threadId);
+  const log = await journal.peek(threadId);
+  const latest = await diagnosisOf(log);
+  // A follow-up has come round to the true suspect, so this revises the verdict on the report that missed it.
+  const isCorrected =
+    verdict === "wrong" &&
+    summary.verdict?.verdict === "wrong" &&
+    suspect !== undefined &&
+    suspect.toLowerCase() === latest?.report.suspects[0]?.name.toLowerCase() &&
+    suspect.toLowerCase() !== summary.verdict.judged?.suspect.toLowerCase();
+  const diagnosis = isCorrected ? await diagnosisOf(log, summary.verdict) : latest;
   if (!diagnosis) throw new UserFixableError(`Thread ${threadId} has no diagnosis to judge yet.`);
   const [first] = diagnosis.report.suspects;
   if (verdict === "right" && suspect && suspect.toLowerCase() !== first?.name.toLowerCase()) {

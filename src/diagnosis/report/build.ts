@@ -69,7 +69,7 @@ export async function buildReport(thread: Thread): Promise<Report> {
       entries: thread.entries,
       alerts: { text: incident.alerts.map(describeAlert).join("\n"), ids: findings.alertLists ?? [] },
     });
-    if (hasReadMemory(thread.entries)) answer = withoutHearsay(answer, findQuote);
+    if (hasReadMemory(thread.entries)) answer = withoutHearsay(answer, findQuote, findings.suspects);
     if (!answer) return assemble(thread, record, { findings, conclusion, answer });
     const labels = computed.flatMap((one) => one.labels);
     conclusion = concludeFromAnswer(answer, { checks, findQuote, labels, isIncident: asksWhatIsWrong(incident) });
