@@ -100,7 +100,7 @@ it("marks a recovery beside a blind spot that was there before", async () => {
   write(log((at) => (at >= 150 ? FAILURE : undefined)));
   await run();
   write(log());
-  expect((await run()).report.blindSpots).toHaveLength(1);
+  expect((await run()).report.blindSpots[0].source).toBe("error.log");
   expect(posts.at(-1).message.note).toMatch(/^Recovered/);
 });
 
