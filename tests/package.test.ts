@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
-import { PRESET_NAMES } from "../src/models/presets.js";
+import { PRESETS } from "../src/models/presets.js";
 import { scratchFolder } from "./support/cli.js";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -33,7 +33,9 @@ it("lets all that is packed into the image's build", () => {
   for (const path of manifest.files.filter((path) => path !== "dist")) expect(admitted).toContain(`!${path}`);
 });
 
-it("passes the key of each built-in provider on in the compose example", () => {
+it("passes the key of each hosted provider on in the compose example", () => {
   const { environment } = parse(read("examples/compose/compose.yaml")).services.oncall;
-  for (const name of PRESET_NAMES) expect(environment).toHaveProperty(`${name.toUpperCase()}_API_KEY`);
+  for (const [name, { keyVariable, local }] of PRESETS) {
+    if (!local) expect(environment).toHaveProperty(keyVariable ?? `${name.toUpperCase()}_API_KEY`);
+  }
 });

@@ -15,6 +15,12 @@ services:
       # Passed on if they are set.
       ONCALL_MODEL:
       OPENAI_API_KEY:
+      ANTHROPIC_API_KEY:
+      GEMINI_API_KEY:
+      AZURE_OPENAI_API_KEY:
+      AZURE_OPENAI_ENDPOINT:
+      AWS_BEARER_TOKEN_BEDROCK:
+      AWS_REGION:
       DEEPSEEK_API_KEY:
       ZHIPU_API_KEY:
       DASHSCOPE_API_KEY:

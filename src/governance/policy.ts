@@ -51,6 +51,8 @@ export interface Policy {
   readonly mode: PermissionMode;
   /** It has a rule or a mode that can hold a call back. */
   readonly restricts: boolean;
+  /** What it was made of, in a form that can be stored. */
+  readonly rules: readonly PermissionRules[];
   /** Throws UserFixableError for a rule that cannot work with these tools; returns warnings for rules whose tool is absent. */
   check(tools: readonly ToolProfile[], options?: { downServers?: readonly string[] }): string[];
   decide(call: PolicyCall): Decision;
@@ -69,6 +71,7 @@ export function createPolicy(rules: PermissionRules = {}, env: NodeJS.ProcessEnv
   return {
     mode,
     restricts: mode === "read_only" || mode === "ask_destructive" || parsed.some(({ list }) => list !== "preapproved"),
+    rules: [rules],
     check(tools, { downServers = [] } = {}) {
       tools.forEach(checkMetadata);
       return parsed.flatMap((rule) => checkRule(rule, tools, downServers));
@@ -86,6 +89,7 @@ export function bothPolicies(own: Policy, added: Policy): Policy {
   return {
     mode: MODES_BY_STRICTNESS.find((mode) => mode === own.mode || mode === added.mode) ?? own.mode,
     restricts: own.restricts || added.restricts,
+    rules: [...own.rules, ...added.rules],
     check: own.check,
     decide(call) {
       const [first, second] = [own.decide(call), added.decide(call)];

@@ -98,3 +98,14 @@ function announceEnd(run: Run, stopReason: StopReason): RunInfo {
   run.emit({ type: "run_end", run: info });
   return info;
 }
+
+/**
+ * The run that code inside a tool works for. A shared queue or timer runs it in the async context of whichever run came
+ * first, so the run in the config that the tool passed on counts, unless the context's run lies within that one.
+ */
+export function runAround(ofConfig: Run | undefined): Run | undefined {
+  const ambient = activeRun.getStore();
+  if (!ofConfig || ofConfig.isOver) return ambient ?? ofConfig;
+  for (let run = ambient; run; run = run.caller?.run) if (run === ofConfig) return ambient;
+  return ofConfig;
+}

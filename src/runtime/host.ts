@@ -66,6 +66,8 @@ export interface Caller {
   callId?: string | undefined;
   /** The inner run has no thread of its own, so its requests for approval stand in the caller's. */
   keepsApprovals?: boolean;
+  /** The caller's thread does not keep the inner run, which would start afresh if the tool ran again. */
+  isDetached?: boolean;
 }
 
 export interface RunConfig extends RunnableConfig<Record<string, unknown>> {

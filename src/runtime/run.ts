@@ -43,8 +43,8 @@ export class Run {
   #isOver = false;
   /** A model that was called under `maxCostUsd` and has no price. */
   #unpriced: string | undefined;
-  /** The calls whose sub-agents have started a known write. */
-  #haveWritten: Set<string> | undefined;
+  /** The calls whose sub-agents have started a known write, and whether one of those would make it again on a resume. */
+  #haveWritten: Map<string, boolean> | undefined;
   /** Calls a function in the caller's context, where a model call is not traced and charged as part of this run. */
   readonly outside = AsyncLocalStorage.snapshot();
   #narrowed: { key: readonly unknown[]; toolset: Toolset } | undefined;
@@ -156,10 +156,18 @@ export class Run {
   }
 
   /** Notes that this call, and each call around it, has led to a known write and so must not be tried again. */
-  noteWriteIn(callId: string | undefined): void {
-    this.#haveWritten ??= new Set();
-    this.#haveWritten.add(`${this.thread.progress.graphStep} ${callId}`);
-    this.caller?.run.noteWriteIn(this.caller.callId);
+  noteWriteIn(callId: string | undefined, isDetached = false): void {
+    const key = `${this.thread.progress.graphStep} ${callId}`;
+    this.#haveWritten ??= new Map();
+    this.#haveWritten.set(key, isDetached || this.#haveWritten.get(key) === true);
+    this.caller?.run.noteWriteIn(this.caller.callId, this.caller.isDetached);
+  }
+
+  /** Whether to suspend this run would start a tool again whose other sub-agent would then repeat a write. */
+  get wouldRepeatWrite(): boolean {
+    if (!this.caller || this.caller.isDetached) return false;
+    const { run, callId } = this.caller;
+    return run.#haveWritten?.get(`${run.thread.progress.graphStep} ${callId}`) === true || run.wouldRepeatWrite;
   }
 
   hasWrittenIn(callId: string): boolean {
@@ -169,8 +177,9 @@ export class Run {
   /** The error for a cost limit that cannot be kept, here or in a run around this one. */
   get missingPrice(): Error | undefined {
     if (this.#unpriced === undefined) return this.caller?.run.missingPrice;
-    const fix = `Add it to prices, as in prices: { "${this.#unpriced}": { input: 2, output: 8 } }, or give "*" a price.`;
-    return new UserFixableError(`There is no price for ${this.#unpriced}, so limits.maxCostUsd cannot be kept. ${fix}`);
+    const fix = `Give it one, as in prices: { "${this.#unpriced || "*"}": { input: 2, output: 8 } }.`;
+    const model = this.#unpriced || "a model without a name";
+    return new UserFixableError(`There is no price for ${model}, so limits.maxCostUsd cannot be kept. ${fix}`);
   }
 
   /** Treats the run's time as spent, so that it wraps up. */
@@ -246,7 +255,7 @@ export class Run {
     return use;
   }
 
-  #onCharge({ models: [model = "a model without a name"] }: Spend, usage: Usage): void {
+  #onCharge({ models: [model = ""] }: Spend, usage: Usage): void {
     if (usage.costUsd === undefined && Number.isFinite(this.limits.maxCostUsd)) this.#unpriced ??= model;
     this.#checkBudget();
   }

@@ -41,7 +41,7 @@ export interface Setup {
   /** `false`: nobody is asked, not even on a thread. */
   approve: Approver | false | undefined;
   /** Who must all approve this call, where the rules of several parties hold. By default, `approve` alone. */
-  approversOf?: ((call: PolicyCall) => Setup["approve"][]) | undefined;
+  approversOf?: ((call: PolicyCall & { isDoubted?: boolean }) => Setup["approve"][]) | undefined;
   mask(text: string): string;
   /** Warns once in the agent's life, and on the process's standard error if nobody listens. */
   warnOnce(message: string): void;

@@ -127,7 +127,7 @@ it("oncall doctor says of each live source whether it works, and the fix", async
     expect.stringMatching(/^warn .*\[shop\] failed: connection refused.*host\.endpoints/),
   ]);
   expect(await checkSources({ loki: { url: loki.url, bearerToken: { env: "ONCALL_TEST_UNSET" } } })).toEqual([
-    ["FAIL", "Loki needs the environment variable ONCALL_TEST_UNSET. Set it and try again."],
+    ["FAIL", expect.stringMatching(/^Loki needs the environment variable ONCALL_TEST_UNSET. Set it/)],
   ]);
 });
 

@@ -47,7 +47,10 @@ export const requestFor = (run: Run, { id, profile, input }: ReadyCall) =>
 /** A person's decision on exactly this call; undefined when there is nobody to ask. */
 export async function seekApproval(run: Run, call: ReadyCall, reason: string): Promise<ApprovalDecision | undefined> {
   const known = requestFor(run, call);
-  const approvers = [...new Set(approversOf(run.setup, call))];
+  const isDoubted = run.outerRuns.some(
+    ({ run: { thread } }) => thread.unknownWrites.length > 0 || thread.progress.run.guarded,
+  );
+  const approvers = [...new Set(approversOf(run.setup, { ...call, isDoubted }))];
   if (known) return awaitDecision(run, known, approvers);
   if (!canAsk(run, approvers)) return undefined;
   if (requestsFor(run, call.id).length >= MAX_REQUESTS) return refuseEndlessAsking(run, call);
@@ -84,7 +87,8 @@ const EDITED_TOO_SOON: Decided = {
 };
 
 const canAsk = (run: Run, approvers: readonly Setup["approve"][]) =>
-  !keeperOf(run).isOver && approvers.every((approve) => (approve === undefined ? run.thread.durable : approve));
+  !keeperOf(run).isOver &&
+  approvers.every((approve) => (approve === undefined ? run.thread.durable && !run.wouldRepeatWrite : approve));
 
 /** Makes entries of the decisions that were made while the run was suspended, whatever becomes of their calls. */
 export async function takeDecisions(run: Run): Promise<void> {

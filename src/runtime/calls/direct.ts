@@ -82,7 +82,9 @@ export async function callTools(
     thread.append({ type: "run_started", ...(start && { values: start.values }) });
     if (start) thread.append({ type: "narrowed", tools: start.tools });
     const { length } = thread.entries;
-    const resultsSoFar = () => thread.entries.slice(length).filter((entry) => entry.type === "tool_result");
+    // Those of an agent inside one of the tools stand here too.
+    const resultsSoFar = () =>
+      thread.entries.slice(length).flatMap((entry) => (entry.type === "tool_result" && !entry.by ? entry : []));
     const [ending] = await Promise.allSettled([settleCalls(run, calls)]);
 
     const answered = new Set(resultsSoFar().map(({ position }) => position));

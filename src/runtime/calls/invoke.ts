@@ -53,7 +53,7 @@ export async function invokeTool(
     // On disk before the tool starts, so that after a crash the write is never taken for one that did not run.
     const call = { id, name: profile.name, args: input };
     const known = isKnownWrite(run, invocation.call, invocation.approved) && { known: true as const };
-    if (known) run.caller?.run.noteWriteIn(run.caller.callId);
+    if (known) run.caller?.run.noteWriteIn(run.caller.callId, run.caller.isDetached);
     run.thread.append({ type: "tool_started", call, ...known });
     for (const { run: outer, callId: via } of run.outerRuns)
       outer.thread.append({ type: "tool_started", call, by: run.label, ...(via && { via }), ...known });

@@ -1,4 +1,5 @@
 // Loading it sets up the AsyncLocalStorage in which LangChain passes a config down to models and tools.
+import { isArguments } from "../../tools/arguments.js";
 import type { RunConfig } from "../host.js";
 import "@langchain/core/context";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
@@ -63,7 +64,8 @@ export function checkContext(schema: unknown, { context, configurable }: RunConf
 export function boundsIn(config: object = {}): Bounds[] {
   for (const key of Object.keys(config).filter((name) => !OWN.includes(name) && !BOUNDS.includes(name))) {
     const meant = nearest(key, BOUNDS);
-    if (meant) throw new UserFixableError(`The config has no key "${key}". Did you mean ${meant}?`);
+    if (meant && isArguments(Reflect.get(config, key)))
+      throw new UserFixableError(`The config has no key "${key}". Did you mean ${meant}?`);
   }
   const { limits, permissions } = config as Bounds;
   return (limits ?? permissions) ? [{ limits, permissions }] : [];

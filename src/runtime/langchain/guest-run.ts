@@ -8,7 +8,7 @@ import { memoryLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
 import { ReadWriteLock } from "../../util/read-write-lock.js";
 import { type Toolset, toolsetOf } from "../calls/toolset.js";
-import { activeRun, withRun } from "../execute.js";
+import { activeRun, runAround, withRun } from "../execute.js";
 import type { Caller, Host, StepConfig } from "../host.js";
 import type { HookRuntime, ToolOutput } from "../middleware.js";
 import type { Model } from "../model/binding.js";
@@ -20,7 +20,7 @@ import { questionOf } from "./approval-shape.js";
 import { resolveConfig } from "./config.js";
 import { hostOf } from "./host.js";
 import { KEYS } from "./langgraph.js";
-import { graphOf } from "./node.js";
+import { graphOf, outerNodeOf } from "./node.js";
 import { StateFields } from "./state.js";
 
 /** What a `Guest` keeps in the agent's state: the fold of its journal. */
@@ -45,8 +45,10 @@ export class Guest {
   readonly #caller: Caller | undefined;
 
   constructor({ configurable }: HookRuntime, saved?: Saved) {
-    const outer = activeRun.getStore();
-    this.#caller = outer && !outer.isOver ? { run: outer } : undefined;
+    const around = outerNodeOf({ configurable: configurable ?? {} });
+    const outer = runAround(around?.run);
+    this.#caller =
+      outer && !outer.isOver ? { run: outer, ...(around?.run === outer && { callId: around.callId }) } : undefined;
     const log = memoryLog(String(configurable?.thread_id ?? newId()));
     const base = saved && { messages: [], values: {}, progress: parse<Progress>(saved.progress) };
     this.thread = new Thread({ ...log, base });
@@ -78,8 +80,8 @@ export class Guest {
     const { signal, context, writer = () => {}, interrupt } = runtime;
     // LangChain's own limit counts the nodes of its graph, and is not ours to halve.
     const config = resolveConfig({ signal, context, recursionLimit: DEFAULT_LIMITS.maxSteps * 2 });
-    const outer = activeRun.getStore();
     const caller = this.#caller;
+    const outer = caller?.run ?? activeRun.getStore();
     const own = { ...given, name: config.metadata?.lc_agent_name as string | undefined };
     const bound = outer ? underCaller(own, outer) : own;
     // A resumed call would not know of a write that was lost since the last save, and so would not wait for its answer.

@@ -7,6 +7,7 @@ import type { Host } from "../host.js";
 import type { Bounds } from "../params.js";
 import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
+import type { KeptBounds } from "../subagents/bounds.js";
 import { underCaller, withBounds } from "../subagents/bounds.js";
 import { isFinished } from "../turns.js";
 import { checkContext, type StreamedConfig } from "./config.js";
@@ -47,9 +48,15 @@ export async function runAgent(
     // The parent's hooks run in a delegate too, and may need what they have noted in the state.
     if (parent && !log.base)
       Object.assign(thread.values, state.tracked({ ...parent.root.thread.values, ...parent.thread.values }));
-    const own = [...boundsToResume(thread, input), ...bounds].reduce(withBounds, agent.setup);
     // Work that a tool leaves behind keeps the rules of its run, even when that has ended.
     const outer = caller?.run ?? activeRun.getStore();
+    // A thread of its own can be resumed from outside the caller, so it stores the caller's rules.
+    const inherited = thread.durable && outer && (caller?.isDetached ?? !parent) ? outer.setup.policy.rules : [];
+    const own = [
+      ...boundsToResume(thread, input, bounds),
+      ...bounds,
+      ...inherited.map((permissions) => ({ permissions, isInherited: true })),
+    ].reduce(withBounds, agent.setup);
     return { thread, setup: outer && !parent ? underCaller(own, outer) : own };
   });
 
@@ -80,9 +87,14 @@ async function readied<Job>(log: ThreadLog, prepare: () => Job): Promise<Job> {
 }
 
 /** Whoever resumes a run, such as an approver's screen, need not know what its caller had added. */
-function boundsToResume({ progress: { run } }: Thread, input: unknown): readonly Bounds[] {
+function boundsToResume({ progress: { run } }: Thread, input: unknown, given: readonly Bounds[]): KeptBounds[] {
   const resumes = (input == null || isCommand(input)) && !isFinished(run.stopReason);
-  return (resumes && (run.bounds as Bounds[] | undefined)) || [];
+  const kept = (resumes && (run.bounds as KeptBounds[] | undefined)) || [];
+  const hasApprover = given.some(({ permissions }) => permissions?.approve);
+  // Nobody may approve in the place of an approver that is gone.
+  return kept.map((one) =>
+    one.hadApprover && !hasApprover ? { ...one, permissions: { ...one.permissions, approve: false } } : one,
+  );
 }
 
 function resultOf(graph: Graph, info: RunInfo): RunResult {

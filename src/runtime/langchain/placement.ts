@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { memoryLog, type ThreadLog, type ThreadStore } from "../../journal/store.js";
 import { UserFixableError } from "../../util/errors.js";
-import { activeRun } from "../execute.js";
+import { runAround } from "../execute.js";
 import type { Caller, RunConfig } from "../host.js";
 import { isFinished } from "../turns.js";
 import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
@@ -64,6 +64,7 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
   if (isRoot && checkpointer === true) throw new UserFixableError("checkpointer: true cannot be used for root graphs.");
 
   const { caller, node } = callerOf(given, isRoot);
+  if (caller) caller.isDetached = isRoot || checkpointer === false;
   const inherited =
     configurable[KEYS.checkpointer] === NO_SAVER || stores.isDelegate
       ? undefined
@@ -109,7 +110,7 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
 /** The run that a call of the agent is made in, and its `node` if no graph and no thread of the agent's own is between. */
 function callerOf(config: RunConfig, isRoot: boolean): { caller?: Caller; node?: OuterNode | undefined } {
   const around = outerNodeOf(config);
-  const run = activeRun.getStore() ?? around?.run;
+  const run = runAround(around?.run);
   if (!run || run.isOver) return {};
   if (around?.run !== run) return { caller: { run } };
   if (around.isEarly) {

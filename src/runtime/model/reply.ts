@@ -86,13 +86,18 @@ function rawCallsOf(reply: BaseMessage, fragments: readonly ToolCallChunk[]): Ra
   // The input of OpenAI's custom tools is free text, which LangChain has wrapped already.
   if (chunks.length > 0 && !chunks.some((chunk) => "isCustomTool" in chunk)) return joinFragments(chunks);
 
-  const parsed = [...callsOf(reply), ...((AIMessage.isInstance(reply) && reply.invalid_tool_calls) || [])];
+  const invalid = (AIMessage.isInstance(reply) && reply.invalid_tool_calls) || [];
+  // A stream of content blocks leaves a call that is cut off among them.
+  const blocks = typeof reply.content === "string" || invalid.length > 0 ? [] : reply.content.filter(isInvalidCall);
+  const parsed = [...callsOf(reply), ...invalid, ...blocks.map((block): RawCall => Object(block))];
   const wire = reply.additional_kwargs.tool_calls ?? [];
   if (wire.length < parsed.length || !wire.every((call) => call.function)) {
     return parsed.map(({ id, name, args }) => ({ id, name, args }));
   }
   return wire.map(({ id, function: { name, arguments: args } }) => ({ id, name, args }));
 }
+
+const isInvalidCall = ({ type }: { type: string }) => type === "invalid_tool_call";
 
 function joinFragments(fragments: readonly ToolCallChunk[]): RawCall[] {
   const calls: StreamedCall[] = [];
@@ -158,7 +163,9 @@ const sameCall = (a: ToolCall, b: ToolCall | undefined) =>
 export function withCalls(message: AIMessage, calls: ToolCall[]): AIMessage {
   // LangChain sends the raw calls back when it has no others.
   const { tool_calls: _raw, ...additional_kwargs } = message.additional_kwargs;
-  return withFields(message, { tool_calls: calls, invalid_tool_calls: [], additional_kwargs });
+  const content =
+    typeof message.content === "string" ? message.content : message.content.filter((one) => !isInvalidCall(one));
+  return withFields(message, { content, tool_calls: calls, invalid_tool_calls: [], additional_kwargs });
 }
 
 /** A stream whose first delta has no role is the assistant's all the same. */

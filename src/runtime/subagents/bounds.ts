@@ -7,12 +7,26 @@ import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
 import { profilesBelow } from "./tools.js";
 
+/** Bounds as a thread stores them, for its resume. */
+export interface KeptBounds extends Bounds {
+  /** They had an `approve` function, which cannot be stored. */
+  hadApprover?: boolean;
+  /** They are the rules of the run that this one began in. */
+  isInherited?: boolean;
+}
+
 /** The agent under what one request adds. Throws for a rule or a limit that cannot work. */
-export function withBounds(setup: Setup, { limits, permissions }: Bounds): Setup {
+export function withBounds(setup: Setup, { limits, permissions, isInherited }: KeptBounds): Setup {
   const { approve, ...rules } = permissions ?? {};
   const policy = createPolicy(rules);
-  for (const warning of policy.check(profilesBelow(setup.tools()))) setup.warnOnce(warning);
-  const kept = { limits: checkLimits(limits, setup.prices), permissions: rules };
+  // A caller's rules also name tools that this agent lacks.
+  for (const warning of isInherited ? [] : policy.check(profilesBelow(setup.tools()))) setup.warnOnce(warning);
+  const kept = {
+    limits: checkLimits(limits, setup.prices),
+    permissions: approve === false ? { ...rules, approve } : rules,
+    ...(approve && { hadApprover: true }),
+    ...(isInherited && { isInherited }),
+  };
   const { bounds = [] } = setup;
   return {
     ...setup,
@@ -51,14 +65,18 @@ export function underCaller(own: Setup, { setup: outer }: Run): Setup {
       const ownAsks = own.policy.decide(call).verdict === "ask";
       // The caller's question is not the sub-agent's to answer. A tool that always asks is no rule of the caller's.
       const outerAsks =
+        call.isDoubted ||
         outer.policy.decide({ ...call, effect: { ...call.effect, needsApproval: false } }).verdict === "ask";
-      if (mine.includes(false) || (ownAsks && !outerAsks && mine.length > 0)) return mine;
-      return [...(ownAsks ? mine : []), ...approversOf(outer, call)];
+      const theirs = approversOf(outer, call);
+      if (mine.includes(false) || (ownAsks && !outerAsks && mine.length > 0 && !theirs.includes(false))) return mine;
+      return [...(ownAsks ? mine : []), ...theirs];
     },
   };
 }
 
-export const approversOf = (setup: Setup, call: PolicyCall) => setup.approversOf?.(call) ?? [setup.approve];
+/** `isDoubted`: a run around this one has an unknown write, or must ask about every write. */
+export const approversOf = (setup: Setup, call: PolicyCall & { isDoubted?: boolean }) =>
+  setup.approversOf?.(call) ?? [setup.approve];
 
 /** The caller's ledger enforces its budgets. */
 export function withoutBudgets({ maxTokens, maxCostUsd, maxDurationMs, ...others }: Limits): Limits {

@@ -11,8 +11,8 @@ import { z } from "zod";
 import { checkLimits, type Limits } from "../../governance/limits.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import { LIMIT_REASONS } from "../calls/dispatch.js";
-import { activeRun } from "../execute.js";
-import { textOf } from "../messages.js";
+import { runAround } from "../execute.js";
+import { callsOf, textOf } from "../messages.js";
 import { type AnyMiddleware, hooksOf, type Middleware, runOf } from "../middleware.js";
 import type { Model } from "../model/binding.js";
 import { modelLoader } from "../model/binding.js";
@@ -71,7 +71,11 @@ export function delegateTool(params: DelegateParams): ClientTool {
   function setupUnder(parent: Run): Setup {
     const { approve, approversOf } = parent.setup;
     const toolset = childToolsOf(delegate, parent.tools, parent.setup.tools());
-    const inherited = inheritedMiddleware(parent.setup.middleware.filter((one) => !middleware.includes(one)));
+    const inherited = inheritedMiddleware(
+      parent.setup.middleware.filter((one) => !middleware.includes(one)),
+      // Tools that were given to the delegate by name are meant for it, even if the parent's model is not offered them.
+      (tool) => !tools && parent.tools.profiles.has(String(tool.name)),
+    );
     // Both run, since the delegate's own must not switch off the parent's.
     const renamed = inherited.map((one) =>
       middleware.some((other) => other.name === one.name) ? { ...one, name: `${one.name}(above ${name})` } : one,
@@ -81,7 +85,7 @@ export function delegateTool(params: DelegateParams): ClientTool {
   }
 
   async function ask({ task, id }: z.infer<typeof resumableSchema>, config: RunnableConfig): Promise<string> {
-    const parent = activeRun.getStore() ?? runOf(config);
+    const parent = runAround(runOf(config)) ?? runOf(config);
     const messages = [...(id ? await recall(parent, name, id) : []), task];
     const { run, structuredResponse } = await poolOf(parent)(() =>
       parent.host.runDelegate(setupUnder(parent), { messages }, config),
@@ -90,7 +94,7 @@ export function delegateTool(params: DelegateParams): ClientTool {
     return [
       ...(resumable ? [`[Sub-agent id: ${remember(parent, name, id, run.messages)}]`] : []),
       ...(limit ? [`[The sub-agent stopped early: ${LIMIT_REASONS[limit]}.]`] : []),
-      ...(structuredResponse === undefined ? run.messages.slice(-1).map(textOf) : [JSON.stringify(structuredResponse)]),
+      ...(structuredResponse === undefined ? answerIn(run.messages) : [JSON.stringify(structuredResponse)]),
     ].join("\n");
   }
   const delegate: ClientTool = markDelegate(
@@ -98,6 +102,12 @@ export function delegateTool(params: DelegateParams): ClientTool {
     { tools, added: middleware.flatMap((one) => one.tools ?? []) },
   );
   return delegate;
+}
+
+/** A hook of the parent's may add a message of its own after the model's. */
+function answerIn(messages: readonly BaseMessage[]): string[] {
+  const before = messages.findLastIndex((message) => message.type !== "ai" || callsOf(message).length > 0);
+  return messages.slice(Math.min(before + 1, messages.length - 1)).map(textOf);
 }
 
 const ANY_PRICES = { "*": { input: 0, output: 0 } };

@@ -1,3 +1,4 @@
+import type { AnyTool } from "../calls/toolset.js";
 import type { Middleware } from "../middleware.js";
 
 /** LangChain's middleware that manages one conversation's length, plan or tools, and hides nothing. */
@@ -5,9 +6,10 @@ const FOR_ONE_CONVERSATION = /^(ModelCallLimit|ToolCallLimit|Summarization|todoL
 
 /**
  * The parent's middleware as it runs in a delegate, so that what it hides from one model it hides from the other, and
- * what it asks about it asks there too. The delegate's model, prompt and tools stay its own.
+ * what it asks about it asks there too. The delegate's model and prompt stay its own, and so do the tools that it
+ * did not inherit.
  */
-export function inheritedMiddleware(all: readonly Middleware[]): Middleware[] {
+export function inheritedMiddleware(all: readonly Middleware[], isInherited: (tool: AnyTool) => boolean): Middleware[] {
   return all.flatMap((middleware) => {
     if (middleware.coversDelegates === false || FOR_ONE_CONVERSATION.test(middleware.name)) return [];
     const { beforeModel, afterModel, wrapModelCall, wrapToolCall } = middleware;
@@ -15,7 +17,12 @@ export function inheritedMiddleware(all: readonly Middleware[]): Middleware[] {
     const onMessages: Middleware["wrapModelCall"] =
       wrapModelCall &&
       ((request, handler) =>
-        wrapModelCall.call(middleware, request, ({ messages }) => handler({ ...request, messages })));
+        wrapModelCall.call(middleware, request, ({ messages, tools: left = request.tools }) => {
+          const tools = request.tools.filter(
+            (tool) => !isInherited(tool) || left.some(({ name }) => name === tool.name),
+          );
+          return handler({ ...request, messages, tools });
+        }));
     const { name, stateSchema, contextSchema, tracePolicy, leavesCallsAlone } = middleware;
     const hooks = { beforeModel, afterModel, wrapModelCall: onMessages, wrapToolCall: wrapToolCall?.bind(middleware) };
     return { name, stateSchema, contextSchema, tracePolicy, leavesCallsAlone, ...hooks };
