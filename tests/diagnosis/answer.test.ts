@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { renderTerminal } from "../../src/cli/diagnose/terminal.js";
 import { renderMarkdown } from "../../src/diagnosis.js";
-import { layoutsOf } from "../../src/service/chat/layout.js";
+import { layoutsOf } from "../../src/service/chat/layout/index.js";
 import { log } from "../analysis/shop.js";
 import { calling, read } from "../support/tools.js";
 import { blaming, FAILURE, HEALTHY, INCIDENT, namesOf, withModel } from "./support.js";
@@ -45,7 +45,7 @@ describe("a line that the product showed", () => {
     let lines;
     const script = (request) => {
       lines = lastText(request).split("\n");
-      const why = lines.find((line) => line.startsWith("- web logged"));
+      const why = lines.find((line) => line.startsWith("- web logged")).replaceAll('"', "'");
       const notice = lines.find((line) => line.startsWith("[Log of"));
       return blaming("orders", notice, why, ...lines.filter((line) => /^[ -] \[?e?\d|^- \[e|^\d+ ×/.test(line)));
     };

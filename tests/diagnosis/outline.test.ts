@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { renderTerminal } from "../../src/cli/diagnose/terminal.js";
 import { renderMarkdown } from "../../src/diagnosis/report/markdown.js";
 import { outlineOf, renderSections } from "../../src/diagnosis/report/outline.js";
-import { layoutsOf } from "../../src/service/chat/layout.js";
+import { layoutsOf } from "../../src/service/chat/layout/index.js";
 
 const quote = { evidenceId: "e1", source: "ledgerlog", line: 7, text: "pool exhausted", verified: true };
 const report = {

@@ -64,6 +64,15 @@ describe("a local model", () => {
     expect(tools.map((tool) => tool.function.name)).not.toContain("run_script");
   });
 
+  it("that is right in its own words and shows nothing keeps the evidence of the checks", async () => {
+    const { report } = await onLocalModel([blaming("the 'orders' service")]);
+    expect(report.summary).not.toContain("says otherwise");
+    expect(report.suspects).toMatchObject([
+      { name: "orders", evidence: [] },
+      { name: "orders", why: expect.stringMatching(/^From the checks/), cause: { kind: "connections" } },
+    ]);
+  });
+
   it("is held to the form once it has missed it", async () => {
     const { server, report } = await onLocalModel(["It is orders.", ANSWER]);
     expect(server.requests.map(({ response_format }) => response_format?.type)).toEqual([undefined, "json_schema"]);

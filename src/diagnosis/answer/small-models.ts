@@ -10,8 +10,14 @@ import { lastRunOf } from "../state.js";
 import { callsInText } from "./text-calls.js";
 
 const SMALL_WINDOW = 16_384;
-/** These take skill, and their descriptions take a small model longer to read than the evidence. */
-const FOR_LARGE_MODELS: readonly unknown[] = ["run_script", "search_runbooks"];
+/** It can do without these, and their descriptions take a small model longer to read than the evidence. */
+const FOR_LARGE_MODELS: readonly unknown[] = [
+  "run_script",
+  "search_runbooks",
+  "load_runbook",
+  "list_files",
+  "read_file",
+];
 const WITHOUT_TOOLS = "oncall_without_tools";
 
 /** Such a model reads slowly and is easily led astray, so it gets less to read and less to choose from. */

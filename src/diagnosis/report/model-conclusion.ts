@@ -37,6 +37,7 @@ export function concludeFromAnswer(given: Answer, context: Context): Conclusion 
     claims
       .filter(({ name }) => /[\p{L}\p{N}]/u.test(name))
       .slice(0, MAX_CLAIMS)
+      .map((claim) => ({ ...claim, name: asChecksName(claim.name, checks) }))
       .map((claim) => checkClaim(claim, quotesOf(claim.evidence, claim.name), context));
   const changes = given.changes.slice(0, MAX_CLAIMS).map((one) => checkChange(one, quotesOf(one.evidence), context));
   const answer = given.answer && {
@@ -73,7 +74,11 @@ function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
     return checksLead && same ? same : claim;
   });
   const added = markAsChecks(passedOver);
-  const suspects = checksLead ? [...added, ...said].sort(byPlaceIn(checks.suspects)) : [...said, ...added];
+  // A model that is right and shows nothing must not cost the reader the evidence that the checks have.
+  const backing = isAgreed && !hasShown ? markAsChecks([first]) : [];
+  const suspects = checksLead
+    ? [...added, ...said].sort(byPlaceIn(checks.suspects))
+    : [...said.slice(0, 1), ...backing, ...said.slice(1), ...added];
   const isNew = (claim: Claim) => !find([...suspects, ...own.alsoWrong, ...own.ruledOut], claim);
   const cleared = hasShown ? own.ruledOut.filter((one) => !find(added, one)).map(({ name }) => name) : [];
   const changes = [
@@ -143,6 +148,12 @@ function splitRows(line: string): string[] {
 }
 
 const isSure = ({ confidence }: Claim) => confidence === "high" || confidence === "medium";
+/** Models write "the 'payments' service" for what the checks call payments. */
+function asChecksName(name: string, { suspects, alsoWrong, ruledOut }: Conclusion): string {
+  const bare = name.replace(/^the | (?:service|pod|deployment|container|app(?:lication)?|server)$|['"`]/gi, "");
+  return [...suspects, ...alsoWrong, ...ruledOut].find((one) => one.name === bare.toLowerCase())?.name ?? name;
+}
+
 const isSame = (a: Claim, b: Claim) => a.name.toLowerCase() === b.name.toLowerCase();
 const find = (claims: readonly Claim[], claim: Claim) => claims.find((one) => isSame(one, claim));
 

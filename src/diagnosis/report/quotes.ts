@@ -131,8 +131,8 @@ function spanOf(patterns: readonly RegExp[], line: string): string | undefined {
   return line.slice(from, to);
 }
 
-/** Tables are padded, and models do not count spaces. */
-const patternOf = (text: string) => escapeRegExp(text).replaceAll(" ", "[^\\S\\n]+");
+/** Tables are padded, and models do not count spaces. Inside JSON, they like to swap the kind of quotation mark. */
+const patternOf = (text: string) => escapeRegExp(text).replaceAll(" ", "[^\\S\\n]+").replace(/["']/g, "[\"']");
 
 const squeeze = (text: string) => stripControls(text).replace(/\s+/g, " ").trim();
 

@@ -51,11 +51,20 @@ export function matchesQuery({ db, dialect }: Database<Tables>, terms: readonly 
   return db.selectFrom(found.as("found")).select("thread_id").limit(MANY);
 }
 
+function findMatches(database: Database<Tables>, terms: readonly Term[]) {
+  if (database.dialect === "sqlite") return matchesQuery(database, terms).execute();
+  return database.db.transaction().execute(async (db) => {
+    // For common words the planner would read the whole table, which takes seconds when no thread has them all.
+    await sql`set local enable_seqscan = off`.execute(db);
+    return matchesQuery({ ...database, db }, terms).execute();
+  });
+}
+
 /** A condition on `oncall_threads` for those that hold every word of `search`. Undefined when none does. */
 export async function hasWords(database: Database<Tables>, search: string): Promise<Expression<SqlBool> | undefined> {
   const terms = termsOf(search);
   if (terms.length > MAX_TERMS) throw new UserFixableError(`A search takes up to ${MAX_TERMS} words. Use fewer.`);
-  const ids = terms.length > 0 ? await matchesQuery(database, terms).execute() : [];
+  const ids = terms.length > 0 ? await findMatches(database, terms) : [];
   if (ids.length === 0) return undefined;
   if (ids.length < MANY) return sql<SqlBool>`id in (${sql.join(ids.map(({ thread_id }) => thread_id))})`;
 

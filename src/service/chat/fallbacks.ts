@@ -3,7 +3,7 @@ import { HEADLINES } from "../../diagnosis/report/wording.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { ChatMessage } from "./chat.js";
-import { RECOVERY_HEADLINES } from "./layout.js";
+import { RECOVERY_HEADLINES } from "./layout/reports.js";
 
 /** Notices to show in the place of a message that a chat refuses. */
 export interface Fallbacks {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defang } from "../../../src/service/chat/defang.js";
 import { renderCard } from "../../../src/service/chat/feishu/card.js";
-import { layoutsOf } from "../../../src/service/chat/layout.js";
+import { layoutsOf } from "../../../src/service/chat/layout/index.js";
 import { renderBlocks } from "../../../src/service/chat/slack/blocks.js";
 import { approval, LINK, notice, quote, report, setUp } from "./support.js";
 

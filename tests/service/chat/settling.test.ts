@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 import { sql } from "kysely";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { settle } from "../../../src/cli/threads/settle.js";
-import { layoutsOf } from "../../../src/service/chat/layout.js";
+import { layoutsOf } from "../../../src/service/chat/layout/index.js";
 import { NoReplyError } from "../../../src/util/errors.js";
 import { blaming, FAILURE } from "../../diagnosis/support.js";
 import { startFeishu } from "../../support/feishu.js";

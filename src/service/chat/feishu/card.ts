@@ -1,5 +1,5 @@
 import { defang, defangJson } from "../defang.js";
-import { type Button, FIELD_CHARS, type Form, type Layout, type Line } from "../layout.js";
+import { type Button, FIELD_CHARS, type Form, type Layout, type Line } from "../layout/parts.js";
 
 /** Of the 30 KB that a request may have. */
 const MAX_BYTES = 28_000;

@@ -12,7 +12,7 @@ import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage } from "../
 import { type Connect, stayConnected } from "../connection.js";
 import { defang } from "../defang.js";
 import { deliver } from "../inbox.js";
-import { sendFitted } from "../layout.js";
+import { sendFitted } from "../layout/index.js";
 import { createApi, createHttp, SILENT, TIMEOUT_MS } from "./api.js";
 import { renderCard } from "./card.js";
 import { readClick, readMessage } from "./events.js";

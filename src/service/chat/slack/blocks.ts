@@ -1,7 +1,7 @@
 import type { types } from "@slack/bolt";
 import { truncate } from "../../../evidence/text.js";
 import { defang } from "../defang.js";
-import { FIELD_CHARS, type Layout, type Line } from "../layout.js";
+import { FIELD_CHARS, type Layout, type Line } from "../layout/parts.js";
 
 /** Slack refuses about 13,000 characters of blocks, and does not say how it counts them. */
 const MAX_BYTES = 12_000;

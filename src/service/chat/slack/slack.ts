@@ -11,7 +11,7 @@ import { atEachUse, fingerprint } from "../../signatures.js";
 import type { Chat, ChatContext, ChatEvent, ChatHandler, ChatMessage, Place } from "../chat.js";
 import { type Connect, stayConnected } from "../connection.js";
 import { deliver, notStored, refusal } from "../inbox.js";
-import { sendFitted } from "../layout.js";
+import { sendFitted } from "../layout/index.js";
 import { type Content, renderBlocks } from "./blocks.js";
 import { readEvent } from "./events.js";
 import { slackFailure } from "./failures.js";
