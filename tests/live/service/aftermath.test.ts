@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
@@ -32,7 +32,9 @@ it("names the commit that broke the shop, sees the fix work, takes a verdict, an
       encoding: "utf8",
     }).trim();
   function release(subject, rates, env?) {
-    writeFileSync(ratesFile, `${JSON.stringify(rates, null, 2)}\n`);
+    // In one step, or the shop could read a file that is half written, and log an error of another kind.
+    writeFileSync(`${ratesFile}.new`, `${JSON.stringify(rates, null, 2)}\n`);
+    renameSync(`${ratesFile}.new`, ratesFile);
     git(["add", "--all"]);
     git(["commit", "--message", subject], env);
     return git(["rev-parse", "--short=7", "HEAD"]);
@@ -112,7 +114,7 @@ it("names the commit that broke the shop, sees the fix work, takes a verdict, an
   const { recovery: check, verdict } = threads[1];
   const lastError = readFileSync(logFile, "utf8")
     .split("\n")
-    .filter((line) => line.includes("ERROR"))
+    .filter((line) => line.includes("ERROR cannot price a cart in CHF"))
     .map((line) => Date.parse(line.slice(0, 24)))
     .findLast((time) => time < check.at);
   expect(check.recoveredAt).toBeGreaterThan(lastError);
