@@ -1,4 +1,4 @@
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { firstOfEach, unique } from "../evidence/tables/collections.js";
 import type { ChangeEvent as StoredEvent } from "../journal/change-events.js";
 import { matchesGlob } from "../util/glob.js";
 import { findClusterChanges } from "./detectors/rollouts.js";
@@ -63,7 +63,7 @@ export function findChanges(model: SystemModel): Change[] {
     ...findClusterChanges(model),
   ];
   return [
-    ...[...groupBy(changes, describeChange).values()].flatMap((same) => same.slice(0, 1)),
+    ...firstOfEach(changes, describeChange),
     // The journal holds each event once, so two with the same words are two changes.
     ...model.changeEvents.filter(isNear).flatMap((event) => describeEvent(event, model)),
   ];

@@ -1,5 +1,5 @@
 import { median } from "../evidence/series/shift.js";
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { firstOfEach, unique } from "../evidence/tables/collections.js";
 import { sliceWhole, truncate } from "../evidence/text.js";
 import type { Citation } from "./document.js";
 import { clockOf } from "./logs/rates.js";
@@ -174,6 +174,3 @@ function describeLevel({ title, unit, isCounter, samples, quote }: Series): Cita
   const end = isOff ? `, but ${level(last)} in its last value, at ${clockOf(times.at(-1) ?? 0)}` : "";
   return [quote(`${title}: about ${level(usual)}${range}${end}`)];
 }
-
-const firstOfEach = <Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[] =>
-  [...groupBy(items, keyOf).values()].flatMap((same) => same.slice(0, 1));

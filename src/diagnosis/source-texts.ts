@@ -73,6 +73,9 @@ export function labelOf(call: Call, roles: ToolRoles): string {
   return `${call.name}(${truncate(args.join(", ").replace(/\s+/g, " "), 200)})`;
 }
 
+/** The tool in a label such as `loki_query(limit=10)`. Empty for the name of a file. */
+export const toolOf = (label: string) => /^([\w-]+)\(/.exec(label)?.[1] ?? "";
+
 /** The line of its source that a source text's `line` is. Both count from 1. */
 export const placeOf = (sourceText: SourceText | undefined, line: number): number =>
   sourceText?.lineNumbers?.[line - 1] ?? line;

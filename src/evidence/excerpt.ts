@@ -25,7 +25,7 @@ interface Row {
 const NOTICE_CHARS = 110;
 const MATCH_CHARS = 600;
 /** The matches of a plain search in a log are mostly alike, so more than this are shown by pattern. */
-const SEARCH_CHARS = 4_000;
+export const SEARCH_CHARS = 4_000;
 
 /** Numbered lines of `text`, by range or search, in at most `maxChars`. When there is more, it says how to go on. */
 export function excerpt(text: string, options: ExcerptOptions): string {

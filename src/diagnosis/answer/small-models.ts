@@ -41,7 +41,8 @@ export const smallModelsMiddleware: Middleware = {
       return withFields(reply, { response_metadata: { ...reply.response_metadata, [WITHOUT_TOOLS]: true } });
     }
     if (hadNoTools(lastRunOf(runOf(request.runtime).thread).entries)) return withoutTools();
-    const tools = request.tools.filter(({ name }) => !(isSmall(request.model) && FOR_LARGE_MODELS.includes(name)));
+    const withheld = isSmall(request.model) ? FOR_LARGE_MODELS : [];
+    const tools = request.tools.filter(({ name }) => !withheld.includes(name));
     try {
       return await recoverReads(request, await handler({ ...request, tools }));
     } catch (error) {

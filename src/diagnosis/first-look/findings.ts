@@ -3,7 +3,7 @@ import { isJson } from "../../evidence/json/tokens.js";
 import { isLiveTool, isLookupTool } from "../../sources/index.js";
 import { offload } from "../../util/offload.js";
 import type { BlindSpot } from "../report/report.js";
-import type { SourceText } from "../source-texts.js";
+import { type SourceText, toolOf } from "../source-texts.js";
 import type { Incident } from "../state.js";
 import { joinRotated, placeIn } from "./rotated.js";
 import { findSilences } from "./silence.js";
@@ -30,9 +30,6 @@ export const NO_FINDINGS: Findings = {
 };
 
 const SUBJECT_LABELS = /^(?:service|app|application|job|deployment|statefulset|daemonset|container|node)(?:_name)?$/;
-
-/** The tool in a label such as `loki_query(limit=10)`. Empty for the name of a file. */
-const toolOf = (label: string) => /^([\w-]+)\(/.exec(label)?.[1] ?? "";
 
 /** Assesses the source texts, unless `known` already rests on just these. */
 export async function findingsOf(

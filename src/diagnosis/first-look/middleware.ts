@@ -80,11 +80,12 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   const isFollowUp = earlier !== undefined && asked.alerts.length === 0 && !asked.window;
   const incident = earlier ? carryOver(asked, earlier.incident) : asked;
   const match = chooseRunbook(runbooks, incident);
+  const plan = planChecks(run, match.runbook, match.alerts);
   const hasModel = surroundings.hasModel || thread.progress.model !== undefined;
 
   // A model that was briefed reads for itself what a follow-up needs.
   const known = hasModel && isFollowUp && earlier.firstLook?.shown ? earlier.firstLook : undefined;
-  const firstLook = await (known ? rememberAgain(run, known) : look(run, surroundings, incident, match));
+  const firstLook = await (known ? rememberAgain(run, known) : look(run, surroundings, incident, match.runbook, plan));
   if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
 
   const report = (caller.skipModel || caller.onFirstLook) && firstLookReport(thread, { incident, firstLook });
@@ -92,7 +93,6 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   if (modelSkipped) return { incident, firstLook, modelSkipped, jumpTo: "end" as const };
   if (report && !known) caller.onFirstLook?.(report);
 
-  const checks = planChecks(run, match.runbook, match.alerts).calls;
   // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
   if (match.runbook) narrowRun(run, match.runbook);
   const model = await run.setup.model(thread.progress.model);
@@ -111,7 +111,7 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
     return { incident, firstLook, instructions: `${instructions}\n\nIt is now ${spell(Date.now())}.${news}` };
   }
 
-  const { outputs, failures } = await outputsOf(run, checks);
+  const { outputs, failures } = await outputsOf(run, plan.calls);
   const { findings, gaps } = firstLook;
   const { text, digests } = await brief(
     { now: Date.now(), incident, findings, gaps: [...gaps, ...failures], outputs },
@@ -143,9 +143,9 @@ async function look(
   run: Run,
   { downServers, recorded, sources }: Surroundings,
   incident: Incident,
-  { runbook, alerts }: ReturnType<typeof chooseRunbook>,
+  runbook: Runbook | undefined,
+  { calls, skipped }: ReturnType<typeof planChecks>,
 ): Promise<FirstLook> {
-  const { calls, skipped } = planChecks(run, runbook, alerts);
   const gaps = (await recorded?.look(run)) ?? [
     ...downServers().map(({ server, reason }) => ({ source: server, reason: `The MCP server is down: ${reason}` })),
     ...(await gather(run, sources, incident, calls)),
@@ -205,7 +205,7 @@ function planChecks(run: Run, runbook: Runbook | undefined, alerts: readonly Ale
   return { calls, skipped: plans.flatMap((plan) => plan.skipped).filter(isMissed) };
 }
 
-/** Compaction never shrinks the briefing, so it must leave most of the room to the model's own work. */
+/** The briefing is sent at every step, so it must leave most of the room to the model's own work. */
 function roomOf({ limits }: Run, model: Model): number {
   const tokens = Math.min(windowOf(model) ?? Infinity, limits.maxTokens);
   const room = Math.min(

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Analysis, Finding } from "../../analysis/analyse.js";
+import { HASH } from "../../analysis/readers/kubernetes/cluster.js";
 import { wordsOf } from "../../journal/words.js";
 
 /** One that is read back is checked, since an import or another version may have stored it. */
@@ -24,8 +25,6 @@ export const SAME_FAULT = 0.7;
 const WEIGHT_OF_KINDS = 0.2;
 const MAX_KEY_CHARS = 200;
 const MAX_PATTERN_WORDS = 60;
-// Kubernetes makes its suffixes from an alphabet without vowels, so that they never spell a word.
-const HASH = "[bcdfghjklmnpqrstvwxz24-9]";
 const POD_SUFFIX = new RegExp(`(?:-${HASH}{6,10}|-\\d{8,10})?-${HASH}{5}\\b`, "g");
 const TOKEN = /[\w@-]+/g;
 

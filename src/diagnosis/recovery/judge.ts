@@ -5,6 +5,7 @@ import { onsetOf } from "../../analysis/explain.js";
 import { clockOf } from "../../analysis/logs/rates.js";
 import { unique } from "../../evidence/tables/collections.js";
 import type { BlindSpot } from "../report/report.js";
+import { toolOf } from "../source-texts.js";
 import type { Sign, Times } from "./course.js";
 import { type Observation, signInHistory } from "./signs.js";
 
@@ -114,10 +115,10 @@ const countIn = ({ model }: Observation, { evidence }: Anomaly) =>
 
 const textOf = ({ sources }: Look, name: string) => sources.find((source) => source.name === name)?.text;
 
-const isCall = (source: string) => /^[\w-]+\(/.test(source);
+const isCall = (source: string) => toolOf(source) !== "";
 
 /** A file's name, or a call's tool. Its arguments hold times and the names of pods, which differ from look to look. */
-const toolOf = (source: string) => (isCall(source) ? source.slice(0, source.indexOf("(")) : source);
+const originOf = (source: string) => toolOf(source) || source;
 
 /** The tools of one server, such as `container_list` and `container_inspect`, begin with the same word. */
 const serverOf = (source: string) => (isCall(source) ? source.split(/[_(]/, 1)[0] : source);
@@ -125,7 +126,7 @@ const serverOf = (source: string) => (isCall(source) ? source.split(/[_(]/, 1)[0
 function findUnread({ evidence: [quote] }: Anomaly, later: Observation, { sources }: Look, { failed }: Question) {
   const source = quote?.source ?? "";
   const problems = later.readings.flatMap(({ source, problem }) => (problem ? { source, reason: problem } : []));
-  const isSame = (name: string) => toolOf(name) === toolOf(source);
+  const isSame = (name: string) => originOf(name) === originOf(source);
   const isRead = sources.some(({ name }) => (isCall(source) ? serverOf(name) === serverOf(source) : name === source));
   const failure =
     failed.find((spot) => isSame(spot.source)) ??
@@ -134,7 +135,7 @@ function findUnread({ evidence: [quote] }: Anomaly, later: Observation, { source
       (spot) => isSame(spot.source) && later.readings.every((one) => !isSame(one.source) || !hasRecords(one)),
     );
   if (!failure && isRead) return undefined;
-  const why = `${toolOf(source)} could not be read again${failure ? ` (${failure.reason.replace(/\.$/, "")})` : ""}`;
+  const why = `${originOf(source)} could not be read again${failure ? ` (${failure.reason.replace(/\.$/, "")})` : ""}`;
   return { state: "blind", why } satisfies Sign;
 }
 
@@ -165,8 +166,8 @@ function signInState(
     readings.some((it) => it.source === one.name && (it.logs ?? it.series ?? it.spans));
   const witnesses = again.sources
     .filter((one) => serverOf(one.name) === serverOf(source))
-    .filter((one) => toolOf(one.name) === toolOf(source) || (model.isWell(name) === true && !isHistory(one)))
-    .sort((a, b) => Number(toolOf(b.name) === toolOf(source)) - Number(toolOf(a.name) === toolOf(source)));
+    .filter((one) => originOf(one.name) === originOf(source) || (model.isWell(name) === true && !isHistory(one)))
+    .sort((a, b) => Number(originOf(b.name) === originOf(source)) - Number(originOf(a.name) === originOf(source)));
   const passed = model.probes.find(
     (probe) => model.resolve(probe.name ?? probe.address) === name && probe.outcome === "passed",
   );
@@ -174,8 +175,8 @@ function signInState(
     const at = document.lines.findIndex((line) => isOf(line, name, model));
     return at < 0 ? [] : document.cite(at + 1);
   });
-  const quote = passed && toolOf(passed.quote.source) === toolOf(source) ? passed.quote : mentions[0];
-  if (!quote) return { state: "blind", why: `${name} is no longer to be seen in ${toolOf(source)}` };
+  const quote = passed && originOf(passed.quote.source) === originOf(source) ? passed.quote : mentions[0];
+  if (!quote) return { state: "blind", why: `${name} is no longer to be seen in ${originOf(source)}` };
   return { state: "well", why: `${name} no longer shows "${kind}"`, quote };
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SEARCH_CHARS } from "../../evidence/excerpt.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, defineTool, withoutBlanks } from "../../tools/mcp/server.js";
@@ -18,8 +19,6 @@ import { type Found, type FoundFile, type Scan, scan } from "./scan.js";
 import type { GivenPath, GivenText } from "./schema.js";
 import { search } from "./search.js";
 
-/** Matches are mostly alike, so more than this are shown by pattern. */
-const SEARCH_CHARS = 4_000;
 const SPAN_BYTES = 2 ** 22;
 const MAX_SPAN_BYTES = 2 ** 25;
 

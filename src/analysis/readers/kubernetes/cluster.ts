@@ -29,7 +29,7 @@ export interface Cluster {
 
 const CONTROLLERS = ["deployment", "statefulset", "daemonset", "job"];
 // Kubernetes makes its suffixes from an alphabet without vowels, so that they never spell a word.
-const HASH = "[bcdfghjklmnpqrstvwxz24-9]";
+export const HASH = "[bcdfghjklmnpqrstvwxz24-9]";
 const POD_SUFFIX = new RegExp(`-(?:${HASH}{6,10}|\\d{8,10})-${HASH}{5}$`);
 const ANY_SUFFIX = new RegExp(`(?:-${HASH}{6,10})?(?:-${HASH}{5}|-\\d+)?$`);
 
