@@ -1,5 +1,5 @@
 // Measures what a model is sent first: npm run bench:briefing -- DIR... [--set NAME] [--case NAME] [--verbose]
-// Each DIR is an unpacked archive of labelled incidents. docs/first-look.md describes them.
+// Each DIR is an unpacked archive of labelled incidents. docs/measurements.md describes them.
 import { parseArgs } from "node:util";
 import { getEncoding } from "js-tiktoken";
 import { createDiagnoser } from "../src/diagnosis.js";

@@ -1,5 +1,5 @@
 // Scores the first look, with no model: npm run bench:evidence -- DIR... [--set NAME] [--half tuning|held] [--verbose]
-// Each DIR is an unpacked archive of labelled incidents. docs/first-look.md describes them.
+// Each DIR is an unpacked archive of labelled incidents. docs/measurements.md describes them.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";

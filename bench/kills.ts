@@ -1,4 +1,4 @@
-// Kills the service at random points of a seeded simulation, and checks its promises. See docs/deployment.md.
+// Kills the service at random points of a seeded simulation, and checks its promises. See docs/measurements.md.
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join, resolve } from "node:path";

@@ -1,5 +1,5 @@
 // Scores recall, with no model: npm run bench:recall -- DIR... [--set NAME] [--verbose]
-// Each DIR is an archive of labelled incidents, as for bench:evidence. docs/memory.md describes the measures.
+// Each DIR is an archive of labelled incidents, as for bench:evidence. docs/measurements.md describes the measures.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
