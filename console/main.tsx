@@ -1,8 +1,10 @@
 import { render } from "preact";
+import { followZone } from "./client/zone.js";
 import "./style/index.css";
 import { App } from "./views/app.js";
 import { exportedPage } from "./views/exported.js";
 
 const Page = document.getElementById("snapshot") ? exportedPage() : App;
+const root = document.body.appendChild(document.createElement("div"));
 // In a task of its own, since parsing a large export has taken long enough.
-setTimeout(() => render(<Page />, document.body.appendChild(document.createElement("div"))));
+setTimeout(() => followZone(() => render(<Page />, root)));

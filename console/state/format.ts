@@ -1,4 +1,5 @@
 import type { ThreadItem } from "../../src/service/api/schemas.js";
+import { spellZone, wallClock } from "./zone.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -25,12 +26,12 @@ export function spellSpend({ totalTokens, estimated, costUsd }: ThreadItem["usag
   return `${estimated ? "~" : ""}${spellNumber(totalTokens)} tokens${costUsd ? ` · ${spellCost(costUsd)}` : ""}`;
 }
 
-/** In UTC, as the report and most logs are. */
-export const spellTime = (at: number): string => `${new Date(at).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+/** In the zone that the reader chose. Call it while rendering: a text that is kept would miss a change of zone. */
+export const spellTime = (at: number): string => `${wallClock(at).slice(0, 19)} ${spellZone(at)}`;
 
 /** A time on an axis that covers `spanMs`, as exactly as that needs. */
 export function spellTick(at: number, spanMs: number): string {
-  const time = new Date(at).toISOString().replace("T", " ");
+  const time = wallClock(at);
   if (spanMs >= 86_400_000) return time.slice(5, 16);
   return time.slice(11, spanMs < 10_000 ? 23 : spanMs < 3_600_000 ? 19 : 16);
 }

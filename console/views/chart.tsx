@@ -1,6 +1,7 @@
 import type { Chart, PatternChart } from "../evidence/chart.js";
 import { spellNumber, spellTick } from "../state/format.js";
 import type { Change } from "../state/outputs.js";
+import { spellZone } from "../state/zone.js";
 import { SeriesFigure } from "./series-chart.js";
 
 interface Props {
@@ -49,7 +50,10 @@ export function ChartView({ chart, limit, linkTo, ...all }: Props) {
         </ul>
         {chart.kind === "log" && to > from && (
           <p class="axis">
-            <span>{tick(from)}</span> <span>{tick(to)} UTC</span>
+            <span>{tick(from)}</span>{" "}
+            <span>
+              {tick(to)} {spellZone(to)}
+            </span>
           </p>
         )}
       </div>

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useErrorBoundary, useState } from "preact/hooks";
 import { type Route, routeOf } from "../state/route.js";
 import { Icon, Problem } from "./parts.js";
+import { ZoneSwitch } from "./zone.js";
 
 export function useRoute(): Route {
   const [route, setRoute] = useState(() => routeOf(location.hash));
@@ -23,6 +24,7 @@ export function Frame({ corner, children }: { corner?: ComponentChildren; childr
           <a class="brand" href="#/">
             <Icon name="pulse" /> oncall
           </a>
+          <ZoneSwitch />
           <div class="muted">{corner}</div>
         </div>
       </header>

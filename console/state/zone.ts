@@ -1,0 +1,31 @@
+/** The zone in which every time is spelt. UTC is the default, as reports and most logs are in it. */
+let zone = "UTC";
+
+export const shownZone = (): string => zone;
+
+export function showZone(name: string): void {
+  zone = name;
+}
+
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+/** How far the shown zone's clocks are ahead of UTC at this time, in milliseconds. */
+export function offsetAt(at: number): number {
+  if (zone === "UTC") return 0;
+  const format = formats.get(zone) ?? new Intl.DateTimeFormat("en-US", { timeZone: zone, timeZoneName: "longOffset" });
+  formats.set(zone, format);
+  const [, sign, hours = 0, minutes = 0] = /GMT([+−-])(\d\d):(\d\d)/.exec(format.format(at)) ?? [];
+  return (sign === "+" ? 1 : -1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+}
+
+/** "UTC", "UTC+8" or "UTC-3:30". An offset cannot be mistaken, as "CST" can. */
+export function spellZone(at: number): string {
+  const minutes = offsetAt(at) / 60_000;
+  if (minutes === 0) return "UTC";
+  const [hours, rest] = [Math.floor(Math.abs(minutes) / 60), Math.abs(minutes) % 60];
+  return `UTC${minutes > 0 ? "+" : "-"}${hours}${rest > 0 ? `:${String(rest).padStart(2, "0")}` : ""}`;
+}
+
+/** What the shown zone's clocks read, as "2026-03-01 09:25:00.000". */
+export const wallClock = (at: number): string =>
+  new Date(at + offsetAt(at)).toISOString().replace("T", " ").slice(0, -1);
