@@ -5,7 +5,7 @@ import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { median } from "../src/evidence/series/shift.js";
+import { median } from "../src/evidence/numbers.js";
 
 const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 const USAGE_HOOK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';

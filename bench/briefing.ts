@@ -3,8 +3,8 @@
 import { parseArgs } from "node:util";
 import { getEncoding } from "js-tiktoken";
 import { createDiagnoser } from "../src/diagnosis.js";
-import { median } from "../src/evidence/series/shift.js";
-import { groupBy } from "../src/evidence/tables/collections.js";
+import { median } from "../src/evidence/numbers.js";
+import { groupBy } from "../src/util/collections.js";
 import { serveOpenAi } from "../tests/support/openai-core.js";
 import { type Case, loadCases } from "./evidence/cases.js";
 

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { createDiagnoser } from "../src/diagnosis.js";
-import { groupBy } from "../src/evidence/tables/collections.js";
+import { groupBy } from "../src/util/collections.js";
 import { measureSurvival } from "./digest-survival.js";
 import { type Case, loadCases } from "./evidence/cases.js";
 

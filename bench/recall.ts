@@ -7,9 +7,9 @@ import { parseArgs } from "node:util";
 import { type Fingerprint, SAME_FAULT, similarity } from "../src/diagnosis/memory/fingerprint.js";
 import { lastRunOf } from "../src/diagnosis/state.js";
 import { createDiagnoser, giveVerdict, type Report } from "../src/diagnosis.js";
-import { groupBy } from "../src/evidence/tables/collections.js";
 import { Thread } from "../src/journal/thread.js";
 import { type Journal, openJournal } from "../src/journal.js";
+import { groupBy } from "../src/util/collections.js";
 import { type Case, loadCases } from "./evidence/cases.js";
 import { moved } from "./recall/move.js";
 

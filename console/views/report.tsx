@@ -8,8 +8,8 @@ import {
   type Sections,
 } from "../../src/diagnosis/report/outline.js";
 import { describeAction } from "../../src/diagnosis/report/wording.js";
-import { groupBy } from "../../src/evidence/tables/collections.js";
 import { countOf } from "../../src/evidence/text.js";
+import { groupBy } from "../../src/util/collections.js";
 import { capitalize, spellArguments } from "../state/format.js";
 import type { ShownAction } from "../state/glance.js";
 import type { Tone } from "../state/notices.js";

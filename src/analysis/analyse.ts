@@ -1,4 +1,4 @@
-import { unique } from "../evidence/tables/collections.js";
+import { unique } from "../util/collections.js";
 import { adviseOn } from "./advice.js";
 import { type Change, findChanges } from "./changes.js";
 import { detectAlerts } from "./detectors/alerts.js";
@@ -27,7 +27,7 @@ import { detectUnits } from "./detectors/units.js";
 import { detectWarnings } from "./detectors/warnings.js";
 import { detectWorkloads } from "./detectors/workloads.js";
 import { openDocument, type Source } from "./document.js";
-import { explain, mentionsIn } from "./explain.js";
+import { explain } from "./explain.js";
 import { type IgnoreRule, Ignorer } from "./ignore.js";
 import { buildModel } from "./model.js";
 import { type Profile, profileOf } from "./profile.js";
@@ -36,6 +36,7 @@ import { readSections } from "./readers/paste/index.js";
 import type { Finding } from "./say.js";
 import { describeBystander, describeSuspect, headlineOf } from "./say.js";
 import type { Services } from "./services.js";
+import { mentionsIn } from "./words.js";
 
 export type { Citation, Source } from "./document.js";
 export type { Finding } from "./say.js";

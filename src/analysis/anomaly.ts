@@ -17,6 +17,8 @@ export interface Cause {
 
 /** Marks on the scale of `Anomaly.weight`. A detector that measures something may give any number between them. */
 export const Weight = {
+  /** A fault in a node or a namespace. It goes before any fault of the workloads that run there. */
+  platform: 0.98,
   /** State that is wrong in itself, and stops work: a node is down, a port matches nothing. */
   certain: 0.9,
   /** Trouble that is surely the entity's own: it has run out of something, or has left work undone. */

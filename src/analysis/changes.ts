@@ -1,12 +1,12 @@
-import { firstOfEach, unique } from "../evidence/tables/collections.js";
 import type { ChangeEvent as StoredEvent } from "../journal/change-events.js";
+import { firstOfEach, unique } from "../util/collections.js";
 import { matchesGlob } from "../util/glob.js";
 import { findClusterChanges } from "./detectors/rollouts.js";
 import type { Citation } from "./document.js";
-import { mentionsIn } from "./explain.js";
 import { findLoggedChanges } from "./logs/changes.js";
 import type { SystemModel } from "./model.js";
 import type { Commit } from "./readers/git.js";
+import { mentionsIn } from "./words.js";
 
 /** Something that a person or a pipeline did to the system. */
 export interface Change {

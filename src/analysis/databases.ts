@@ -1,4 +1,4 @@
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { groupBy, unique } from "../util/collections.js";
 import { introductionOf } from "./logs/targets.js";
 import type { Database, Product } from "./readers/databases.js";
 import type { Edge } from "./readers/index.js";

@@ -1,7 +1,8 @@
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { groupBy, unique } from "../util/collections.js";
 import { type Anomaly, Weight } from "./anomaly.js";
 import type { Change } from "./changes.js";
 import type { SystemModel } from "./model.js";
+import { mentionsIn } from "./words.js";
 
 /** An entity with anomalies, and what the ranking made of them. */
 export interface Candidate {
@@ -74,12 +75,6 @@ export function explain(anomalies: readonly Anomaly[], changes: readonly Change[
       .filter(([name]) => !standing.has(name))
       .map(([name, own]) => ({ name, anomalies: own, explainedBy: own[0] && explainers.get(own[0]) })),
   };
-}
-
-/** Returns a test of whether `text` holds a name as a word of its own. */
-export function mentionsIn(text: string): (name: string) => boolean {
-  const words = new Set(text.toLowerCase().split(/[^\w-]+/));
-  return (name) => words.has(name.toLowerCase());
 }
 
 const byWeight = (a: Anomaly, b: Anomaly) => b.weight - a.weight || (b.size ?? 0) - (a.size ?? 0);

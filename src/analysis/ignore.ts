@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { UNIT_MS } from "../evidence/clock.js";
 import { eventAt } from "../evidence/logs/traces.js";
 import { countOf } from "../evidence/text.js";
 import type { Anomaly } from "./anomaly.js";
 import { gistAt, type Log, type Pattern } from "./readers/logs.js";
 
-const DAY_MS = 86_400_000;
 const text = z.string().trim().min(1);
 
 const ruleSchema = z
@@ -25,7 +25,7 @@ export const ignoreSchema = z.array(ruleSchema).max(200);
 
 export type IgnoreRule = z.output<typeof ruleSchema>;
 
-export const hasExpired = ({ until }: IgnoreRule): boolean => Date.now() >= Date.parse(until ?? "") + DAY_MS;
+export const hasExpired = ({ until }: IgnoreRule): boolean => Date.now() >= Date.parse(until ?? "") + UNIT_MS.d;
 
 export const describeRule = ({ service, text }: IgnoreRule): string =>
   [text && `with "${text}"`, service && `of ${service}`].filter(Boolean).join(" ");

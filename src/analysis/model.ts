@@ -1,10 +1,8 @@
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { groupBy, unique } from "../util/collections.js";
 
 import type { Change, ChangeEvent } from "./changes.js";
 
 import { findClients, nameDatabases } from "./databases.js";
-
-import { isCurrent } from "./detectors/recency.js";
 import type { Ignorer } from "./ignore.js";
 import { type Complaint, findComplaints } from "./logs/complaints.js";
 import { nameLogs } from "./logs/names.js";
@@ -16,6 +14,7 @@ import type { Container, Disk, History, Load } from "./readers/hosts.js";
 import type { Reading, Window } from "./readers/index.js";
 import { type Address, findAddresses } from "./readers/kubernetes/addresses.js";
 import { buildCluster, type Cluster } from "./readers/kubernetes/cluster.js";
+import { isCurrent } from "./readers/kubernetes/recency.js";
 import type { Log } from "./readers/logs.js";
 import type { Probe } from "./readers/probes.js";
 import type { Series } from "./readers/series.js";

@@ -1,8 +1,8 @@
-import { median } from "../evidence/series/shift.js";
-import { firstOfEach, unique } from "../evidence/tables/collections.js";
+import { clockOf } from "../evidence/clock.js";
+import { median } from "../evidence/numbers.js";
 import { sliceWhole, truncate } from "../evidence/text.js";
+import { firstOfEach, unique } from "../util/collections.js";
 import type { Citation } from "./document.js";
-import { clockOf } from "./logs/rates.js";
 import type { SystemModel } from "./model.js";
 import type { Workload } from "./readers/kubernetes/cluster.js";
 import { shareNamespace } from "./readers/kubernetes/cluster.js";

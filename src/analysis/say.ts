@@ -1,10 +1,10 @@
-import { groupBy, unique } from "../evidence/tables/collections.js";
+import { clockOf } from "../evidence/clock.js";
 import { countOf } from "../evidence/text.js";
+import { groupBy, unique } from "../util/collections.js";
 import type { Anomaly } from "./anomaly.js";
 import { type Cause, Weight } from "./anomaly.js";
 import type { Citation } from "./document.js";
 import { type Candidate, type Explanation, onsetOf, relapseOf } from "./explain.js";
-import { clockOf } from "./logs/rates.js";
 
 export type Confidence = "high" | "medium" | "low";
 

@@ -1,5 +1,5 @@
+import { escapeRegExp } from "../evidence/text.js";
 import type { Notes } from "../settings/notes.js";
-import { escapeRegExp } from "../tools/patterns.js";
 import { type Alert, labelOf, matchesLabels } from "./alert.js";
 
 type Note = NonNullable<Notes["teams"]>[string];

@@ -1,9 +1,9 @@
 import type { Source } from "../analysis/analyse.js";
 import type { FileRecord, Records } from "../analysis/records.js";
-import { groupBy } from "../evidence/tables/collections.js";
 import { countLineFeeds, splitLines, truncate } from "../evidence/text.js";
 import type { Call, Entry, ToolResultData } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
+import { groupBy } from "../util/collections.js";
 import { FIRST_LOOK } from "./first-look/gather.js";
 import { SEARCH_PAST } from "./memory/hearsay.js";
 import type { ToolRoles } from "./state.js";

@@ -1,5 +1,6 @@
+import { UNIT_MS } from "../evidence/clock.js";
 import { truncate } from "../evidence/text.js";
-import { parseMoment, UNIT_MS } from "../tools/durations.js";
+import { parseMoment } from "../tools/durations.js";
 import { UserFixableError } from "../util/errors.js";
 import type { Alert } from "./alert.js";
 

@@ -1,3 +1,5 @@
+import { fieldsOf } from "../util/collections.js";
+
 export type AlertStatus = "firing" | "pending" | "resolved";
 
 /** What Alertmanager, Grafana and Prometheus say of an alert, each under its own names. Values are not yet checked. */
@@ -37,9 +39,4 @@ export function readAlertFields(alert: Record<string, unknown>): AlertFields {
     annotations,
     startsAt: alert.startsAt ?? alert.activeAt,
   };
-}
-
-/** An object's fields. Any other value has none. */
-export function fieldsOf(value: unknown): Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Record<string, unknown>) : {};
 }

@@ -1,6 +1,6 @@
 import { LlmRecoverableError } from "../util/errors.js";
 import { digestNumbered, isNumbered } from "./logs/numbered.js";
-import { countOf, sliceWhole, splitLines, stripControls, truncate } from "./text.js";
+import { countOf, escapeRegExp, sliceWhole, splitLines, stripControls, truncate } from "./text.js";
 
 export interface ExcerptOptions {
   /** The first and last line to read or search, counted from 1. */
@@ -110,7 +110,7 @@ function* rowsInRange(lines: readonly string[], { from, to, column, width }: Ran
 }
 
 function* matchingRows(lines: readonly string[], range: Range, search: string, context: number): Generator<Row> {
-  const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  const pattern = new RegExp(escapeRegExp(search), "gi");
   const width = Math.min(range.width, MATCH_CHARS + search.length);
   const neighbour = (line: number) => cutRow(lines[line - 1] ?? "", line, 0, width).row;
   let lastShown = 0;

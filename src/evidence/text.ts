@@ -77,3 +77,6 @@ export function fairShare(lengths: readonly number[], room: number): number {
   }
   return Number.POSITIVE_INFINITY;
 }
+
+/** A regular expression that matches just `text`. Node 20 has no `RegExp.escape`. */
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

@@ -1,3 +1,4 @@
+import { UNIT_MS } from "./clock.js";
 import { monthNamed } from "./months.js";
 import { offsetOfClock } from "./zones.js";
 
@@ -11,7 +12,6 @@ export interface FoundTime {
   isLocal?: true;
 }
 
-const DAY = 86_400_000;
 const MONTH = String.raw`(?<![\p{L}\p{M}])(?<name>[\p{L}\p{M}]{3,12})\.?`;
 // Names that stand for one offset only. Any other, such as CST, counts as no zone.
 const ZONES: Readonly<Record<string, number>> = {
@@ -141,5 +141,5 @@ function readDay(text: string, reference: number | undefined, yearAfterClock?: s
 
 function nearestYear(month: number, day: number, reference = Number.NaN): number {
   const year = new Date(reference).getUTCFullYear();
-  return year - Math.round((Date.UTC(year, month, day) - reference) / (366 * DAY));
+  return year - Math.round((Date.UTC(year, month, day) - reference) / (366 * UNIT_MS.d));
 }

@@ -1,4 +1,5 @@
-const DAY = 86_400_000;
+import { UNIT_MS } from "./clock.js";
+
 /** Clocks are changed on a quarter of an hour. */
 const STEP = 900_000;
 const MAX_CACHED = 10_000;
@@ -40,7 +41,7 @@ export function offsetOfClock(clock: number, timeZone: string): number {
   const key = `${timeZone} ${Math.floor(clock / STEP)}`;
   const known = offsets.get(key);
   if (known !== undefined) return known;
-  const candidates = [offsetAt(clock - DAY, timeZone), offsetAt(clock + DAY, timeZone)] as const;
+  const candidates = [offsetAt(clock - UNIT_MS.d, timeZone), offsetAt(clock + UNIT_MS.d, timeZone)] as const;
   const offset = candidates.find((one) => offsetAt(clock - one, timeZone) === one) ?? candidates[0];
   if (offsets.size >= MAX_CACHED) offsets.clear();
   offsets.set(key, offset);

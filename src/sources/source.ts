@@ -4,7 +4,6 @@ import type { Services } from "../analysis/services.js";
 import type { PermissionRules } from "../governance/policy.js";
 import type { BuiltInServer, TextWithRecords } from "../tools/mcp/protocol.js";
 import type { Arguments } from "../tools/meta.js";
-import type { ErrorKind } from "../util/errors.js";
 
 /** All that the rest of the code knows of one kind of live source. */
 export interface SourceDefinition<Schema extends z.ZodType = z.ZodType> {
@@ -13,7 +12,7 @@ export interface SourceDefinition<Schema extends z.ZodType = z.ZodType> {
   /** Secrets are read only here, so that a config can be logged. Throws a UserFixableError for one that is not set. */
   server(config: z.output<Schema>, env: NodeJS.ProcessEnv, bounds?: Bounds): BuiltInServer;
   /** What an engineer would read first, whatever the incident. */
-  firstLook(config: z.output<Schema>, incident: Incident): FirstRound;
+  firstLook(config: z.output<Schema>, incident: Incident): Round;
   /** Small reads that show whether the source works, for `oncall doctor` and the service's health. */
   probes(config: z.output<Schema>): Probe[];
   /** Globs for the tools that are asked for a span of time or for the present. No line in the window is then no blind spot. */
@@ -48,7 +47,7 @@ export interface Source {
   warnings: string[];
   /** Rejects with a UserFixableError when a secret or a path is missing. */
   open(env?: NodeJS.ProcessEnv): Promise<BuiltInServer>;
-  firstLook(incident: Incident): Promise<FirstRound>;
+  firstLook(incident: Incident): Promise<Round>;
   checkHealth(): Promise<CheckResult[]>;
 }
 
@@ -77,23 +76,15 @@ export interface BlindSpot {
 export interface Round {
   calls: ToolCall[];
   gaps?: BlindSpot[];
-  /** What the output of one of `calls` leaves unseen, such as lines past its limit. A failed call is reported anyway. */
-  gapIn?(output: string, call: ToolCall): BlindSpot | undefined;
+
   /** The round that follows from the results so far. A call that was made before is not made again. */
   next?(results: Results): Round | Promise<Round>;
 }
-
-export interface FirstRound extends Round {
-  isLocal?: boolean;
-}
-
-export type SecondRound = Round;
 
 export interface Results {
   /** The whole output, or undefined if the call failed. */
   textOf(call: ToolCall): Promise<string | undefined>;
   recordsOf(call: ToolCall): Promise<Records | undefined>;
-  errorKindOf(call: ToolCall): ErrorKind | undefined;
 }
 
 /** The text says what was found and, unless all is well, the fix. */

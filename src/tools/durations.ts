@@ -1,6 +1,5 @@
+import { UNIT_MS } from "../evidence/clock.js";
 import { findTime, parseTime } from "../evidence/time.js";
-
-export const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 const PART =
   /(\d{1,9}(?:\.\d{1,9})?) ?(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?|(w)(?:eeks?)?) ?/gy;

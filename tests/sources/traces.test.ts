@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { createDiagnoser } from "../../src/diagnosis.js";
-import { groupBy } from "../../src/evidence/tables/collections.js";
 import { tracesServer } from "../../src/sources/traces/server.js";
+import { groupBy } from "../../src/util/collections.js";
 import { classifyError } from "../../src/util/errors.js";
 import { traceOf, type ZipkinSpan } from "../live/support/jaeger.js";
 import { connect, failure } from "../support/mcp/servers.js";

@@ -1,6 +1,6 @@
 import { type Anomaly, type CauseKind, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
-import { brief } from "./recency.js";
+import { brief } from "../words.js";
 
 /** Some alerts name a cause, and not only a symptom. The first that fits wins. */
 const CAUSES: [title: RegExp, kind: CauseKind][] = [

@@ -1,5 +1,7 @@
+import { clockOf } from "../../evidence/clock.js";
+import { quantile } from "../../evidence/numbers.js";
 import { type Anomaly, Weight } from "../anomaly.js";
-import { clockOf, findStep, quantile, within } from "../logs/rates.js";
+import { findStep, within } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { type Log, type LogEvent, type Pattern, quoteLine } from "../readers/logs.js";
 

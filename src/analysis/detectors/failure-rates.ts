@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { findBelowAsked, measureTraffic } from "../series/calls.js";

@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { beganTogether, describeMove, factorOf, findShared, isNearLimit, isOlder, type Move } from "../series/moves.js";

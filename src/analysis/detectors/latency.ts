@@ -1,7 +1,7 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, reach, unique } from "../../util/collections.js";
 import { type Anomaly, type Cause, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
-import { findAsked, findBelowAsked, measureTraffic, reach } from "../series/calls.js";
+import { findAsked, findBelowAsked, measureTraffic } from "../series/calls.js";
 import { MILLIS } from "../series/measures.js";
 import { beganTogether, describeMove, factorOf, isOlder, levelOf, type Move } from "../series/moves.js";
 

@@ -1,14 +1,13 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { clockOf } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, type Cause, Weight } from "../anomaly.js";
 import { type Change, findChanges } from "../changes.js";
-import { mentionsIn } from "../explain.js";
 import type { Complaint } from "../logs/complaints.js";
-import { clockOf } from "../logs/rates.js";
 import type { Timing } from "../logs/timing.js";
 import { findVisitors } from "../logs/visitors.js";
 import type { SystemModel } from "../model.js";
-import { brief } from "./recency.js";
+import { brief, mentionsIn } from "../words.js";
 
 const WEIGHTS = {
   /** A store that turns its clients away outweighs the clients that crash of it. */

@@ -1,10 +1,9 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, type CauseKind, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { type Cluster, inNamespace } from "../readers/kubernetes/cluster.js";
-import { PLATFORM_WEIGHT } from "./platform.js";
+import { brief } from "../words.js";
 import { lacksNetwork, NETWORK_PLUGIN } from "./pods/suppliers.js";
-import { brief } from "./recency.js";
 
 /** A workload's own faults, which say nothing about where it runs. */
 const NOT_THE_NODE = /Image|Config/;
@@ -60,7 +59,7 @@ function findUnwell(cluster: Cluster): Anomaly[] {
     const state = `${trouble.value}${reason ? `: ${brief(reason.value)}` : ""}`;
     return {
       name,
-      weight: PLATFORM_WEIGHT,
+      weight: Weight.platform,
       cause: {
         kind: CONDITIONS[trouble.value] ?? (isOfNetwork && reason ? "network" : "node"),
         detail: `the node reports ${state}`,
@@ -114,7 +113,7 @@ function findCommonGround(cluster: Cluster): Anomaly[] {
     if (!isEnough || !failsAlone) return [];
     return {
       name,
-      weight: PLATFORM_WEIGHT,
+      weight: Weight.platform,
       cause: { kind: "node", detail: `the pods of ${workloads.length} workloads fail on this node alone` },
       kind: "many pods fail on one node",
       why: `Pods of ${workloads.length} workloads fail on ${name} while other nodes are well${warning ? `: ${brief(warning.message)}` : ""}.`,

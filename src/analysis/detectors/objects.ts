@@ -1,15 +1,14 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, type Cause, type CauseKind, Weight } from "../anomaly.js";
-import { mentionsIn } from "../explain.js";
 import { findCause } from "../logs/causes.js";
 import type { SystemModel } from "../model.js";
 import { refer } from "../readers/kubernetes/cluster.js";
 import type { KubeObject, Stated } from "../readers/kubernetes/objects.js";
+import { brief, mentionsIn } from "../words.js";
 import { asStated } from "./pods/judge.js";
 import { findUnboundClaim } from "./pods/placement.js";
 import { judgeRefusals } from "./pods/refusals.js";
 import { indexSuppliers } from "./pods/suppliers.js";
-import { brief } from "./recency.js";
 
 /** The kinds of object whose trouble another detector judges. */
 const JUDGED = /^(?:pod|node|deployment|statefulset|daemonset|job|replicaset|endpoints)$/;

@@ -1,7 +1,7 @@
 import { type Anomaly, type Cause, type CauseKind, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import type { Probe } from "../readers/probes.js";
-import { brief } from "./recency.js";
+import { brief } from "../words.js";
 
 type Verdict = [weight: number, kind: string, advice: string, cause?: CauseKind];
 

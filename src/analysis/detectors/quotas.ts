@@ -3,8 +3,8 @@ import type { Citation } from "../document.js";
 import type { SystemModel } from "../model.js";
 import { shareNamespace } from "../readers/kubernetes/cluster.js";
 import type { KubeObject } from "../readers/kubernetes/objects.js";
-import { PLATFORM_WEIGHT } from "./platform.js";
-import { brief } from "./recency.js";
+
+import { brief } from "../words.js";
 
 /** Quotas that keep something out. A quota alone, even a full one, is no finding. */
 export function detectQuotas(model: SystemModel): Anomaly[] {
@@ -66,7 +66,7 @@ function findRefusedClaims(quota: KubeObject, { cluster }: SystemModel): Anomaly
 function blame({ name, namespace }: { name: string; namespace?: string }, why: string, evidence: Citation[]): Anomaly {
   return {
     name: namespace ?? name,
-    weight: PLATFORM_WEIGHT,
+    weight: Weight.platform,
     cause: { kind: "quota", detail: `the ResourceQuota ${name} ${why}` },
     kind: "quota",
     why: `Quota ${name}${namespace ? ` of namespace ${namespace}` : ""} ${why}.`,

@@ -1,9 +1,9 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Change } from "../changes.js";
 import type { SystemModel } from "../model.js";
 import { type Cluster, shareNamespace, type Workload } from "../readers/kubernetes/cluster.js";
 import type { KubeObject } from "../readers/kubernetes/objects.js";
-import { brief } from "./recency.js";
+import { brief } from "../words.js";
 import { compareRevisions } from "./revision-diff.js";
 
 type Aged = Change & { secondsAgo?: number | undefined };

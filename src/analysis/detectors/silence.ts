@@ -1,9 +1,11 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { clockOf } from "../../evidence/clock.js";
+import { quantile } from "../../evidence/numbers.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
-import { clockOf, eventsOf, quantile, within } from "../logs/rates.js";
+import { eventsOf, within } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { gistAt, type Log, type LogEvent, type Pattern, quoteLine } from "../readers/logs.js";
-import { brief } from "./recency.js";
+import { brief } from "../words.js";
 
 /** So many moments show a rhythm, and the last so many are taken as the usual one. */
 const RHYTHM = { least: 20, most: 300 };

@@ -1,11 +1,12 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { quantile } from "../../evidence/numbers.js";
 import { countOf } from "../../evidence/text.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { answerTo, type LinkedSpan, ownerOf } from "../spans/link.js";
-import { byOperation, findRise, quantile, type Rise, SURE, type Test } from "../spans/rise.js";
+import { byOperation, findRise, type Rise, SURE, type Test } from "../spans/rise.js";
 import { describeWaiting } from "../spans/waiting.js";
-import { brief, citeRise, clock, duration, onReplica, onsetOf } from "../spans/words.js";
+import { citeRise, clip, clock, duration, onReplica, onsetOf } from "../spans/words.js";
 
 /** A span is slow when it takes so many times the usual, and so much longer. */
 const SLOW = { times: 3, millis: 20 };
@@ -109,10 +110,10 @@ function describeWork(service: string, delays: Delay[], model: SystemModel): Ano
   const name = model.resolve(service);
   const isCalled = span.service !== service;
   const what = isCalled
-    ? `to answer ${brief(span.operation)} from ${model.resolve(span.service)}`
-    : `of its own in ${brief(span.operation)}${onReplica(worst)}`;
+    ? `to answer ${clip(span.operation)} from ${model.resolve(span.service)}`
+    : `of its own in ${clip(span.operation)}${onReplica(worst)}`;
   const quote = (delay: Delay) =>
-    citeRise(delay, `own time of ${brief(delay.hits[0]?.operation ?? "")} in ${span.service}: ${changeOf(delay)}`);
+    citeRise(delay, `own time of ${clip(delay.hits[0]?.operation ?? "")} in ${span.service}: ${changeOf(delay)}`);
   const anomaly: Anomaly = {
     name,
     weight: weightOf(worst),

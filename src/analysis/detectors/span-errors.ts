@@ -1,11 +1,11 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, type Cause, Weight } from "../anomaly.js";
 import { findCause } from "../logs/causes.js";
 import type { SystemModel } from "../model.js";
 import { isFirstToFail, type LinkedSpan, ownerOf } from "../spans/link.js";
 import { byOperation, findRise, type Rise, SURE, testOf } from "../spans/rise.js";
 import { describeWaiting } from "../spans/waiting.js";
-import { brief, citeRise, clock, onReplica, onsetOf } from "../spans/words.js";
+import { citeRise, clip, clock, onReplica, onsetOf } from "../spans/words.js";
 
 /** What runtimes throw at a mistake in the program, whatever the state of the world around it. */
 const BUG =
@@ -40,7 +40,7 @@ function typicalOf({ hits }: Rise): LinkedSpan {
 function describe(service: string, rise: Rise, model: SystemModel): Anomaly[] {
   const { before, after, hits, hitsBefore } = rise;
   const span = typicalOf(rise);
-  const [name, operation, error] = [model.resolve(service), brief(span.operation), brief(span.error ?? "")];
+  const [name, operation, error] = [model.resolve(service), clip(span.operation), clip(span.error ?? "")];
   const what =
     span.service === service ? `${operation}${onReplica(rise)}` : `${operation} from ${model.resolve(span.service)}`;
   const cause: Cause | undefined = BUG.test(error)

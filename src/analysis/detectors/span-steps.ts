@@ -1,11 +1,12 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { quantile } from "../../evidence/numbers.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { type LinkedSpan, ownerOf } from "../spans/link.js";
-import { byOperation, findRise, quantile, type Rise, SURE, testOf } from "../spans/rise.js";
+import { byOperation, findRise, type Rise, SURE, testOf } from "../spans/rise.js";
 import { findLoggedSteps, type Step, workOf } from "../spans/steps.js";
 import { awaiting } from "../spans/waiting.js";
-import { brief, citeRise, clock, onReplica, onsetOf } from "../spans/words.js";
+import { citeRise, clip, clock, onReplica, onsetOf } from "../spans/words.js";
 
 /** Only the commonest steps and paths of an operation are followed, since each is tried with each other. */
 const MAX_STEPS = 24;
@@ -173,8 +174,8 @@ function weightOf({ hits, after, surprise, isReplaced }: Omission): number {
 
 function describe(omission: Omission, troubled: readonly LinkedSpan[], model: SystemModel): Anomaly {
   const { service, step, before, after, hits, hitsBefore } = omission;
-  const [name, operation] = [model.resolve(service), brief(omission.operation)];
-  const action = step.logged ? `log "${step.logged.message}"` : `call ${brief(step.key)}`;
+  const [name, operation] = [model.resolve(service), clip(omission.operation)];
+  const action = step.logged ? `log "${step.logged.message}"` : `call ${clip(step.key)}`;
   const [was, is] = [
     `${before.length - hitsBefore} of ${before.length}`,
     `${after.length - hits.length} of ${after.length}`,

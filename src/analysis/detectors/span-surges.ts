@@ -1,10 +1,9 @@
-import { round } from "../../evidence/series/shift.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { quantile, round } from "../../evidence/numbers.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { findStep } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import type { LinkedSpan } from "../spans/link.js";
-import { quantile } from "../spans/rise.js";
 import { citeSpan, clock } from "../spans/words.js";
 
 /** A surge is so many times the former rate, so many calls, and so many slots long, after as many calm slots. */

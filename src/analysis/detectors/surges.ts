@@ -1,11 +1,11 @@
+import { clockOf } from "../../evidence/clock.js";
 import { unwrap } from "../../evidence/logs/header.js";
 import { statesLevel } from "../../evidence/logs/message.js";
 import { namesCause } from "../../evidence/severity.js";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { countOf } from "../../evidence/text.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import {
-  clockOf,
   describeRise,
   eventsOf,
   findRise,
@@ -17,7 +17,7 @@ import {
 } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { gistAt, type Log, type LogEvent, type Pattern, quoteLine, sizeOf } from "../readers/logs.js";
-import { brief } from "./recency.js";
+import { brief } from "../words.js";
 
 /** The least score of a rise. Ordinary lines come in bursts more often than warnings do. */
 const SURE = { start: 4, warning: 10, ordinary: 25 };

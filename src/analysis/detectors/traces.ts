@@ -1,10 +1,10 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { answerTo, isFirstToFail, type LinkedSpan, ownerOf } from "../spans/link.js";
 import { byOperation } from "../spans/rise.js";
 import { awaiting, describeWaiting } from "../spans/waiting.js";
-import { brief, citeSpan, duration } from "../spans/words.js";
+import { citeSpan, clip, duration } from "../spans/words.js";
 
 const SLOW_MILLIS = 1_000;
 /** So few traces were picked by somebody, and are too few to compare. */
@@ -40,7 +40,7 @@ export function detectTraces(model: SystemModel): Anomaly[] {
 const totalOf = (span: LinkedSpan) => awaiting(span).at(-1)?.millis ?? span.millis;
 
 function describeFailure(name: string, span: LinkedSpan, size: number, model: SystemModel): Anomaly[] {
-  const failure = `${brief(span.operation)} failed${span.error ? ` with ${brief(span.error)}` : ""}`;
+  const failure = `${clip(span.operation)} failed${span.error ? ` with ${clip(span.error)}` : ""}`;
   const anomaly: Anomaly = {
     name,
     weight: WEIGHT.failed,
@@ -54,7 +54,7 @@ function describeFailure(name: string, span: LinkedSpan, size: number, model: Sy
 }
 
 function describeTime(name: string, span: LinkedSpan, model: SystemModel): Anomaly[] {
-  const operation = brief(span.operation);
+  const operation = clip(span.operation);
   const time = `${duration(span.ownMillis)} of a request of ${duration(totalOf(span))}`;
   const anomaly: Anomaly = {
     name,

@@ -1,9 +1,8 @@
 import { type Anomaly, Weight } from "../anomaly.js";
 import { findCause } from "../logs/causes.js";
 import type { SystemModel } from "../model.js";
-import { PLATFORM_WEIGHT } from "./platform.js";
+import { brief } from "../words.js";
 import { type Verdict, withCause } from "./pods/verdict.js";
-import { brief } from "./recency.js";
 
 /** Services that make a machine a node. When one stops, the machine is the suspect. */
 const NODE_SERVICE =
@@ -29,7 +28,7 @@ export function detectUnits({ units }: SystemModel): Anomaly[] {
     const anomaly = {
       onset: since,
       name: (isNodeService && host) || name,
-      weight: isNodeService ? PLATFORM_WEIGHT : Weight.certain,
+      weight: isNodeService ? Weight.platform : Weight.certain,
       kind: `${name} not running`,
       why: `The ${name} service${where} is ${state}${said}.`,
       evidence: quotes,

@@ -1,13 +1,13 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type Anomaly, type CauseKind, Weight } from "../anomaly.js";
-import { mentionsIn } from "../explain.js";
 import type { SystemModel } from "../model.js";
 import { inNamespace, refer } from "../readers/kubernetes/cluster.js";
 import type { KubeEvent } from "../readers/kubernetes/objects.js";
+import { isCurrent } from "../readers/kubernetes/recency.js";
+import { brief, mentionsIn } from "../words.js";
 import { asStated } from "./pods/judge.js";
 import { judgeRefusals } from "./pods/refusals.js";
 import { indexSuppliers } from "./pods/suppliers.js";
-import { brief, isCurrent } from "./recency.js";
 
 /** The kinds of object whose present state a capture of the workloads shows. */
 const OF_WORKLOADS = /^(?:pod|node|deployment|statefulset|daemonset|job|replicaset|endpoints|persistentvolumeclaim)$/;

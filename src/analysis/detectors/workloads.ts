@@ -4,12 +4,13 @@ import type { Citation } from "../document.js";
 import type { SystemModel } from "../model.js";
 import { inNamespace, refer, type Workload } from "../readers/kubernetes/cluster.js";
 import type { KubeEvent, KubeObject, Stated } from "../readers/kubernetes/objects.js";
+import { isCurrent } from "../readers/kubernetes/recency.js";
+import { brief } from "../words.js";
 import { asStated, judgePod } from "./pods/judge.js";
 import { addLastWords } from "./pods/last-words.js";
 import { judgeRefusals } from "./pods/refusals.js";
 import { indexSuppliers, lacksNetwork, NETWORK_PLUGIN, type Suppliers } from "./pods/suppliers.js";
 import { withCause } from "./pods/verdict.js";
-import { brief, isCurrent } from "./recency.js";
 
 /** What is wrong with a pod, before its cause is known. */
 interface Symptom {

@@ -1,8 +1,8 @@
 import { readHeader, unwrap } from "../../evidence/logs/header.js";
 import { isVague } from "../../evidence/logs/traces.js";
 import { namesCause } from "../../evidence/severity.js";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { sliceWhole } from "../../evidence/text.js";
+import { groupBy } from "../../util/collections.js";
 import type { Citation } from "../document.js";
 import type { Window } from "../readers/index.js";
 import { type Log, type Pattern, quoteLine, STARTING, sizeOf } from "../readers/logs.js";

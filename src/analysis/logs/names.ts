@@ -1,5 +1,5 @@
 import { unrotated } from "../../evidence/logs/rotation.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import type { Cluster } from "../readers/kubernetes/cluster.js";
 import type { Log } from "../readers/logs.js";
 

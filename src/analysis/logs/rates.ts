@@ -1,5 +1,5 @@
 import { kindOf } from "../../evidence/logs/generalise.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Window } from "../readers/index.js";
 import type { Log, LogEvent, Pattern } from "../readers/logs.js";
 
@@ -93,11 +93,6 @@ export const eventsOf = (logs: readonly Log[], { until }: Window): LogEvent[] =>
     logs.flatMap(({ patterns }) => patterns.flatMap(({ events }) => events)),
     { until },
   ).sort((a, b) => a.time - b.time);
-
-export const quantile = (values: readonly number[], share: number): number =>
-  values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))] ?? 0;
-
-export const clockOf = (time: number) => new Date(time).toISOString().slice(11, 19);
 
 export const describeRise = ({ before, after }: Rise) =>
   `${Number(after.toPrecision(2))} a minute, against ${before === 0 ? "none" : Number(before.toPrecision(2))} before`;

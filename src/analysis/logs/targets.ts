@@ -1,4 +1,4 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { judge } from "../detectors/databases/judge.js";
 import type { Database } from "../readers/databases.js";
 import type { Edge } from "../readers/index.js";

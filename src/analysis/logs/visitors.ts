@@ -1,6 +1,6 @@
-import { mentionsIn } from "../explain.js";
 import type { SystemModel } from "../model.js";
 import { sizeOf } from "../readers/logs.js";
+import { mentionsIn } from "../words.js";
 import type { Complaint } from "./complaints.js";
 
 /** What every server on the internet logs as an error, and the words of a question to which it is the answer. */

@@ -1,4 +1,5 @@
-import { fieldsOf, readAlertFields } from "../../evidence/alert-fields.js";
+import { readAlertFields } from "../../evidence/alert-fields.js";
+import { fieldsOf } from "../../util/collections.js";
 import { parseJson } from "../../util/json.js";
 import type { Citation, Document } from "../document.js";
 

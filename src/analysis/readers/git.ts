@@ -1,6 +1,6 @@
-import { unique } from "../../evidence/tables/collections.js";
 import { truncate } from "../../evidence/text.js";
 import { parseTime } from "../../evidence/time.js";
+import { unique } from "../../util/collections.js";
 import type { Change } from "../changes.js";
 import type { Document } from "../document.js";
 import type { Reading } from "./index.js";

@@ -1,8 +1,8 @@
+import { UNIT_MS } from "../../evidence/clock.js";
 import type { Document } from "../document.js";
 import type { Placed, Records } from "../records.js";
 import { addressOf, type Probe } from "./probes.js";
 
-const DAY_MS = 86_400_000;
 const CHECK =
   /^(?<kind>HTTP|TCP|Certificate) check of (?<subject>\S+)(?: as \S+)?(?: \[(?<name>[^\]]+)\])? (?<outcome>passed|answered|failed): (?<detail>.*)/;
 
@@ -18,9 +18,9 @@ function readCheck({ lines, text }: Document): Records | undefined {
   const { kind, subject = "", name, outcome, detail } = CHECK.exec(lines[0] ?? "")?.groups ?? {};
   if (!kind) return undefined;
   const [, end = "", days, hours] = /the certificate expires (\S+), (?:(\d+) days?|(\d+)h)?/.exec(text) ?? [];
-  const left = Number(days ?? 0) * DAY_MS + (Number(hours ?? 0) * DAY_MS) / 24;
+  const left = Number(days ?? 0) * UNIT_MS.d + Number(hours ?? 0) * UNIT_MS.h;
   const life = Date.parse(end) - Date.parse(/valid from (\S+)/.exec(text)?.[1] ?? "");
-  const isExpiring = left < Math.min(14 * DAY_MS, life / 10);
+  const isExpiring = left < Math.min(14 * UNIT_MS.d, life / 10);
   return {
     probes: [{ name, address: addressOf(subject), kind, outcome, detail, isExpiring, line: 1 } as Placed<Probe>],
   };

@@ -1,6 +1,6 @@
 import type { SampledSeries } from "../../evidence/series/series.js";
-import { unique } from "../../evidence/tables/collections.js";
 import { truncate } from "../../evidence/text.js";
+import { unique } from "../../util/collections.js";
 import { createSplitter, isStatistic, type Name, nameFile } from "../series/headings.js";
 import { findSubject } from "./alerts.js";
 import type { Edge } from "./index.js";

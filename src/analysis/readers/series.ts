@@ -4,7 +4,7 @@ import { type PrometheusReply, parsePrometheus } from "../../evidence/series/pro
 import { splitQuantity } from "../../evidence/series/quantities.js";
 import { type SampledSeries, type Samples, sampled, upTo } from "../../evidence/series/series.js";
 import { severityOfLevel } from "../../evidence/severity.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import type { Change } from "../changes.js";
 import { type Citation, citeSeries, type Document } from "../document.js";
 import { isRatio, type Measure, measureOf, type Unit, unitOf } from "../series/measures.js";

@@ -1,7 +1,7 @@
-import { median } from "../../evidence/series/shift.js";
-import { groupBy } from "../../evidence/tables/collections.js";
-import { mentionsIn } from "../explain.js";
+import { median } from "../../evidence/numbers.js";
+import { groupBy } from "../../util/collections.js";
 import type { SystemModel } from "../model.js";
+import { mentionsIn } from "../words.js";
 
 /** A word that fits more entities than this, such as "service", names none of them. */
 const MAX_NAMESAKES = 3;
@@ -34,11 +34,4 @@ export function measureTraffic({ series }: SystemModel): (name: string) => numbe
     if (!rates.has(name)) rates.set(name, total());
     return rates.get(name) || undefined;
   };
-}
-
-/** All that can be reached from `starts`, with themselves. */
-export function reach<Item>(starts: readonly Item[], next: (item: Item) => readonly Item[]): Set<Item> {
-  const reached = new Set(starts);
-  for (const one of reached) for (const other of next(one)) reached.add(other);
-  return reached;
 }

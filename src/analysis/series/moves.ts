@@ -1,5 +1,5 @@
-import { median } from "../../evidence/series/shift.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { median } from "../../evidence/numbers.js";
+import { groupBy, unique } from "../../util/collections.js";
 import type { Citation } from "../document.js";
 import type { Alert } from "../readers/alerts.js";
 import type { Window } from "../readers/index.js";

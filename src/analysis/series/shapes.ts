@@ -1,4 +1,4 @@
-import { median } from "../../evidence/series/shift.js";
+import { median } from "../../evidence/numbers.js";
 
 /** How a row of values left its usual level. */
 export interface Departure {

@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Edge } from "../readers/index.js";
 import type { Span } from "../readers/traces/span.js";
 
@@ -14,7 +14,7 @@ export interface LinkedSpan extends Span {
 }
 
 /** Some libraries name a span by its URL, which would make each request an operation of its own. */
-const ID_IN_PATH = /\/(?:\d+|[\da-f-]{16,})(?=[/?]|$)/gi;
+export const ID_IN_PATH = /\/(?:\d+|[\da-f-]{16,})(?=[/?]|$)/gi;
 
 /** Joins the spans of all sources into traces, each span once, in order of their start. */
 export function linkSpans(all: readonly Span[]): LinkedSpan[] {

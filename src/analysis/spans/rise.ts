@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Window } from "../readers/index.js";
 import type { LinkedSpan } from "./link.js";
 
@@ -121,10 +121,6 @@ function surpriseOf(hitsBefore: number, before: number, hitsAfter: number, after
   const term = (count: number, total: number) => (count > 0 ? count * Math.log(count / total) : 0);
   const fit = (hits: number, total: number) => term(hits, total) + term(total - hits, total);
   return fit(hitsBefore, before) + fit(hitsAfter, after) - fit(hitsBefore + hitsAfter, before + after);
-}
-
-export function quantile(values: readonly number[], share: number): number {
-  return new Float64Array(values).sort()[Math.floor(share * (values.length - 1) + 0.5)] ?? Number.NaN;
 }
 
 export const byOperation = (spans: readonly LinkedSpan[]): LinkedSpan[][] =>

@@ -1,10 +1,10 @@
 import { unwrap } from "../../evidence/logs/header.js";
 import { readMessage } from "../../evidence/logs/message.js";
 import { templateOf } from "../../evidence/logs/skeleton.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Document } from "../document.js";
 import type { LinkedSpan } from "./link.js";
-import { brief } from "./words.js";
+import { clip } from "./words.js";
 
 /** Something that an operation does: it starts a child span, or writes a log statement. */
 export interface Step {
@@ -75,7 +75,7 @@ function readStatement(document: Document, line: number, text: string): Step | u
   if (severity === "debug") return undefined;
   const location = LOCATION.exec(body.slice(0, HEADER_CHARS))?.[0];
   const stated = /"(?:msg|message|body)": ?"((?:[^"\\]|\\.)*)/.exec(gist)?.[1] ?? gist;
-  const message = brief(
+  const message = clip(
     stated
       .slice(0, 400)
       .replace(LABELLED_IDS, "")

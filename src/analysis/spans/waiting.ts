@@ -1,7 +1,7 @@
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import type { LinkedSpan } from "./link.js";
-import { brief, citeSpan, duration } from "./words.js";
+import { citeSpan, clip, duration } from "./words.js";
 
 /** A span and those that wait for it, upwards. Ids in a broken export may form a circle. */
 export function awaiting(from: LinkedSpan | undefined): LinkedSpan[] {
@@ -19,7 +19,7 @@ export function describeWaiting(from: LinkedSpan | undefined, culprit: string, m
   for (const span of awaiting(from)) {
     const name = model.resolve(span.service);
     if (name === culprit || callers.has(name)) continue;
-    const [operation, hasFailed] = [brief(span.operation), span.error !== undefined];
+    const [operation, hasFailed] = [clip(span.operation), span.error !== undefined];
     const outcome = `${hasFailed ? "failed after" : "took"} ${duration(span.millis)}`;
     callers.set(name, {
       name,

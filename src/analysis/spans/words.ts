@@ -1,4 +1,5 @@
-import { round } from "../../evidence/series/shift.js";
+import { clockOf } from "../../evidence/clock.js";
+import { round } from "../../evidence/numbers.js";
 import { truncate } from "../../evidence/text.js";
 import type { Citation } from "../document.js";
 import type { Span } from "../readers/traces/span.js";
@@ -7,10 +8,10 @@ import type { Rise } from "./rise.js";
 export const duration = (millis: number): string =>
   millis < 1_000 ? `${round(millis)} ms` : `${round(millis / 1_000)} s`;
 
-export const clock = (time: number): string => `${new Date(time).toISOString().slice(11, 19)} UTC`;
+export const clock = (time: number): string => `${clockOf(time)} UTC`;
 
 /** Text from a span or a log, on one line and short enough for a sentence. */
-export const brief = (text: string): string => truncate(text.replace(/\s+/g, " ").trim(), 120);
+export const clip = (text: string): string => truncate(text.replace(/\s+/g, " ").trim(), 120);
 
 export const onsetOf = ({ hits }: Rise): number => Math.floor(hits[0]?.start ?? 0);
 

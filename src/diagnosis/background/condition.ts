@@ -1,6 +1,5 @@
 import { parsePrometheus } from "../../evidence/series/prometheus.js";
-import { splitLines, stripControls, truncate } from "../../evidence/text.js";
-import { escapeRegExp } from "../../tools/patterns.js";
+import { escapeRegExp, splitLines, stripControls, truncate } from "../../evidence/text.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import { stringsIn } from "../report/quotes.js";
 

@@ -28,12 +28,10 @@ export async function gather(
   const endsAt = Date.now() + TIMEOUT_MS;
   const read = createReader(run);
 
-  async function follow({ calls, gaps = [], gapIn, next }: Round): Promise<BlindSpot[]> {
+  async function follow({ calls, gaps = [], next }: Round): Promise<BlindSpot[]> {
     const timeoutMs = Math.round((endsAt - Date.now()) * (next ? 1 - LATER_SHARE : 1));
     const results = await read(calls, Math.max(timeoutMs, 1));
-    const inOutputs = gapIn ? calls.map(async (call) => gapIn((await results.textOf(call)) ?? "", call)) : [];
-    const own = [...gaps, ...(await Promise.all(inOutputs)).filter((gap) => gap !== undefined)];
-    return next ? [...own, ...(await follow(await next(results)))] : own;
+    return next ? [...gaps, ...(await follow(await next(results)))] : gaps;
   }
 
   // The checks begin last, so that a source which makes the same call does not wait for the other checks.
@@ -49,7 +47,6 @@ function createReader(run: Run): Read {
   const made = new Map<string, Promise<void>>();
   const byCall = new Map<string, ToolResultData | undefined>();
   const results: Results = {
-    errorKindOf: (call) => byCall.get(keyOf(call))?.errorKind,
     recordsOf: (call) => run.thread.readRecords(byCall.get(keyOf(call))?.evidence),
     async textOf(call) {
       const result = byCall.get(keyOf(call));

@@ -2,8 +2,8 @@ import type { Citation } from "../../analysis/analyse.js";
 import { isLog } from "../../evidence/logs/analyze.js";
 import { unrotated } from "../../evidence/logs/rotation.js";
 import { firstStamps } from "../../evidence/logs/times.js";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { countLineFeeds, splitLines } from "../../evidence/text.js";
+import { groupBy } from "../../util/collections.js";
 import { placeOf, type SourceText } from "../source-texts.js";
 
 /** The files of a rotated log as one text, under the name of the newest. */

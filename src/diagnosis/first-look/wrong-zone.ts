@@ -1,5 +1,5 @@
+import { UNIT_MS } from "../../evidence/clock.js";
 import { MAX_OFFSET_MS } from "../../evidence/zones.js";
-import { UNIT_MS } from "../../tools/durations.js";
 import type { Window } from "../window.js";
 
 /** When the lines of a log or a table were written. */

@@ -1,9 +1,9 @@
 import { redact } from "../../evidence/redact.js";
-import { unique } from "../../evidence/tables/collections.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import type { Entry } from "../../journal/entries.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
+import { unique } from "../../util/collections.js";
 import { UserFixableError } from "../../util/errors.js";
 import { code, describeQuote, text as markdownText } from "../report/markdown.js";
 import { describeOrigin } from "../report/origin.js";

@@ -1,5 +1,5 @@
-import { groupBy, unique } from "../../evidence/tables/collections.js";
 import { countOf, truncate } from "../../evidence/text.js";
+import { groupBy, unique } from "../../util/collections.js";
 import type { Evidence } from "./evidence.js";
 import { TABLES, type TableName } from "./tables.js";
 

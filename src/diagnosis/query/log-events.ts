@@ -3,8 +3,8 @@ import type { Log, Pattern } from "../../analysis/readers/logs.js";
 import { unwrap } from "../../evidence/logs/header.js";
 import { readMessage, timeOfLine } from "../../evidence/logs/message.js";
 import { continueEvent, type LogEvent } from "../../evidence/logs/traces.js";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { findTime } from "../../evidence/time.js";
+import { groupBy } from "../../util/collections.js";
 
 /** A line of a log, with its stack trace if it has one. */
 export interface Event {

@@ -1,5 +1,6 @@
 import { keyOf } from "../../analysis/readers/exports/fields.js";
 import { DURATION, METHOD, PATH, STATUS, TRACE_ID } from "../../analysis/readers/exports/names.js";
+import { ID_IN_PATH } from "../../analysis/spans/link.js";
 import { parseJson } from "../../util/json.js";
 
 export type Fields = Record<string, unknown>;
@@ -13,7 +14,7 @@ const REQUEST =
 /** HAProxy, Gin and AWS's load balancers write the status before the request. */
 const STATUS_FIRST = /(?:(?:\/[+-]?\d{1,9}){4} |^\[GIN\] [^|]+\| ?|:\d+ \S+(?: -?[\d.]+){3} )([1-5]\d\d) /;
 const COMBINED = /^(\S+) \S+ \S+ \[[^\]]+\] "[^"]*" (\d{3}) (\d+|-)(?: "([^"]*)" "([^"]*)")?/;
-const ID_IN_PATH = /\/(?:\d+|[\da-f-]{16,})(?=\/|$)/gi;
+
 const TRACE_IN_TEXT = /\btrace[ _.-]?id\W{1,4}([\w-]{8,64})/i;
 
 const NAMES = {

@@ -1,7 +1,7 @@
 import type { Citation, Document } from "../../analysis/document.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { shareNamespace } from "../../analysis/readers/kubernetes/cluster.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { descriptionsIn, manifestsIn, outputsIn } from "./captured.js";
 
 export interface Resource {

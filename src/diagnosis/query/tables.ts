@@ -1,6 +1,6 @@
 import { findChanges } from "../../analysis/changes.js";
 import type { Reading } from "../../analysis/readers/index.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Evidence, TableSource } from "./evidence.js";
 import { eventsOf } from "./log-events.js";
 import { readFields } from "./log-fields.js";

@@ -1,10 +1,10 @@
 import { findSubject } from "../../analysis/readers/alerts.js";
-import { unique } from "../../evidence/tables/collections.js";
 import { stripControls } from "../../evidence/text.js";
 import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
 import type { Thread } from "../../journal/thread.js";
+import { unique } from "../../util/collections.js";
 import { offload } from "../../util/offload.js";
 import { causeOf } from "../causes.js";
 import { distinct } from "../first-look/findings.js";

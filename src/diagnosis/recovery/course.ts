@@ -1,7 +1,7 @@
 import type { Anomaly } from "../../analysis/anomaly.js";
 import type { Citation } from "../../analysis/document.js";
-import { quantile } from "../../analysis/logs/rates.js";
 import type { SystemModel } from "../../analysis/model.js";
+import { quantile } from "../../evidence/numbers.js";
 
 /** One observation in which an anomaly may show: a line of a log, a span, or a value of a series. */
 export interface Sample {

@@ -1,9 +1,10 @@
 import { millisIn } from "../../analysis/detectors/durations.js";
-import { brief } from "../../analysis/detectors/recency.js";
 import type { Citation } from "../../analysis/document.js";
-import { clockOf, eventsOf } from "../../analysis/logs/rates.js";
+import { eventsOf } from "../../analysis/logs/rates.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { gistAt, type Log, type Pattern, quoteLine } from "../../analysis/readers/logs.js";
+import { brief } from "../../analysis/words.js";
+import { clockOf } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import { type Case, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
 

@@ -1,7 +1,8 @@
-import { clockOf, quantile } from "../../analysis/logs/rates.js";
 import type { Series } from "../../analysis/readers/series.js";
 import { formatValue } from "../../analysis/series/measures.js";
 import type { Move } from "../../analysis/series/moves.js";
+import { clockOf } from "../../evidence/clock.js";
+import { quantile } from "../../evidence/numbers.js";
 import { type Case, FRESH_MS, followCourse, type Sample, type Sign } from "./course.js";
 
 /** A series with long steps is still fresh when so many values are missing. */

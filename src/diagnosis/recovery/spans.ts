@@ -1,10 +1,11 @@
-import { clockOf, quantile } from "../../analysis/logs/rates.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { formatValue } from "../../analysis/series/measures.js";
 import type { LinkedSpan } from "../../analysis/spans/link.js";
 import { findLoggedSteps, workOf } from "../../analysis/spans/steps.js";
 import { citeSpan } from "../../analysis/spans/words.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { clockOf } from "../../evidence/clock.js";
+import { quantile } from "../../evidence/numbers.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Case, FRESH_MS, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
 
 /** A span with the keys of its steps. */

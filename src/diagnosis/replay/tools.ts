@@ -2,7 +2,6 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { type ClientTool, DynamicStructuredTool } from "@langchain/core/tools";
 import { z } from "zod";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { truncate } from "../../evidence/text.js";
 import type { Call, Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
@@ -12,6 +11,7 @@ import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { type Arguments, type ToolMeta, withMeta, withOrigin } from "../../tools/meta.js";
 import { artifactOf } from "../../tools/records.js";
+import { groupBy } from "../../util/collections.js";
 import { errorOfKind, NoReplyError, ToolUnavailableError } from "../../util/errors.js";
 import { resultsOf } from "../source-texts.js";
 

@@ -1,7 +1,7 @@
-import { groupBy } from "../../evidence/tables/collections.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { ToolResultData } from "../../journal/entries.js";
 import { LIMIT_REASONS } from "../../runtime/calls/dispatch.js";
+import { groupBy } from "../../util/collections.js";
 import { SCRIPT } from "../computed.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { isEvidence, labelOf, resultsOf } from "../source-texts.js";

@@ -1,6 +1,5 @@
-import { sliceWhole, splitLines, stripControls, truncate } from "../../evidence/text.js";
+import { escapeRegExp, sliceWhole, splitLines, stripControls, truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
-import { escapeRegExp } from "../../tools/patterns.js";
 import { parseJson } from "../../util/json.js";
 import { showCell } from "../query/render.js";
 import { placeOf, type SourceText } from "../source-texts.js";

@@ -1,3 +1,4 @@
+import { UNIT_MS } from "../clock.js";
 import { lineWidth, Page } from "../page.js";
 import type { Room } from "../room.js";
 import { troubleIn } from "../severity.js";
@@ -16,7 +17,7 @@ type Detail = (typeof DETAILS)[number];
 const LEADING_ROWS = 5;
 const ROWS_WITH_IDS = 16;
 const TERSE_WIDTH = 170;
-const DAY = 86_400_000;
+
 /** Stands in for the year that syslog leaves out, and is never printed. A leap year, so 29 February is a date. */
 const NO_YEAR = 1972;
 
@@ -119,7 +120,7 @@ function describerOf(log: LogAnalysis): (pattern: LogPattern, detail: Detail, wi
 }
 
 function figuresOf({ firstTime, lastTime, lastLine, count, ranges }: LogPattern, log: LogAnalysis): string[] {
-  const isOneDay = (log.lastTime ?? 0) - (log.firstTime ?? 0) < DAY;
+  const isOneDay = (log.lastTime ?? 0) - (log.firstTime ?? 0) < UNIT_MS.d;
   const clock = (time: number) => isoTime(time + log.offset).slice(isOneDay ? 11 : 5);
   const times = [firstTime, lastTime].flatMap((time) => (time === undefined ? [] : clock(time)));
   const when = [...new Set(times)].join(" to ") || (count > 1 ? `to line ${lastLine}` : "");

@@ -1,6 +1,6 @@
+import { groupBy } from "../../util/collections.js";
 import { byNovelty } from "../novelty.js";
 import { namesCause, type Severity, troubleIn } from "../severity.js";
-import { groupBy } from "../tables/collections.js";
 import { messageIn, withoutIds } from "./brief.js";
 import type { LogAnalysis } from "./miner.js";
 import type { LogPattern } from "./pattern.js";

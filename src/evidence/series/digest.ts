@@ -1,10 +1,12 @@
+import { formatTime, UNIT_MS } from "../clock.js";
+import { median, round } from "../numbers.js";
 import type { Room } from "../room.js";
 import { renderMost } from "../tables/fit.js";
 import { countOf, truncate } from "../text.js";
 import { parseCsv } from "./csv.js";
 import { parsePrometheus } from "./prometheus.js";
 import { type SampledSeries, sampled } from "./series.js";
-import { findGaps, findShift, median, round } from "./shift.js";
+import { findGaps, findShift } from "./shift.js";
 
 interface Span {
   from: number;
@@ -61,7 +63,7 @@ function findSpan(series: readonly SampledSeries[]): Span | undefined {
 }
 
 function summarize({ name, unit, samples }: SampledSeries, span: Span): Summary {
-  const at = (time: number) => formatTime(time).slice(span.to - span.from < 86_400_000 ? 11 : 0);
+  const at = (time: number) => formatTime(time).slice(span.to - span.from < UNIT_MS.d ? 11 : 0);
   const values = samples.values.toSorted();
   const [low = 0, level, high = 0] = [values[0], median(values), values.at(-1)];
   const shift = findShift(samples);
@@ -82,8 +84,4 @@ function summarize({ name, unit, samples }: SampledSeries, span: Span): Summary 
     interest,
     level: level || 0,
   };
-}
-
-function formatTime(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
 }

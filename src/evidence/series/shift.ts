@@ -1,3 +1,4 @@
+import { median } from "../numbers.js";
 import { type Point, pointAt, type Samples } from "./series.js";
 
 /** How a series left the level it began at. */
@@ -63,14 +64,4 @@ export function findGaps({ times }: Samples, span: { from: number; to: number })
     if (to - from > 2.5 * step) gaps.push({ from, to });
   }
   return gaps;
-}
-
-/** Of an even number of values, the upper middle one. */
-export function median(values: ArrayLike<number>): number {
-  return new Float64Array(values).sort()[values.length >> 1] ?? Number.NaN;
-}
-
-/** Three significant digits are all that a reader compares. */
-export function round(value: number): number {
-  return Number(value.toPrecision(3));
 }

@@ -1,7 +1,7 @@
+import { groupBy } from "../../util/collections.js";
 import type { Room } from "../room.js";
 import { troubleIn } from "../severity.js";
 import { countOf, splitLines, stripControls, truncate } from "../text.js";
-import { groupBy } from "./collections.js";
 import { parseDelimited } from "./delimited.js";
 import { renderMost } from "./fit.js";
 import { findOddities } from "./oddities.js";

@@ -1,5 +1,5 @@
+import { groupBy } from "../../util/collections.js";
 import { troubleIn } from "../severity.js";
-import { groupBy } from "./collections.js";
 import type { Row, Table } from "./parse.js";
 
 const QUANTITY = /^(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?) ?([A-Za-z%]{0,3})$/;

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { redactDiff } from "../../evidence/redact.js";
-import { unique } from "../../evidence/tables/collections.js";
 import { splitLines, truncate } from "../../evidence/text.js";
 import type { ChangeEvent } from "../../journal/change-events.js";
 import type { ChangeReport } from "../../journal/sql/change-events.js";
 import { excerpt } from "../../sources/shared/format.js";
+import { unique } from "../../util/collections.js";
 import type { Refusal } from "../alerts/delivery.js";
 import { fingerprint } from "../signatures.js";
 

@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
 import type { CommitRecord } from "../../analysis/readers/git.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
+import { groupBy } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
 import type { Restriction } from "../files/guard.js";
 import { describeWithheld } from "../files/server.js";
 import { excerpt } from "../shared/format.js";
-import { formatTime } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { type ChangedFile, type Commit, type Comparison, compareFiles, listFiles } from "./history.js";
 import { formatPatch, isEdit } from "./patch.js";

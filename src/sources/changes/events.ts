@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import type { ChangeEvent, ChangeEvents } from "../../journal/change-events.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
-import { describeWindow, formatTime, type TimeRange } from "../shared/times.js";
+import { describeWindow, type TimeRange } from "../shared/times.js";
 import { call, type Output, type Source } from "../source.js";
 import { parseRange, rangeInput, withLeadUp } from "./times.js";
 
@@ -35,7 +36,6 @@ export function changeEventsSource(read: ChangeEvents): Source {
       const isInUse = await hasAny().catch(() => true);
       return {
         calls: isInUse ? [call(CHANGE_EVENTS, { ...withLeadUp(incident), limit: MAX_EVENTS })] : [],
-        isLocal: true,
       };
     },
     checkHealth: async () => [],

@@ -26,7 +26,6 @@ export const changes = defineSource({
     calls: namesOf(git).map((repository) =>
       call("git_log", { repository, ...withLeadUp(incident), limit: MAX_COMMITS }),
     ),
-    isLocal: true,
   }),
 
   probes: ({ git }) => namesOf(git).map((repository) => ({ ...call("git_log", { repository }), judge: judgeLog })),

@@ -1,10 +1,11 @@
 import { z } from "zod";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import type { PermissionRules } from "../../governance/policy.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { LlmRecoverableError, UserFixableError } from "../../util/errors.js";
-import { describeWindow, formatTime, type TimeRange } from "../shared/times.js";
+import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { describeCommits } from "./describe.js";
 import { GitError } from "./git.js";

@@ -1,9 +1,9 @@
-import { mentionsIn } from "../../analysis/explain.js";
 import { stateOf } from "../../analysis/readers/hosts.js";
+import { mentionsIn } from "../../analysis/words.js";
 import { cellOf, parseTables } from "../../evidence/tables/parse.js";
 import { splitLines } from "../../evidence/text.js";
 import { withBaseline } from "../shared/times.js";
-import { type BlindSpot, call, defineSource, type Incident, type SecondRound, type ToolCall } from "../source.js";
+import { call, defineSource, type Incident, type Round } from "../source.js";
 import { containersSchema, containersServer } from "./server.js";
 
 const MAX_CONTAINERS = 15;
@@ -16,7 +16,7 @@ export const containers = defineSource({
 
   firstLook: (_, incident) => ({
     calls: [LIST],
-    isLocal: true,
+
     next: async ({ textOf }) => readContainers((await textOf(LIST)) ?? "", incident),
   }),
 
@@ -24,7 +24,7 @@ export const containers = defineSource({
 });
 
 /** Reads the containers that fail, then those that the incident names, then those just started, then the rest. */
-function readContainers(list: string, incident: Incident): SecondRound {
+function readContainers(list: string, incident: Incident): Round {
   const labels = incident.alerts.flatMap((alert) => Object.values(alert.labels));
   const isMentioned = mentionsIn([incident.question, ...labels].join(" "));
   const containers = parseTables(splitLines(list))
@@ -45,11 +45,5 @@ function readContainers(list: string, incident: Incident): SecondRound {
     call("container_logs", { container, ...(isFailing ? { limit: 500 } : withBaseline(incident)) }),
   ]);
   const reason = `The logs of only ${MAX_CONTAINERS} of ${containers.length} containers were read. Name others in the question.`;
-  return { calls, gapIn, gaps: containers.length > MAX_CONTAINERS ? [{ source: "containers", reason }] : [] };
-}
-
-function gapIn(output: string, { name, args }: ToolCall): BlindSpot | undefined {
-  const [, count] = /^\[Shown: the newest ([\d,]+) lines/m.exec(output) ?? [];
-  if (!count || !args.since) return undefined;
-  return { source: `${name}(container=${args.container})`, reason: `Only the newest ${count} lines were read.` };
+  return { calls, gaps: containers.length > MAX_CONTAINERS ? [{ source: "containers", reason }] : [] };
 }

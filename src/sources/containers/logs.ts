@@ -3,6 +3,7 @@ import { countOf, truncate } from "../../evidence/text.js";
 import { NoReplyError, ToolUnavailableError } from "../../util/errors.js";
 import { excerpt } from "../shared/format.js";
 import { parseWindow } from "../shared/times.js";
+import type { Output } from "../source.js";
 import type { Engine } from "./engine.js";
 import type { Container } from "./inspect.js";
 import { maskOf } from "./inspect.js";
@@ -30,7 +31,12 @@ interface Piece {
 }
 
 /** The newest lines of both streams, each with the engine's timestamp. */
-export async function readLogs(engine: Engine, container: Container, wanted: Wanted, signal: AbortSignal) {
+export async function readLogs(
+  engine: Engine,
+  container: Container,
+  wanted: Wanted,
+  signal: AbortSignal,
+): Promise<Output> {
   const { since, until, limit } = wanted;
   const { start, end } = parseWindow(wanted);
   const query = {
@@ -45,12 +51,17 @@ export async function readLogs(engine: Engine, container: Container, wanted: Wan
   const read = await engine.send(`/containers/${container.Id}/logs`, { signal, query }, (body) =>
     keepNewest(splitLines(container.Config.Tty ? unframed(body) : demultiplex(body)), limit + EARLIER_LINES),
   );
-  if (read.lines.length === 0) return `${container.Name} has logged nothing${since || until ? " in that time" : ""}.`;
+  if (read.lines.length === 0)
+    return { text: `${container.Name} has logged nothing${since || until ? " in that time" : ""}.` };
   const masked = maskOf(container)(read.lines.join("\n")).split("\n");
   const lines = masked.slice(-limit).map((line) => truncate(line, MAX_LINE_CHARS));
-  const hasOlder = read.hasOlder || masked.length > limit;
-  const note = `[Shown: the newest ${countOf(lines.length, "line")}. For older ones, raise limit or set until.]`;
-  return [...lines, ...(hasOlder ? [note] : [])].join("\n");
+  if (!read.hasOlder && masked.length <= limit) return { text: lines.join("\n") };
+  const newest = `the newest ${countOf(lines.length, "line")}`;
+  return {
+    text: [...lines, `[Shown: ${newest}. For older ones, raise limit or set until.]`].join("\n"),
+    // Without `since` only the end was asked for, so older lines are no blind spot.
+    records: since ? { problem: `Only ${newest} were read.`, isCapture: true } : undefined,
+  };
 }
 
 async function* unframed(body: AsyncIterable<Buffer>): AsyncGenerator<Piece> {

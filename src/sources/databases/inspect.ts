@@ -1,10 +1,10 @@
 import type { Product } from "../../analysis/readers/databases.js";
+import { formatTime } from "../../evidence/clock.js";
 import { hideSecrets } from "../../models/secrets.js";
 import { within } from "../../util/deadline.js";
 import { causeChain, messageOf, UserFixableError } from "../../util/errors.js";
 import { KeyedLock } from "../../util/keyed-lock.js";
 import { excerpt } from "../shared/format.js";
-import { formatTime } from "../shared/times.js";
 import type { Output } from "../source.js";
 import type { Driver, DriverError, Snapshot, Visit } from "./driver.js";
 import { mysql } from "./mysql/index.js";

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { figure, type Memory, type Replication } from "../../analysis/readers/databases.js";
+import { formatTime } from "../../evidence/clock.js";
 import { splitLines } from "../../evidence/text.js";
 import { UserFixableError } from "../../util/errors.js";
-import { formatTime } from "../shared/times.js";
 import {
   CONNECT_TIMEOUT_MS,
   costsBetween,

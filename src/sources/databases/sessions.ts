@@ -1,5 +1,5 @@
 import { type Client, nameClient, type Running, type Session } from "../../analysis/readers/databases.js";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { SAMPLE_GAP_SECONDS, type Snapshot } from "./driver.js";
 
 /** A session in one sample. */

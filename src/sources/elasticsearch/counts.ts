@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import { excerpt, formatTable, maskUnder } from "../shared/format.js";
 import { roundStep } from "../shared/metrics.js";
-import { describeWindow, formatTime, type TimeRange } from "../shared/times.js";
+import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Query } from "./client.js";
 import { type Field, type Logs, parentOf, within } from "./fields.js";
 

@@ -9,8 +9,8 @@ import {
   STATUS,
   TIME,
 } from "../../analysis/readers/exports/names.js";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { countOf } from "../../evidence/text.js";
+import { groupBy } from "../../util/collections.js";
 import { UserFixableError } from "../../util/errors.js";
 import { excerpt, firstOf, formatTable } from "../shared/format.js";
 import type { TimeRange } from "../shared/times.js";

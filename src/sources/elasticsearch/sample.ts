@@ -1,9 +1,9 @@
 import type { Records } from "../../analysis/records.js";
 import type { SeriesRecord } from "../../analysis/series/records.js";
+import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { countOf, fairShare } from "../../evidence/text.js";
-import { UNIT_MS } from "../../tools/durations.js";
 import { excerpt } from "../shared/format.js";
-import { describeWindow, formatTime, type TimeRange } from "../shared/times.js";
+import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Query } from "./client.js";
 import { type Counts, countLines, describeSteps, type Group } from "./counts.js";
 import { type Logs, noteUntimed, within } from "./fields.js";

@@ -1,6 +1,6 @@
 import { countOf } from "../../evidence/text.js";
 import { messageOf } from "../../util/errors.js";
-import type { BlindSpot, Bounds, CheckResult, FirstRound, Incident, Source } from "../source.js";
+import type { BlindSpot, Bounds, CheckResult, Incident, Round, Source } from "../source.js";
 import { planReads } from "./plan.js";
 import { type GivenPath, type GivenText, isInline, withItsOptions } from "./schema.js";
 import { describeWithheld, filesServer, type Inventory } from "./server.js";
@@ -26,11 +26,11 @@ function asSkipped(error: unknown): Inventory {
   return { files: [], withheld: [], skipped: [{ name: "files", reason: messageOf(error).replace(/\.$/, "") }] };
 }
 
-async function firstLookAt(inventory: Inventory, { window }: Incident): Promise<FirstRound> {
+async function firstLookAt(inventory: Inventory, { window }: Incident): Promise<Round> {
   const { calls, gaps } = await planReads(inventory.files, window);
   return {
     calls,
-    isLocal: true,
+
     async next({ recordsOf }) {
       for (const call of calls) {
         const reason = (await recordsOf(call))?.problem;

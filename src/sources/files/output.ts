@@ -1,8 +1,8 @@
 import type { FileRecord } from "../../analysis/records.js";
+import { UNIT_MS } from "../../evidence/clock.js";
 import { splitLines } from "../../evidence/text.js";
 import type { FoundTime } from "../../evidence/time.js";
 import { MAX_OFFSET_MS } from "../../evidence/zones.js";
-import { UNIT_MS } from "../../tools/durations.js";
 import type { Output } from "../source.js";
 import type { TextFile } from "./content.js";
 

@@ -1,8 +1,9 @@
+import { formatTime } from "../../evidence/clock.js";
 import { type Clock, stampOf } from "../../evidence/logs/times.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, splitLines } from "../../evidence/text.js";
 import { LlmRecoverableError } from "../../util/errors.js";
-import { formatTime, parseWindow } from "../shared/times.js";
+import { parseWindow } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { headOf, type TextFile } from "./content.js";
 import { outputOf } from "./output.js";

@@ -1,5 +1,4 @@
-import { countOf, sliceWhole } from "../../evidence/text.js";
-import { escapeRegExp } from "../../tools/patterns.js";
+import { countOf, escapeRegExp, sliceWhole } from "../../evidence/text.js";
 import { explainReadError, readLines, type TextFile } from "./content.js";
 
 const MAX_MATCHES = 200;

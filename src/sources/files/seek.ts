@@ -1,4 +1,4 @@
-import { UNIT_MS } from "../../tools/durations.js";
+import { UNIT_MS } from "../../evidence/clock.js";
 import { SAMPLE_BYTES, type Sample, type Survey } from "./samples.js";
 import type { ByteRange } from "./text.js";
 

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { isIP } from "node:net";
 import { type DetailedPeerCertificate as Certificate, checkServerIdentity, connect } from "node:tls";
+import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
-import { formatDuration, UNIT_MS } from "../../tools/durations.js";
+import { formatDuration } from "../../tools/durations.js";
 import { excerpt } from "../shared/format.js";
-import { formatTime } from "../shared/times.js";
 import type { Verdict } from "./network.js";
 
 /** The certificates themselves say these more exactly. */

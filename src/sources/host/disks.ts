@@ -1,7 +1,7 @@
 import type { StatsFs } from "node:fs";
 import { stat, statfs } from "node:fs/promises";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { oneLine } from "../../tools/display.js";
+import { groupBy } from "../../util/collections.js";
 import { within } from "../../util/deadline.js";
 import { messageOf } from "../../util/errors.js";
 import { excerpt, firstOf, formatTable } from "../shared/format.js";

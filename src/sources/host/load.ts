@@ -1,8 +1,8 @@
 import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import { formatDuration } from "../../tools/durations.js";
-import { formatTime } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { formatBytes, hasProc, numberAfter, readProc, SAMPLE_MS } from "./proc.js";
 

@@ -3,7 +3,7 @@ import { SocketAddress } from "node:net";
 import { endianness } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { firstOf, formatTable } from "../shared/format.js";
 import { listPids, readProc, requireProc } from "./proc.js";
 

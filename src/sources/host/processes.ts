@@ -2,9 +2,9 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { groupBy } from "../../evidence/tables/collections.js";
 import { truncate } from "../../evidence/text.js";
 import { formatDuration } from "../../tools/durations.js";
+import { groupBy } from "../../util/collections.js";
 import { excerpt, formatTable, maskCommand } from "../shared/format.js";
 import { formatBytes, listPids, numberAfter, readProc, requireProc, SAMPLE_MS } from "./proc.js";
 

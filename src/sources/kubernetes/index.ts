@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { type CheckResult, call, defineSource, type ToolCall } from "../source.js";
 import { defaultNamespace, kubernetesSchema } from "./config.js";
 import { type ClusterReads, type Listed, planFirstLook } from "./plan.js";

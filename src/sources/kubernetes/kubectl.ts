@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
 import { splitLines } from "../../evidence/text.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { classifyError, errorOfKind, LlmRecoverableError, UserFixableError } from "../../util/errors.js";
 import { excerpt } from "../shared/format.js";
 import { findTarget, type KubernetesConfig } from "./config.js";

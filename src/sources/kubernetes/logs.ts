@@ -1,6 +1,7 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf, splitLines } from "../../evidence/text.js";
-import { formatTime, parseWindow } from "../shared/times.js";
+import { groupBy } from "../../util/collections.js";
+import { parseWindow } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { explainFailure, type Kubectl } from "./kubectl.js";
 import { outputOf } from "./output.js";

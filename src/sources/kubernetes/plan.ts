@@ -1,12 +1,12 @@
 import { openDocument } from "../../analysis/document.js";
-import { mentionsIn } from "../../analysis/explain.js";
 import { read } from "../../analysis/readers/index.js";
 import { buildCluster, type Workload } from "../../analysis/readers/kubernetes/cluster.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { mentionsIn } from "../../analysis/words.js";
 import { cellOf, parseTables } from "../../evidence/tables/parse.js";
 import { splitLines } from "../../evidence/text.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { withBaseline } from "../shared/times.js";
-import type { BlindSpot, FirstRound, Incident, SecondRound, ToolCall } from "../source.js";
+import type { BlindSpot, Incident, Round, ToolCall } from "../source.js";
 import { MAX_NAMESPACES, namespaceSchema } from "./config.js";
 
 /** The logs of so many workloads are read, in all namespaces together. */
@@ -44,7 +44,7 @@ export interface Scope {
 }
 
 /** Lists the namespaces. Then reads manifests and logs, those in trouble first. */
-export function planFirstLook(reads: ClusterReads, scope: Scope, incident: Incident): FirstRound {
+export function planFirstLook(reads: ClusterReads, scope: Scope, incident: Incident): Round {
   const alerted = incident.alerts.flatMap(
     ({ labels }) => NAMESPACE_LABELS.map((label) => namespaceSchema.safeParse(labels[label]).data).find(Boolean) ?? [],
   );
@@ -78,7 +78,7 @@ function lookCloser(
   tables: string[],
   incident: Incident,
   maxLogs: number,
-): SecondRound {
+): Round {
   // A listing that failed is a blind spot already.
   if (tables.length === 0) return { calls: [] };
   const { workloads, listed } = survey(tables, incident);

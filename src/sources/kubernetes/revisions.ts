@@ -1,4 +1,4 @@
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Output } from "../source.js";
 import type { Kubectl } from "./kubectl.js";
 import { formatManifests, type Manifest, manifestsIn } from "./objects.js";

@@ -1,7 +1,7 @@
 import { redact } from "../../evidence/redact.js";
-import { unique } from "../../evidence/tables/collections.js";
 import { countOf } from "../../evidence/text.js";
 import type { CallContext } from "../../tools/mcp/server.js";
+import { unique } from "../../util/collections.js";
 import type { Backend } from "../shared/backend.js";
 import { warningNotes } from "../shared/metrics.js";
 import type { Output } from "../source.js";

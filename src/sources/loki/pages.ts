@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { groupBy } from "../../evidence/tables/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
 import type { Backend } from "../shared/backend.js";
 import { Labels, Warnings } from "../shared/metrics.js";

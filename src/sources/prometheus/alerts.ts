@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { UNIT_MS } from "../../tools/durations.js";
+import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import type { Backend } from "../shared/backend.js";
 import { excerpt, firstOf, formatTable, jsonLines } from "../shared/format.js";
 import { Labels } from "../shared/metrics.js";
-import { formatTime } from "../shared/times.js";
 
 const MAX_ALERTS = 500;
 const MAX_SILENCES = 500;

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { mentionsIn } from "../../analysis/explain.js";
 import { findSubject } from "../../analysis/readers/alerts.js";
-import { reach } from "../../analysis/series/calls.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { mentionsIn } from "../../analysis/words.js";
 import { sliceWhole } from "../../evidence/text.js";
+import { groupBy, reach, unique } from "../../util/collections.js";
 import { parseJson } from "../../util/json.js";
 import { Labels, MAX_QUERY_CHARS } from "../shared/metrics.js";
 import { withBaseline } from "../shared/times.js";

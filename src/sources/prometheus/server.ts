@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { formatTime } from "../../evidence/clock.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { type Backend, backendSchema, openBackend } from "../shared/backend.js";
@@ -13,7 +14,7 @@ import {
   NamesReply,
   queryInput,
 } from "../shared/metrics.js";
-import { describeWindow, formatTime, parseWindow, timeInput } from "../shared/times.js";
+import { describeWindow, parseWindow, timeInput } from "../shared/times.js";
 import { listAlerts, listRoutedAlerts, listSilences } from "./alerts.js";
 import { findMetrics } from "./discovery.js";
 import { findMoved } from "./moved/index.js";

@@ -2,11 +2,11 @@ import { z } from "zod";
 import { findSubject } from "../../analysis/readers/alerts.js";
 import { addressOf, type Probe } from "../../analysis/readers/probes.js";
 import type { Placed } from "../../analysis/records.js";
+import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import { type Backend, ifFound } from "../shared/backend.js";
 import { excerpt, firstOf, formatTable } from "../shared/format.js";
 import { Labels } from "../shared/metrics.js";
-import { formatTime } from "../shared/times.js";
 import type { Output } from "../source.js";
 
 const MAX_TARGETS = 1_000;

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { truncate } from "../../evidence/text.js";
-import { MAX_MOMENT_CHARS, parseMoment, UNIT_MS } from "../../tools/durations.js";
+import { MAX_MOMENT_CHARS, parseMoment } from "../../tools/durations.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import type { Incident } from "../source.js";
 
@@ -30,8 +31,6 @@ export function parseWindow({ since, until }: { since?: string | undefined; unti
     `since (${formatTime(start)}) must be before until (${formatTime(end)}). A time such as 15m counts back from now.`,
   );
 }
-
-export const formatTime = (ms: number) => new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");
 
 export const describeWindow = ({ start, end }: TimeRange) => `from ${formatTime(start)} to ${formatTime(end)}`;
 

@@ -1,4 +1,4 @@
-import { unique } from "../../evidence/tables/collections.js";
+import { unique } from "../../util/collections.js";
 import { classifyError, UserFixableError } from "../../util/errors.js";
 import { type BackendConfig, openBackend } from "../shared/backend.js";
 import type { TimeRange } from "../shared/times.js";

@@ -1,5 +1,5 @@
-import { mentionsIn } from "../../analysis/explain.js";
 import { findSubject } from "../../analysis/readers/alerts.js";
+import { mentionsIn } from "../../analysis/words.js";
 import { splitLines } from "../../evidence/text.js";
 import { backendSchema } from "../shared/backend.js";
 import { withBaseline } from "../shared/times.js";

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
-import { unique } from "../../evidence/tables/collections.js";
+import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
-import { UNIT_MS } from "../../tools/durations.js";
+import { unique } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
 import { excerpt } from "../shared/format.js";
-import { describeWindow, formatTime, type TimeRange } from "../shared/times.js";
+import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { slicesOf } from "./slices.js";
 import type { Search, TraceStore } from "./store.js";

@@ -1,7 +1,7 @@
 import type { SpanData } from "../../analysis/readers/traces/span.js";
 import { answerTo, isFirstToFail, type LinkedSpan, linkSpans } from "../../analysis/spans/link.js";
 import { duration } from "../../analysis/spans/words.js";
-import { groupBy, unique } from "../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { excerpt, formatTable } from "../shared/format.js";
 
 export interface Trace {

@@ -1,6 +1,6 @@
 import type { Workload } from "../../readers/kubernetes/cluster.js";
 import type { HealthCheck, KubeEvent, KubeObject, PodContainer } from "../../readers/kubernetes/objects.js";
-import { brief } from "../recency.js";
+import { brief } from "../../words.js";
 import type { Verdict } from "./verdict.js";
 
 const OTHER_PROTOCOL =

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../readers/kubernetes/cluster.js";
 import type { KubeObject } from "../../readers/kubernetes/objects.js";
-import { brief } from "../recency.js";
+import { brief } from "../../words.js";
 import type { Verdict } from "./verdict.js";
 
 /** The usual ways to wait for a host of the same namespace. */

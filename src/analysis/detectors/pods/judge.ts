@@ -1,6 +1,7 @@
 import type { Cluster, Workload } from "../../readers/kubernetes/cluster.js";
 import type { KubeEvent, KubeObject, Stated } from "../../readers/kubernetes/objects.js";
-import { brief, isCurrent } from "../recency.js";
+import { isCurrent } from "../../readers/kubernetes/recency.js";
+import { brief } from "../../words.js";
 import { judgeCheck } from "./checks.js";
 import { judgeInit } from "./init.js";
 import { judgePlacement } from "./placement.js";

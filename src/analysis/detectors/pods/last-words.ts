@@ -1,6 +1,6 @@
 import type { SystemModel } from "../../model.js";
 import { gistAt, quoteLine } from "../../readers/logs.js";
-import { brief } from "../recency.js";
+import { brief } from "../../words.js";
 import type { Verdict } from "./verdict.js";
 
 /** Adds to an exit or a wait what the workload logged: its last error, or else its last line, as a crash need not be worded as one. */

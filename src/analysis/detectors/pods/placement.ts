@@ -1,7 +1,7 @@
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 import { type Cluster, shareNamespace } from "../../readers/kubernetes/cluster.js";
 import { formatLabels, type KubeObject, parseQuantity, type Stated } from "../../readers/kubernetes/objects.js";
-import { brief } from "../recency.js";
+import { brief } from "../../words.js";
 import type { Verdict } from "./verdict.js";
 
 /** Most clusters keep some nodes from ordinary pods, so these reasons count only where there is no other. */

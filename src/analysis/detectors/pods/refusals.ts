@@ -1,6 +1,6 @@
 import type { CauseKind } from "../../anomaly.js";
 import type { Stated } from "../../readers/kubernetes/objects.js";
-import { brief } from "../recency.js";
+import { brief } from "../../words.js";
 import type { Verdict } from "./verdict.js";
 
 /** What Kubernetes says when it cannot create or start a pod. A detail may use the groups of its pattern. The first that fits wins. */

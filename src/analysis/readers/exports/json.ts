@@ -1,5 +1,4 @@
-import { fieldsOf } from "../../../evidence/alert-fields.js";
-import { unique } from "../../../evidence/tables/collections.js";
+import { fieldsOf, unique } from "../../../util/collections.js";
 import { parseJson } from "../../../util/json.js";
 import type { Document } from "../../document.js";
 import type { LogRecord } from "../log-records.js";

@@ -1,4 +1,4 @@
-import { fieldsOf } from "../../../evidence/alert-fields.js";
+import { fieldsOf } from "../../../util/collections.js";
 import { parseJson } from "../../../util/json.js";
 import type { Entry } from "./entries.js";
 import { originOf } from "./fields.js";

@@ -1,3 +1,4 @@
+import { UNIT_MS } from "../../../evidence/clock.js";
 import { isFrame } from "../../../evidence/logs/traces.js";
 import { severityOfLevel } from "../../../evidence/severity.js";
 import { findTime } from "../../../evidence/time.js";
@@ -30,7 +31,7 @@ const DMESG = lineOf(
 const REMARK = /^(?:--(?: |$)|░░|Hint: You are currently not seeing| {6}(?:Users in groups|Pass -q to))/;
 /** A leap year, in which dates that have no year can be compared with each other. */
 const ANY_YEAR = Date.UTC(2024, 6, 2);
-const HALF_YEAR = 183 * 86_400_000;
+const HALF_YEAR = 183 * UNIT_MS.d;
 
 /** Reads syslog, journalctl's short forms and dmesg. Undefined when the source is none of them. */
 export function readSyslog(document: Document, window: Window): Reading | undefined {

@@ -1,4 +1,4 @@
-import { groupBy } from "../../../evidence/tables/collections.js";
+import { groupBy } from "../../../util/collections.js";
 import type { Capture, KubeEvent, KubeObject, Labels } from "./objects.js";
 
 /** A deployment, stateful set, daemon set, job or lone pod: what an engineer calls by name. */

@@ -1,5 +1,5 @@
 import { troubleIn } from "../../../evidence/severity.js";
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 import type { Document } from "../../document.js";
 import { stateOf } from "../hosts.js";
 import { type Reading, read, type Window } from "../index.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { unique } from "../../../evidence/tables/collections.js";
 import { countOf } from "../../../evidence/text.js";
+import { unique } from "../../../util/collections.js";
 import { parseJson } from "../../../util/json.js";
 import type { Document } from "../../document.js";
 import type { Reading, Window } from "../index.js";

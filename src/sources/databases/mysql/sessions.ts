@@ -1,5 +1,5 @@
 import type { Session } from "../../../analysis/readers/databases.js";
-import { groupBy } from "../../../evidence/tables/collections.js";
+import { groupBy } from "../../../util/collections.js";
 import type { RowOf } from "../driver.js";
 import { maskStatement } from "../mask.js";
 import type { Sighting } from "../sessions.js";

@@ -2,7 +2,7 @@ import { openDocument } from "../../../analysis/document.js";
 import type { Window } from "../../../analysis/readers/index.js";
 import { factorOf, findMove, isNearLimit, type Move } from "../../../analysis/series/moves.js";
 import { readSeriesRecords } from "../../../analysis/series/records.js";
-import { groupBy, unique } from "../../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../../util/collections.js";
 import type { Merged } from "./merge.js";
 import { familyOf } from "./names.js";
 

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Window } from "../../../analysis/readers/index.js";
-import { UNIT_MS } from "../../../tools/durations.js";
+import { UNIT_MS } from "../../../evidence/clock.js";
 import { classifyError, messageOf } from "../../../util/errors.js";
 import type { Backend } from "../../shared/backend.js";
 import type { TimeRange } from "../../shared/times.js";

@@ -2,7 +2,7 @@ import { nameSeries } from "../../../analysis/readers/series-names.js";
 import { isHeadroom, type Measure, measureOf } from "../../../analysis/series/measures.js";
 import type { SeriesRecord } from "../../../analysis/series/records.js";
 import { sampled } from "../../../evidence/series/series.js";
-import { groupBy, unique } from "../../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../../util/collections.js";
 import { type Labels, workloadOf } from "../../shared/metrics.js";
 import type { Point } from "./budget.js";
 import { COUNTER_NAME } from "./names.js";

@@ -1,4 +1,4 @@
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 
 /** Patterns for the server. A histogram is judged by its sum and its count. */
 export const NEVER_READ = ".*_(bucket|created)|(go_.*_|scrape_|prometheus_|ALERTS).*|up";

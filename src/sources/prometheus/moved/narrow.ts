@@ -1,4 +1,4 @@
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 import type { Labels } from "../../shared/metrics.js";
 import type { Queries } from "./budget.js";
 import { anyOf, fitsUrl, matching, OWNER_LABELS } from "./promql.js";

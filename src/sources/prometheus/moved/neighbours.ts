@@ -1,7 +1,7 @@
 import { findSubject } from "../../../analysis/readers/alerts.js";
 import type { Edge } from "../../../analysis/readers/index.js";
 import { findEdge } from "../../../analysis/readers/series-names.js";
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 import type { Queries } from "./budget.js";
 import { anyOf, fitsUrl, matching } from "./promql.js";
 

@@ -1,7 +1,7 @@
 import type { Edge } from "../../../analysis/readers/index.js";
 import { findEdge } from "../../../analysis/readers/series-names.js";
 import type { SeriesRecord } from "../../../analysis/series/records.js";
-import { unique } from "../../../evidence/tables/collections.js";
+import { unique } from "../../../util/collections.js";
 import { excerpt } from "../../shared/format.js";
 import { describeWindow } from "../../shared/times.js";
 import type { Output } from "../../source.js";

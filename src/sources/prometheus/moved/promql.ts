@@ -1,5 +1,5 @@
-import { unique } from "../../../evidence/tables/collections.js";
-import { escapeRegExp } from "../../../tools/patterns.js";
+import { escapeRegExp } from "../../../evidence/text.js";
+import { unique } from "../../../util/collections.js";
 
 /** Functions drop `__name__`, and then refuse two metrics with the same labels. The name is kept in this label. */
 export const NAME = "oncall_metric";

@@ -1,6 +1,6 @@
 import { findSubject, hostOf } from "../../../analysis/readers/alerts.js";
 import type { Edge } from "../../../analysis/readers/index.js";
-import { groupBy, unique } from "../../../evidence/tables/collections.js";
+import { groupBy, unique } from "../../../util/collections.js";
 import { type Labels, NamesReply } from "../../shared/metrics.js";
 import { BUDGET, type Queries, type Range } from "./budget.js";
 import { findNeighbours } from "./neighbours.js";

@@ -1,4 +1,4 @@
-import { groupBy } from "../../../evidence/tables/collections.js";
+import { groupBy } from "../../../util/collections.js";
 import type { Labels } from "../../shared/metrics.js";
 import type { Queries, Range } from "./budget.js";
 import { COUNTER_NAME, familyOf, isWanted, NEVER_READ } from "./names.js";
