@@ -6,7 +6,7 @@ const KEY = "oncall-token";
 /** The token that the address hands over, which is taken out of it, or else the one that was kept. */
 export function takeToken(): string | undefined {
   const { token, hash } = splitToken(location.hash);
-  if (token !== undefined) history.replaceState(null, "", hash);
+  if (token !== undefined) history.replaceState(history.state, "", hash);
   return token || (withStorage((storage) => storage.getItem(KEY)) ?? undefined);
 }
 

@@ -1,8 +1,12 @@
+/** The viewer's tabs besides the whole output. */
+const VIEWS = ["seen", "chart"] as const;
+
 /** A place in a stored output. `line` counts in `source`, as a quote's does; with no source, in the output itself. */
 export interface Place {
   evidenceId: string;
   line?: number | undefined;
   source?: string | undefined;
+  view?: (typeof VIEWS)[number] | undefined;
 }
 
 /** With no `threadId` it is the list of threads, and with no `branch` or `turn` the latest. */
@@ -10,10 +14,19 @@ export interface Route {
   threadId?: string | undefined;
   branch?: number | undefined;
   turn?: number | undefined;
+  /** This and the next two each open a dialog. Of several, the first counts. */
   place?: Place | undefined;
+  /** The id of a row of the timeline. */
+  step?: string | undefined;
+  postmortem?: true | undefined;
 }
 
-export function hashOf({ threadId, branch, turn, place }: Route): string {
+export const isDialog = ({ place, step, postmortem }: Route): boolean => Boolean(place ?? step ?? postmortem);
+
+/** The page with no dialog on it. */
+export const beneath = ({ place, step, postmortem, ...page }: Route): Route => page;
+
+export function hashOf({ threadId, branch, turn, place, step, postmortem }: Route): string {
   if (threadId === undefined) return "#/";
   const fields = Object.entries({
     branch,
@@ -21,6 +34,9 @@ export function hashOf({ threadId, branch, turn, place }: Route): string {
     evidence: place?.evidenceId,
     line: place?.line,
     source: place?.source,
+    view: place?.view,
+    step: !place && step,
+    postmortem: !place && !step && postmortem,
   });
   const query = new URLSearchParams(fields.flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
   return `#/threads/${encodeURIComponent(threadId)}${query.size > 0 ? `?${query}` : ""}`;
@@ -33,8 +49,13 @@ export function routeOf(hash: string): Route {
   const query = new URLSearchParams(search);
   const count = (key: string) => (/^[1-9]\d*$/.test(query.get(key) ?? "") ? Number(query.get(key)) : undefined);
   const evidenceId = query.get("evidence");
-  const place = evidenceId ? { evidenceId, line: count("line"), source: query.get("source") ?? undefined } : undefined;
-  return { threadId: decode(id), branch: count("branch"), turn: count("turn"), place };
+  const page = { threadId: decode(id), branch: count("branch"), turn: count("turn") };
+  const view = VIEWS.find((name) => name === query.get("view"));
+  const source = query.get("source") ?? undefined;
+  if (evidenceId) return { ...page, place: { evidenceId, line: count("line"), source, view } };
+  const step = query.get("step");
+  if (step) return { ...page, step };
+  return query.has("postmortem") ? { ...page, postmortem: true } : page;
 }
 
 function decode(text: string): string {

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { countOf } from "../../src/evidence/text.js";
+import { closeDialog, replaceRoute } from "../client/address.js";
 import type { Reader } from "../client/reader.js";
 import { offload } from "../evidence/offload.js";
 import { spellTime } from "../state/format.js";
@@ -26,17 +27,17 @@ interface Props {
 const VIEWS = { whole: "Whole output", seen: "What the model saw", chart: "Over time" };
 
 export function EvidenceDialog({ reader, route, place, output, seen, quote, changes, suspect }: Props) {
-  const [view, setView] = useState<keyof typeof VIEWS>("whole");
   const [query, setQuery] = useState("");
   const { value: text, error } = useLoaded((signal) => reader.evidence(output.id, signal), [output.id]);
-  const { line, source } = place;
+  const { line, source, view = "whole" } = place;
   const prefix = line && source ? prefixOfLine(output.call, source, line) : undefined;
-  const close = () => location.replace(hashOf({ ...route, place: undefined }));
+  const setView = (name: keyof typeof VIEWS) =>
+    replaceRoute({ ...route, place: { ...place, view: name === "whole" ? undefined : name } });
   const linkTo = (line: number) => hashOf({ ...route, place: { evidenceId: output.id, line } });
   const searching = { query, onQuery: setQuery, quote };
 
   return (
-    <Dialog class="evidence" title={output.label} onClose={close}>
+    <Dialog class="evidence" title={output.label} onClose={closeDialog}>
       <p class="muted facts">
         <span>{output.id}</span>
         <span>read {spellTime(output.at)}</span>

@@ -1,7 +1,9 @@
 import type { Snapshot } from "../../src/cli/threads/html.js";
+import { replaceRoute } from "../client/address.js";
 import type { Reader } from "../client/reader.js";
 import { offload } from "../evidence/offload.js";
 import { spellTime } from "../state/format.js";
+import { routeOf } from "../state/route.js";
 import { Frame, useRoute } from "./frame.js";
 import { ThreadPage } from "./thread.js";
 
@@ -18,6 +20,7 @@ export function exportedPage() {
     report: async (entryId) => reports[entryId],
     evidence: async (id, signal) => offload(signal, "unpack", readBlock(`evidence-${encodeURIComponent(id)}`)),
   };
+  replaceRoute({ ...routeOf(location.hash), threadId: thread.id });
   return function Exported() {
     const route = { ...useRoute(), threadId: thread.id };
     return (

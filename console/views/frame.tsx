@@ -1,17 +1,16 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { onAddress } from "../client/address.js";
 import { type Route, routeOf } from "../state/route.js";
 import { Icon, Problem } from "./parts.js";
 import { ZoneSwitch } from "./zone.js";
 
+/** What the address says now. No view keeps a copy of it. */
 export function useRoute(): Route {
-  const [route, setRoute] = useState(() => routeOf(location.hash));
-  useEffect(() => {
-    const update = () => setRoute(routeOf(location.hash));
-    addEventListener("hashchange", update);
-    return () => removeEventListener("hashchange", update);
-  }, []);
-  return route;
+  const [, renew] = useState({});
+  useLayoutEffect(() => onAddress(() => renew({})), []);
+  const { hash } = location;
+  return useMemo(() => routeOf(hash), [hash]);
 }
 
 /** The bar at the top, and below it the page or why that failed. */

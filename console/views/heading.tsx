@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { ThreadItem } from "../../src/service/api/schemas.js";
+import { goToRoute } from "../client/address.js";
 import type { Branch } from "../state/branches.js";
 import { type Entry, textOf } from "../state/entry.js";
 import { spellSpend, spellTime } from "../state/format.js";
@@ -73,7 +74,7 @@ interface ChoiceProps {
 
 function Choice({ label, options, chosen = options.length, linkTo }: ChoiceProps) {
   if (options.length < 2) return null;
-  const choose = (number: number) => location.assign(hashOf(linkTo(number < options.length ? number : undefined)));
+  const choose = (number: number) => goToRoute(linkTo(number < options.length ? number : undefined));
   return (
     <select
       aria-label={label}

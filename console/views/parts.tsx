@@ -81,11 +81,12 @@ export function Dialog({ title, onClose, children, ...rest }: DialogProps) {
     dialog?.showModal();
     return () => dialog?.close();
   }, []);
+  // The event also comes, late, for a dialog that has left the page. That was not the reader's doing.
   return (
-    <dialog {...rest} ref={ref} aria-labelledby={heading} closedby="any" onClose={onClose}>
+    <dialog {...rest} ref={ref} aria-labelledby={heading} closedby="any" onClose={() => ref.current && onClose()}>
       <div class="dialog-head">
         <h2 id={heading}>{title}</h2>
-        <button type="button" class="quiet square" aria-label="Close" onClick={onClose}>
+        <button type="button" class="quiet square" aria-label="Close" onClick={() => ref.current?.close()}>
           <Icon name="close" />
         </button>
       </div>

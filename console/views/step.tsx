@@ -1,4 +1,5 @@
 import { stripControls, truncate } from "../../src/evidence/text.js";
+import { closeDialog } from "../client/address.js";
 import { spellDuration, spellExactly, spellSpend, spellTime } from "../state/format.js";
 import { hashOf, type Route } from "../state/route.js";
 import { wordRow } from "../state/rows.js";
@@ -12,17 +13,16 @@ interface Props {
   route: Route;
   /** Missing for a reader who may not fork. */
   fork: ((entryId: string, text: string) => Promise<unknown>) | undefined;
-  onClose(): void;
 }
 
 const MAX_TEXT_CHARS = 20_000;
 
 /** All that the journal says of one row. */
-export function StepDialog({ row, isLive, route, fork, onClose }: Props) {
+export function StepDialog({ row, isLive, route, fork }: Props) {
   const { label, status, tone } = wordRow(row, isLive);
   const { at, span, entryId } = row;
   return (
-    <Dialog class="step-dialog" title={label} onClose={onClose}>
+    <Dialog class="step-dialog" title={label} onClose={closeDialog}>
       <p class="muted facts">
         {status && <Badge tone={tone}>{status}</Badge>}
         <span>{spellTime(at)}</span>
@@ -35,11 +35,7 @@ export function StepDialog({ row, isLive, route, fork, onClose }: Props) {
         <>
           <Told text={spellExactly(row.call.args)} />
           {row.reason && <p>{stripControls(row.reason)}</p>}
-          {row.evidence && (
-            <a href={hashOf({ ...route, place: { evidenceId: row.evidence.id } })} onClick={onClose}>
-              Open the output
-            </a>
-          )}
+          {row.evidence && <a href={hashOf({ ...route, place: { evidenceId: row.evidence.id } })}>Open the output</a>}
         </>
       )}
       {fork && (
@@ -50,12 +46,7 @@ export function StepDialog({ row, isLive, route, fork, onClose }: Props) {
               : "A fork goes on from behind this step, on a new branch. This branch stays, and no write is undone."}
           </p>
           {!isLive && (
-            <Composer
-              label="Message (optional)"
-              verb="Fork here"
-              isOptional
-              send={(text) => fork(entryId, text).then(onClose)}
-            />
+            <Composer label="Message (optional)" verb="Fork here" isOptional send={(text) => fork(entryId, text)} />
           )}
         </div>
       )}

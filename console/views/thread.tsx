@@ -1,6 +1,7 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { countOf } from "../../src/evidence/text.js";
 import type { ApprovalItem, ThreadItem } from "../../src/service/api/schemas.js";
+import { closeDialog, goToRoute, replaceRoute } from "../client/address.js";
 import type { Decision } from "../client/api.js";
 import type { Reader } from "../client/reader.js";
 import { branchesOf, reportedEntry, turnsOf } from "../state/branches.js";
@@ -50,8 +51,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
   const path = useMemo(() => turns.flat(), [turns]);
   const timeline = useMemo(() => timelineOf(path), [path]);
   const turn = turns[(route.turn ?? 0) - 1] ?? turns.at(-1) ?? [];
-  const [stepId, setStepId] = useState<string>();
-  const step = stepId && flatten(timeline.rows, () => true).find(({ id }) => id === stepId);
+  const step = route.step && flatten(timeline.rows, () => true).find(({ id }) => id === route.step);
   const underWay = useMemo(() => workUnderWay(timeline.rows), [timeline]);
   const unsettled = useMemo(() => unsettledIn(entries, thread.state), [entries, thread.state]);
   const action = useAction();
@@ -65,7 +65,8 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
   const isUnfinished = isRunning || thread.state === "waiting";
   const canResume = isCurrent && isStalled(thread);
   const latest = hashOf({ threadId: thread.id });
-  const fork = controls && ((id: string, text: string) => controls.fork(id, text).then(() => location.assign(latest)));
+  const showLatest = () => (route.branch || route.turn ? replaceRoute({ threadId: thread.id }) : closeDialog());
+  const fork = controls && ((id: string, text: string) => controls.fork(id, text).then(showLatest));
 
   return (
     <main>
@@ -82,6 +83,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
         )}
       </Heading>
       <Problem text={action.error ?? problem} />
+      <Problem text={route.step && !step ? "This branch has no such step." : undefined} />
       {turns.length > 0 && !(isCurrent && isLatest) && (
         <p class="card notice">
           {isCurrent ? "This report answers an earlier question." : "This branch was left."}
@@ -112,7 +114,12 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
       </Findings>
       <Section id="run" title="The run">
         {path.length > 0 && (
-          <TimelineView key={branch?.number} timeline={timeline} isLive={isLive} onOpen={({ id }) => setStepId(id)} />
+          <TimelineView
+            key={branch?.number}
+            timeline={timeline}
+            isLive={isLive}
+            onOpen={({ id }) => goToRoute({ ...route, step: id })}
+          />
         )}
         {thread.queued > 0 && <p class="muted">Not read yet: {countOf(thread.queued, "message")}.</p>}
         {controls &&
@@ -123,7 +130,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
             <Composer label="Ask a follow-up" verb="Ask" send={controls.ask} />
           ))}
       </Section>
-      {step && <StepDialog row={step} isLive={isLive} route={route} fork={fork} onClose={() => setStepId(undefined)} />}
+      {step && <StepDialog row={step} isLive={isLive} route={route} fork={fork} />}
     </main>
   );
 }

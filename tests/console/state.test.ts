@@ -51,8 +51,11 @@ it("spells out in arguments what a screen would hide, as JSON that means the sam
 it("reads back any route that it wrote, and finds no token in it", () => {
   const text = fc.oneof(fc.string({ unit: "grapheme", minLength: 1 }), fc.constant("a?token=b&token=c#/%"));
   const count = fc.option(fc.integer({ min: 1 }), { nil: undefined });
-  const place = fc.option(fc.record({ evidenceId: text, source: text, line: count }), { nil: undefined });
-  const property = fc.property(fc.record({ threadId: text, branch: count, turn: count, place }), (route) => {
+  const view = fc.constantFrom(undefined, "seen", "chart");
+  const place = fc.record({ evidenceId: text, source: text, line: count, view });
+  const dialog = fc.oneof(fc.record({ place }), fc.record({ step: text }), fc.constantFrom({}, { postmortem: true }));
+  const property = fc.property(fc.record({ threadId: text, branch: count, turn: count }), dialog, (page, open) => {
+    const route = { ...page, ...open };
     expect(routeOf(hashOf(route))).toEqual(route);
     expect(splitToken(hashOf(route)).token).toBeUndefined();
   });
