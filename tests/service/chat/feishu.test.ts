@@ -1,9 +1,9 @@
-import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { readMessage } from "../../../src/service/chat/feishu/events.js";
 import { chatSchema } from "../../../src/settings/chat.js";
 import { TransientError } from "../../../src/util/errors.js";
+import { blocksOf } from "../../support/docs.js";
 import { sealFeishu } from "../../support/feishu.js";
 import { eventually, notice, setUp } from "./support.js";
 
@@ -86,6 +86,6 @@ it("reads rich text, and does not take a mention of someone else for its own", a
 });
 
 it("has a valid config in its docs", () => {
-  const [, config] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/feishu.md", "utf8"));
+  const config = blocksOf("chats.md", "yaml").find((text) => text.includes("feishu:"));
   expect(chatSchema.safeParse(parse(config).chat).error).toBeUndefined();
 });

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { readEvent } from "../../../src/service/chat/slack/events.js";
 import { chatSchema } from "../../../src/settings/chat.js";
+import { blocksOf } from "../../support/docs.js";
 import { signSlack } from "../../support/slack.js";
 import { approval, eventually, notice, setUp } from "./support.js";
 
@@ -88,9 +88,8 @@ it.each(["message_changed", "channel_join", "bot_message"])("ignores %s", (subty
 });
 
 it("has a valid config, and a manifest with the events and scopes in use, in its docs", () => {
-  const [manifest, config] = [...readFileSync("docs/slack.md", "utf8").matchAll(/```yaml\n(.*?)```/gs)].map(
-    ([, text]) => parse(text),
-  );
+  const [manifest, config] = blocksOf("chats.md", "yaml").map((text) => parse(text));
+  expect(config.chat).toHaveProperty("slack");
   expect(chatSchema.safeParse(config.chat).error).toBeUndefined();
   expect(manifest.oauth_config.scopes.bot).toEqual(expect.arrayContaining(["chat:write", "channels:history"]));
   expect(manifest.settings.event_subscriptions.bot_events).toEqual(
