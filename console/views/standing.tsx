@@ -1,7 +1,7 @@
 import type { ScheduleItem, SourceItem } from "../../src/service/api/schemas.js";
 import type { Api } from "../client/api.js";
 import { hashOf } from "../state/route.js";
-import { VERDICTS } from "../state/threads.js";
+import { standingOf } from "../state/threads.js";
 import { useLoaded, usePulse } from "./hooks.js";
 import { Age, Badge, Problem, Section } from "./parts.js";
 
@@ -52,11 +52,11 @@ export function Schedules({ api }: { api: Api }) {
       <ul class="card divided minor">
         {!items && <li class="muted">Loading…</li>}
         {items?.map(({ name, cron, timezone, next, last }) => {
-          const { label, tone } = last?.status ? VERDICTS[last.status] : { label: "Running", tone: "busy" as const };
+          const standing = last && standingOf(last);
           return (
             <li key={name} class="standing">
               <h3>{last ? <a href={hashOf({ threadId: last.threadId })}>{name}</a> : name}</h3>
-              {last && <Badge tone={tone}>{label}</Badge>}
+              {standing && <Badge tone={standing.tone}>{standing.label}</Badge>}
               <p class="muted">
                 <code>{cron}</code> {timezone}
               </p>

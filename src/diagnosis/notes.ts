@@ -1,14 +1,12 @@
 import { escapeRegExp } from "../evidence/text.js";
+import { SERVICE_LABELS } from "../journal/services.js";
 import type { Notes } from "../settings/notes.js";
 import { type Alert, labelOf, matchesLabels } from "./alert.js";
 
 type Note = NonNullable<Notes["teams"]>[string];
 
 const TEAM_LABELS = ["team", "owner"];
-const SERVICE_LABELS = [
-  ...["service", "service_name", "app", "application", "app_kubernetes_io_name", "job"],
-  ...["deployment", "statefulset", "daemonset", "container"],
-];
+const WORKLOAD_LABELS = [...SERVICE_LABELS, "deployment", "statefulset", "daemonset", "container"];
 const MAX_NOTES_OF_A_KIND = 5;
 
 /**
@@ -32,7 +30,7 @@ export function notesFor(
     return [...new Set([...labelled, ...mentioned])].slice(0, MAX_NOTES_OF_A_KIND);
   };
 
-  const services = choose(notes?.services ?? {}, SERVICE_LABELS);
+  const services = choose(notes?.services ?? {}, WORKLOAD_LABELS);
   const owners = services.map(([, { team }]) => team);
   return [
     ...(notes?.organisation ? [`## Notes on the organisation\n${notes.organisation}`] : []),

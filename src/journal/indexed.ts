@@ -1,5 +1,6 @@
 import type { StoredFingerprint } from "./aftermath.js";
 import type { Entry } from "./entries.js";
+import { withServices } from "./services.js";
 
 // A diagnosis keeps its state and its report as plain data. This file names the parts of them that the journal indexes.
 
@@ -45,6 +46,16 @@ export function searchableIn(entries: readonly Entry[]): string[] {
 function lastReplyIn(entries: readonly Entry[]): string[] {
   const reply = entries.findLast((entry) => entry.type === "reply");
   return reply?.messages?.map(({ text }) => text) ?? [];
+}
+
+/** A thread's labels with what these entries say: the services of their alerts, and the status of their last report. */
+export function labelsAfter(labels: Record<string, string>, entries: readonly Entry[]) {
+  const alerts = entries.flatMap(
+    (entry) => (entry.type === "run_started" && Object(entry.values?.incident).alerts) || [],
+  );
+  const report = entries.flatMap((entry) => (entry.type === "run_ended" && entry.report) || []).at(-1);
+  const { status = labels.status }: { status?: string } = Object(report);
+  return { ...labels, services: alerts.length > 0 ? withServices(labels.services, alerts) : labels.services, status };
 }
 
 /** That of the last first look among the entries that found something. */

@@ -28,22 +28,13 @@ import { prepareInsert, readEntries, type StoredEntry } from "./sql/entries.js";
 import { indexAftermath, indexFingerprint, listPastIncidents } from "./sql/fingerprints.js";
 import { Holds } from "./sql/holds.js";
 import { post } from "./sql/inbox.js";
+import { listThreads } from "./sql/list.js";
 import { openLog } from "./sql/log.js";
 import { readOutputs } from "./sql/outputs.js";
 import { deleteThread, type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
 import { type SettleResult, settleWrite } from "./sql/settle.js";
-import {
-  assertId,
-  changeBy,
-  findThread,
-  isId,
-  labelled,
-  listThreads,
-  lockRow,
-  noSuchThread,
-  updateRow,
-} from "./sql/threads.js";
+import { assertId, changeBy, findThread, isId, labelled, lockRow, noSuchThread, updateRow } from "./sql/threads.js";
 import type { ThreadLog, ThreadStore, WriteStop } from "./store.js";
 import { memoryLog } from "./store.js";
 import type { ThreadQuery, ThreadSummary } from "./summary.js";

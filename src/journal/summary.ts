@@ -1,5 +1,6 @@
 import type { RecoveryCheck, Verdict } from "./aftermath.js";
 import type { StopReason, UnsettledWrite, Usage } from "./entries.js";
+import type { Standing } from "./standing.js";
 
 /** `ready`: nothing has run on this thread or branch yet. `cut_off`: the process of its run is gone. */
 export const THREAD_STATES = ["ready", "running", "waiting", "cut_off", "ended"] as const;
@@ -40,6 +41,12 @@ export interface ThreadQuery {
   state?: ThreadSummary["state"] | undefined;
   /** Only those that have changed since this time, in epoch milliseconds. */
   since?: number | undefined;
+  /** Only those that had begun by this time. */
+  until?: number | undefined;
+  /** Only those that stand so, such as `model_failed`. It tells apart the ways in which a run can end. */
+  standing?: Standing | undefined;
+  /** Only those whose alerts, first suspect or verdict name exactly this service. */
+  service?: string | undefined;
   /** Only those that have a verdict. */
   judged?: boolean | undefined;
   /** Only those that wait for a person to decide on a call or to settle a write. */

@@ -19,6 +19,7 @@ import type { HeldThread } from "./runs/held.js";
 import { Runner } from "./runs/runner.js";
 import { Slots } from "./runs/slots.js";
 import { Schedules } from "./schedules/schedules.js";
+import { summariesOf } from "./store/summaries.js";
 import type { Tables } from "./store/tables.js";
 import { WorkStore } from "./store/work-store.js";
 
@@ -66,7 +67,8 @@ export async function createEngine(parts: Parts) {
     },
   });
   const slots = new Slots(parts.diagnoser.model ? settings.maxRuns : Infinity, (threadId) => push(THREADS, threadId));
-  const schedules = new Schedules(parts.schedules, { store, journal, outbox, logger });
+  const summaries = await summariesOf(journal);
+  const schedules = new Schedules(parts.schedules, { store, summaries, outbox, logger });
   const background = createBackground(async ({ threadId, text }) => {
     await store
       .change(threadId, async (thread) => {
@@ -99,7 +101,7 @@ export async function createEngine(parts: Parts) {
 
   const loops: { stop(): Promise<void> }[] = [];
   return {
-    ...{ store, outbox, slots, schedules, diagnoser },
+    ...{ store, summaries, outbox, slots, schedules, diagnoser },
 
     async start() {
       await queue.work(THREADS, settings.maxRuns + SPARE_WORKERS, (threadId) => runner.work(threadId));

@@ -79,7 +79,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     const engine = await createEngine({ journal, database, queue, chats, diagnoser, schedules, settings, logger });
     undo.push(engine.drain, watchDisk(database, chats, logger).stop);
 
-    const { store, outbox } = engine;
+    const { store, summaries, outbox } = engine;
     const model = typeof diagnoser.model === "object" ? "custom:model" : diagnoser.model;
     const health = new Health({
       trySources,
@@ -107,6 +107,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
       {
         ...{
           journal,
+          summaries,
           store,
           outbox,
           logger,

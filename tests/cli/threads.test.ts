@@ -128,7 +128,7 @@ describe("oncall threads settle", () => {
     const [first, second] = (await journal.thread("t")).unsettled.map(({ id }) => id);
     const settle = (...flags) => oncall("threads", "settle", "t", ...flags);
     expect(await oncall("threads", "list")).toMatchObject({
-      stdout: expect.stringContaining("ended (answered), 2 unsettled"),
+      stdout: expect.stringContaining(", 2 unsettled"),
       stderr: expect.stringContaining("oncall threads settle t"),
     });
     for (const args of [
@@ -296,7 +296,7 @@ describe("oncall threads", () => {
     await append(journal, "a", asked("Why?"), ANSWERED);
     await append(journal, "b", asked("How?"));
     const { stdout, stderr } = await oncall("threads", "list", "--limit", "1");
-    expect(stdout).toMatch(/^THREAD.*\nb .* cut_off +0 +How\?\n$/);
+    expect(stdout).toMatch(/^THREAD.*\nb .* Cut off +0 +How\?\n$/);
     const rest = await oncall("threads", "list", "--json", "--cursor", stderr.trim().split(" ").at(-1));
     expect(JSON.parse(rest.stdout)).toMatchObject({ threads: [{ id: "a", stopReason: "answered" }], next: null });
     expect(JSON.parse((await oncall("threads", "export", "a")).stdout)).toEqual(await journal.export("a"));

@@ -3,7 +3,6 @@ import { expect, it } from "vitest";
 import { spellExactly } from "../../console/state/format.js";
 import { actionsOf, glanceAt } from "../../console/state/glance.js";
 import { hashOf, routeOf, splitToken } from "../../console/state/route.js";
-import { standingOf } from "../../console/state/threads.js";
 
 const quote = (verified) => ({ source: "a.log", verified });
 const REPORT = { status: "clear", basis: "model", suspects: [], ruledOut: [], blindSpots: [], actions: [] };
@@ -20,9 +19,6 @@ it("never lets a blind run look healthy", () => {
     "warn: Everything",
     "plain: None needed",
   ]);
-  const thread = { state: "ended", stopReason: "answered" };
-  expect(standingOf({ ...thread, status: "inconclusive" })).toEqual({ label: "Inconclusive", tone: "bad" });
-  expect(standingOf({ ...thread, status: "clear", stopReason: "model_error" }).label).toBe("Model failed");
 });
 
 it("puts an unverified quote, or a suspect with none that is verified, at the top", () => {

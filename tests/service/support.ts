@@ -49,7 +49,16 @@ export async function serve({ config = {}, env = {}, files = INCIDENT, folder = 
   const close = () => started.close().then(() => journal.close());
   onTestFinished(close);
   const { db } = Journal.databaseOf(journal);
-  return { ...clientOf(started.url), journal, db, folder, logs, close };
+  const client = clientOf(started.url);
+  /** Also waits for what follows from the run's end: the labels, and the messages for chat. */
+  const ended = (threadId, timeout?) =>
+    until(async () => {
+      const served = await db.selectFrom("oncall_served").selectAll().where("thread_id", "=", threadId).execute();
+      const view = await client.ended(threadId, timeout);
+      expect(served[0]?.published_seq ?? Infinity).toBeGreaterThanOrEqual(view.thread.entries);
+      return view;
+    }, timeout);
+  return { ...client, ended, journal, db, folder, logs, close };
 }
 
 /** Calls a service as ada, unless told another `token`. */

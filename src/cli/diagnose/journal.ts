@@ -2,12 +2,16 @@ import { createDiagnoser } from "../../diagnosis/diagnoser.js";
 import { suspectAfter } from "../../diagnosis/memory/diagnosis.js";
 import type { DiagnoseRequest, DiagnoserOptions } from "../../diagnosis/options.js";
 import type { Report } from "../../diagnosis/report/report.js";
+import { redact } from "../../evidence/redact.js";
+import { truncate } from "../../evidence/text.js";
 import type { Settings } from "../../settings/load.js";
 import { messageOf } from "../../util/errors.js";
 import { printProblem } from "../output.js";
 import { openStore } from "../setup.js";
 import { createApprover } from "./approver.js";
 import { type Progress, startProgress } from "./progress.js";
+
+const MAX_TITLE_CHARS = 200;
 
 /** Runs one diagnosis, and keeps it as a thread labelled with `source`. A full disk or a dead database does not stop it. */
 export async function diagnoseAndStore(
@@ -24,9 +28,11 @@ export async function diagnoseAndStore(
     return diagnoseOnce({ ...options, permissions: { ...options.permissions, mode: "read_only" } }, request, follow());
   try {
     const report = await diagnoseOnce({ ...options, journal }, request, follow());
+    const names = request.question ? [] : [...new Set(request.alerts?.map(({ name }) => name))];
+    const title = truncate(redact(names.join(", ")), MAX_TITLE_CHARS) || undefined;
     // If the store has failed meanwhile, the report says so.
     await suspectAfter(report, () => journal.peek(report.threadId))
-      .then((suspect) => journal.label(report.threadId, { source, status: report.status, suspect }))
+      .then((suspect) => journal.label(report.threadId, { source, title, status: report.status, suspect }))
       .catch(() => {});
     return report;
   } finally {

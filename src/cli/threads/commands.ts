@@ -1,4 +1,5 @@
 import { Argument, Command, Option } from "commander";
+import { STANDING_NAMES } from "../../journal/standing.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 import { byOption, configOption, withFromOptions, withResumeOptions } from "../options.js";
 
@@ -16,6 +17,8 @@ export function threadsCommand(): Command {
       ).conflicts("cursor"),
     )
     .addOption(new Option("--state <state>", "only those in this state").choices(THREAD_STATES))
+    .addOption(new Option("--standing <standing>", "only those that stand or ended so").choices(STANDING_NAMES))
+    .option("--service <name>", "only those whose alerts, first suspect or verdict name this service")
     .option("--limit <count>", "how many to list (default: 20, or 1000 in a handover)", Number)
     .option("--cursor <cursor>", "continue an earlier list")
     .option("--json", "print { threads, next }")

@@ -1,7 +1,9 @@
 import { handoverOf, renderHandover } from "../../diagnosis/memory/handover.js";
 import { spell, windowOf } from "../../diagnosis/window.js";
 import { countOf, truncate } from "../../evidence/text.js";
+import { STANDINGS, standingOf } from "../../journal/standing.js";
 import type { ThreadQuery, ThreadSummary } from "../../journal/summary.js";
+import { summariesOf } from "../../service/store/summaries.js";
 import type { StoreFlags } from "../options.js";
 import { print, printJson, printTable, word } from "../output.js";
 import { withJournal } from "../setup.js";
@@ -14,18 +16,21 @@ interface ListFlags extends StoreFlags, Omit<ThreadQuery, "since"> {
 export async function listThreads(flags: ListFlags): Promise<void> {
   const { config, json, markdown, since, limit = 20, ...query } = flags;
   if (since !== undefined || markdown) return printHandover(flags);
-  const { threads, next } = await withJournal({ config }, (journal) => journal.threads({ ...query, limit }));
-  if (json) return printJson({ threads, next: next ?? null });
+  const { threads, next } = await withJournal({ config }, async (journal) =>
+    (await summariesOf(journal)).threads({ ...query, limit }),
+  );
+  if (json)
+    return printJson({ threads: threads.map((one) => ({ ...one, standing: standingOf(one) })), next: next ?? null });
   if (threads.length === 0)
-    return print([query.search || query.state ? "No thread matches." : "There are no threads."]);
+    return print([Object.keys(query).length > 0 ? "No thread matches." : "There are no threads."]);
   printTable([
-    ["THREAD", "STARTED", "STATE", "TOKENS", "QUESTION"],
+    ["THREAD", "STARTED", "STATE", "TOKENS", "TITLE"],
     ...threads.map((thread) => [
       thread.id,
       spell(thread.createdAt),
       describeState(thread),
       String(thread.usage.totalTokens),
-      truncate(thread.title, 60),
+      truncate(titleOf(thread), 60),
     ]),
   ]);
   const hints = threads.flatMap(({ id, unsettled }) =>
@@ -58,5 +63,8 @@ async function printHandover({ config, json, markdown, since = "12h", ...query }
   ]);
 }
 
-export const describeState = ({ state, stopReason, unsettled }: ThreadSummary) =>
-  (state === "ended" ? `ended (${stopReason})` : state) + (unsettled ? `, ${unsettled.length} unsettled` : "");
+export const describeState = (thread: ThreadSummary) =>
+  STANDINGS[standingOf(thread)].label + (thread.unsettled ? `, ${thread.unsettled.length} unsettled` : "");
+
+/** An alert's thread is named after the alert, and not after the question that was put for it. */
+export const titleOf = ({ labels, title }: ThreadSummary) => labels.title ?? title;

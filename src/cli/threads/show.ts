@@ -5,13 +5,14 @@ import { stripControls } from "../../evidence/text.js";
 import { encodeEntry } from "../../journal/format.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
 import { Thread } from "../../journal/thread.js";
+import { summariesOf } from "../../service/store/summaries.js";
 import { oneLine } from "../../tools/display.js";
 import { UserFixableError } from "../../util/errors.js";
 import { printReport } from "../diagnose/terminal.js";
 import type { StoreFlags } from "../options.js";
 import { print, printJson, word } from "../output.js";
 import { withJournal } from "../setup.js";
-import { describeState } from "./list.js";
+import { describeState, titleOf } from "./list.js";
 import { describeUnsettled, describeWaiting } from "./pending.js";
 import { isDiagnosis } from "./resume.js";
 import { findEntry, printTimeline, signed } from "./timeline.js";
@@ -24,7 +25,7 @@ interface ShowFlags extends StoreFlags {
 
 export const showThread = (id: string, flags: ShowFlags) =>
   withJournal(flags, async (journal) => {
-    const summary = await journal.thread(id);
+    const summary = await (await summariesOf(journal)).thread(id);
     if (!summary) throw noSuchThread(id);
     if (flags.evidence !== undefined) return showEvidence(journal, id, flags.evidence);
     if (flags.entries && flags.json) return printJson((await journal.read(id)).map(encodeEntry));
@@ -42,7 +43,9 @@ export const showThread = (id: string, flags: ShowFlags) =>
 
     const { continues, continuedIn } = summary.labels;
     const links = [continues && `Continues thread ${continues}`, continuedIn && `Continued in thread ${continuedIn}`];
-    print([`${id}: ${describeState(summary)}`, summary.title, ...links.flatMap((link) => link || []), ""].map(oneLine));
+    print(
+      [`${id}: ${describeState(summary)}`, titleOf(summary), ...links.flatMap((link) => link || []), ""].map(oneLine),
+    );
     if (report) printReport(report, {});
     else printTimeline(log.entries);
     const { verdict, recovery } = summary;

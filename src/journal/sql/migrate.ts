@@ -13,6 +13,12 @@ interface Versions {
   oncall_versions: { component: string; version: number };
 }
 
+/** 0 for a component that has no tables in this journal. */
+export async function versionOf<Tables>(db: Kysely<Tables>, component: string): Promise<number> {
+  const versions = (db as unknown as Kysely<Versions>).selectFrom("oncall_versions").select("version");
+  return (await versions.where("component", "=", component).executeTakeFirst())?.version ?? 0;
+}
+
 /** Brings a component's tables up to date in one transaction. Any number of processes may do so at once. */
 export async function migrate<Tables>(
   database: Database<Tables>,
@@ -22,8 +28,7 @@ export async function migrate<Tables>(
   const { db, dialect, name } = database as unknown as Database<Versions>;
 
   async function pending(from: Kysely<Versions>): Promise<readonly Migration[]> {
-    const row = await from.selectFrom("oncall_versions").selectAll().where("component", "=", component).execute();
-    const version = row[0]?.version ?? 0;
+    const version = await versionOf(from, component);
     if (version <= migrations.length) return migrations.slice(version);
     throw new UserFixableError(
       `The journal ${name} has ${component} format ${version}, and this version reads up to ${migrations.length}. Upgrade oncall-harness.`,

@@ -5,8 +5,9 @@ import { decodeEntry } from "../format.js";
 import { cutOff, settlementId, unsettledOf } from "../writes.js";
 import type { Database } from "./database.js";
 import { post } from "./inbox.js";
+import { contains } from "./list.js";
 import type { Db, Tables } from "./schema.js";
-import { contains, isId, lockRow, updateRow } from "./threads.js";
+import { isId, lockRow, updateRow } from "./threads.js";
 
 /** `settled`: by this call. `running`: the write may yet report for itself. `unknown`: there is no such open write. */
 export type SettleResult =

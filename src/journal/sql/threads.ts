@@ -1,15 +1,15 @@
-import { type Selectable, type SqlBool, sql, type Updateable } from "kysely";
-import { z } from "zod";
+import { type RawBuilder, type Selectable, sql, type Updateable } from "kysely";
 import { UserFixableError } from "../../util/errors.js";
 import type { RecoveryCheck, Verdict } from "../aftermath.js";
 import { parse, stringify } from "../codec.js";
 import { type Entry, isAside, type OpenWrite, type Usage } from "../entries.js";
+import { labelsAfter } from "../indexed.js";
 import { advance, NO_USAGE, newProgress, type Progress } from "../progress.js";
-import type { ThreadQuery, ThreadSummary } from "../summary.js";
+import type { ThreadSummary } from "../summary.js";
 import { cutOff, settlementId, unsettledOf } from "../writes.js";
 import type { Database } from "./database.js";
 import type { Db, Tables } from "./schema.js";
-import { hasWords, indexWords } from "./search.js";
+import { indexWords } from "./search.js";
 
 export type Row = Selectable<Tables["oncall_threads"]>;
 type Labels = ThreadSummary["labels"];
@@ -17,10 +17,8 @@ export type Change = Updateable<Tables["oncall_threads"]>;
 
 const MAX_TITLE_CHARS = 200;
 const MAX_LABEL_CHARS = 4_096;
-const MAX_PAGE = 1_000;
-const MAX_SCANNED = 10_000;
 
-const storable = (text: string) => text.toWellFormed().replaceAll("\0", " ");
+export const storable = (text: string) => text.toWellFormed().replaceAll("\0", " ");
 
 /** Whether a database's text column and index hold `id` unchanged. */
 export const isId = (id: unknown): id is string =>
@@ -61,10 +59,10 @@ export function searchableOf(row: Pick<Row, "id" | "title" | "labels" | "verdict
   return [row.id, row.title, ...Object.values(parse<Labels>(row.labels)), suspect, cause, fix];
 }
 
-type Standing = Pick<Progress, "openWrites"> & { run: Pick<Progress["run"], "id" | "stopReason"> };
+type Outcome = Pick<Progress, "openWrites"> & { run: Pick<Progress["run"], "id" | "stopReason"> };
 
 /** How `entries` change the row, given the thread as it stands after them. */
-export function changeBy(row: Row, entries: readonly Entry[], { run, openWrites }: Standing): Change {
+export function changeBy(row: Row, entries: readonly Entry[], { run, openWrites }: Outcome): Change {
   const total = newProgress();
   total.run.usage = usageOf(row);
   for (const entry of entries) if (entry.type === "spend") advance(total, entry);
@@ -72,6 +70,7 @@ export function changeBy(row: Row, entries: readonly Entry[], { run, openWrites 
   const change = {
     last_seq: row.last_seq + entries.length,
     title: row.title || titleOf(entries),
+    labels: JSON.stringify(labelsAfter(parse<Labels>(row.labels), entries)),
     usage: stringify(total.run.usage),
     open_writes: stringify(openWrites),
   };
@@ -107,19 +106,34 @@ const WAITING_MAIL = sql<number | string>`(
   select count(*) from oncall_inbox where thread_id = oncall_threads.id and id not like ${settlementId("%")}
 )`;
 
-const selectRows = (db: Db) => db.selectFrom("oncall_threads").selectAll().select(WAITING_MAIL.as("inbox"));
+/** A query for the `thread_id` of each further turn that waits, in the tables of another part of this package. */
+export type Queued = RawBuilder<unknown>;
 
-export async function findThread(database: Database<Tables>, id: string): Promise<ThreadSummary | undefined> {
-  const row = await selectRows(database.db).where("id", "=", id).executeTakeFirst();
-  return row && summaryOf(database, row);
+export function selectRows(db: Db, queued: Queued | undefined) {
+  const others = queued
+    ? sql`(select count(*) from (${queued}) as queued where thread_id = oncall_threads.id)`
+    : sql`0`;
+  return db
+    .selectFrom("oncall_threads")
+    .selectAll()
+    .select(sql<number | string>`${WAITING_MAIL} + ${others}`.as("inbox"));
 }
 
-async function summaryOf(database: Database<Tables>, row: Row & { inbox: number | string }): Promise<ThreadSummary> {
+export async function findThread(database: Database<Tables>, id: string, queued?: Queued) {
+  const row = await selectRows(database.db, queued).where("id", "=", id).executeTakeFirst();
+  return row && summaryOf(database, row, queued);
+}
+
+export async function summaryOf(
+  database: Database<Tables>,
+  row: Row & { inbox: number | string },
+  queued: Queued | undefined,
+): Promise<ThreadSummary> {
   const unheld = row.state === "running" && !(await database.isLocked(row.id));
   if (unheld) {
     // The run may have ended in good order since the row was read.
-    const now = await selectRows(database.db).where("id", "=", row.id).executeTakeFirst();
-    if (now && now.last_seq !== row.last_seq) return summaryOf(database, now);
+    const now = await selectRows(database.db, queued).where("id", "=", row.id).executeTakeFirst();
+    if (now && now.last_seq !== row.last_seq) return summaryOf(database, now, queued);
   }
   const writes = parse<OpenWrite[]>(row.open_writes);
   const unsettled = unsettledOf(unheld ? cutOff(writes) : writes);
@@ -138,62 +152,4 @@ async function summaryOf(database: Database<Tables>, row: Row & { inbox: number 
     createdAt: row.created_at,
     updatedAt: row.updated_at,
   };
-}
-
-/** Unlike LIKE, it has no wildcards and means the same in both databases. */
-export const contains = (column: keyof Row, text: string) =>
-  sql<SqlBool>`replace(${sql.ref(column)}, ${text}, '') <> ${sql.ref(column)}`;
-
-/** Finds what is no word, such as a part of an id. No index helps with that, so only the newest threads are read. */
-async function hasText(db: Db, text: string) {
-  const byAge = db.selectFrom("oncall_threads").select("created_at").orderBy("created_at", "desc");
-  const oldest = await byAge.limit(1).offset(MAX_SCANNED).executeTakeFirst();
-  const holds = contains("search", storable(text.toLowerCase()));
-  return oldest ? sql<SqlBool>`created_at >= ${oldest.created_at} and ${holds}` : holds;
-}
-
-export async function listThreads(
-  database: Database<Tables>,
-  { limit = 50, cursor, search, state, since, judged, blocked, labels = {} }: ThreadQuery,
-): Promise<{ threads: ThreadSummary[]; next: string | undefined }> {
-  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {
-    throw new UserFixableError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
-  }
-  let query = selectRows(database.db).orderBy("created_at", "desc").orderBy("id", "desc");
-  if (search) query = query.where((await hasWords(database, search)) ?? (await hasText(database.db, search)));
-  if (since !== undefined) query = query.where("updated_at", ">=", since);
-  if (blocked) query = query.where(sql<SqlBool>`(state = 'waiting' or open_writes <> '[]')`);
-  if (judged) query = query.where("verdict", "is not", null);
-  if (state) query = query.where("state", "=", state === "cut_off" ? "running" : state);
-  for (const [name, value] of Object.entries(labels)) {
-    query = query.where(contains("labels", `${JSON.stringify(name)}:${JSON.stringify(value)}`));
-  }
-
-  // Only its lock tells a running thread from one that was cut off, so filling a page can take several queries.
-  const found: ThreadSummary[] = [];
-  let after = cursor ? readCursor(cursor) : undefined;
-  do {
-    const page = after ? query.where(sql<SqlBool>`(created_at, id) < (${after[0]}, ${after[1]})`) : query;
-    const rows = await page.limit(limit + 1).execute();
-    for (const row of rows) {
-      const thread = await summaryOf(database, row);
-      if (!state || thread.state === state) found.push(thread);
-    }
-    const last = rows[limit];
-    after = last && [last.created_at, last.id];
-  } while (after && found.length <= limit);
-
-  const last = found.length > limit ? found[limit - 1] : undefined;
-  const next = last && Buffer.from(JSON.stringify([last.createdAt, last.id])).toString("base64url");
-  return { threads: found.slice(0, limit), next };
-}
-
-function readCursor(cursor: string): [number, string] {
-  try {
-    return z
-      .tuple([z.number(), z.string().refine(isId)])
-      .parse(JSON.parse(Buffer.from(cursor, "base64url").toString()));
-  } catch {
-    throw new UserFixableError("The cursor is not valid. Pass the `next` of the page before, unchanged.");
-  }
 }

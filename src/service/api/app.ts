@@ -15,6 +15,7 @@ import { addAftermath } from "./aftermath.js";
 import { limitBody, requireJson } from "./bodies.js";
 import type { ThreadChanges } from "./changes.js";
 import type { App, Context } from "./context.js";
+import { addListing } from "./listing.js";
 import { addMessages } from "./messages.js";
 import { addOverview } from "./overview.js";
 import { addReading } from "./reading.js";
@@ -60,6 +61,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   app.get("/metrics", async (c) => c.text(await metrics.read(), 200, { "Content-Type": metrics.contentType }));
 
   app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(1), requireJson);
+  addListing(app, context);
   addReading(app, context, changes);
   addActing(app, context);
   addAftermath(app, context);

@@ -6,6 +6,7 @@ import type { AgentLogger } from "../../runtime/events.js";
 import type { Outbox } from "../chat/outbox.js";
 import type { Schedules } from "../schedules/schedules.js";
 import type { Ask } from "../store/locked-thread.js";
+import type { Summaries } from "../store/summaries.js";
 import type { WorkStore } from "../store/work-store.js";
 import { type Env, problem } from "./access.js";
 import { problemSchema, type SourceItem, type ThreadItem } from "./schemas.js";
@@ -16,6 +17,7 @@ export type App = OpenAPIHono<Env>;
 /** What the routes work with. */
 export interface Context {
   journal: Journal;
+  summaries: Summaries;
   store: WorkStore;
   outbox: Outbox;
   schedules: Schedules;
@@ -36,6 +38,9 @@ export const onceOnly = z
   .max(200)
   .optional()
   .describe("A second request with the same id does nothing.");
+
+export const pageSize = (usual: number, most: number) =>
+  z.coerce.number<string>().int().min(1).max(most).default(usual);
 
 export const threadIdSchema = z.object({ threadId: z.string() });
 
@@ -59,8 +64,8 @@ export const PROBLEMS = {
   503: json("Overloaded or stopping, or the database is down. Try again.", problemSchema),
 };
 
-export async function findThread({ journal, store }: Context, id: string): Promise<ThreadItem> {
-  const summary = await journal.thread(id);
+export async function findThread({ summaries }: Context, id: string): Promise<ThreadItem> {
+  const summary = await summaries.thread(id);
   if (!summary) throw problem(404, "There is no such thread. GET /api/threads lists those that exist.");
-  return threadItem(summary, (await store.queuedOn([id])).get(id));
+  return threadItem(summary);
 }

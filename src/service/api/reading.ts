@@ -1,59 +1,20 @@
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { windowOf } from "../../diagnosis/window.js";
 import { redact } from "../../evidence/redact.js";
-import { THREAD_STATES } from "../../journal/summary.js";
 import { Thread } from "../../journal/thread.js";
 import { messageOf } from "../../util/errors.js";
 import { othersOfIncident } from "../store/linked.js";
 import { requestsOf } from "../store/locked-thread.js";
 import { problem } from "./access.js";
 import type { ThreadChanges } from "./changes.js";
-import { type App, byId, type Context, findThread, json, PROBLEMS, text } from "./context.js";
-import { entrySchema, threadSchema, threadViewSchema, type WaitingItem } from "./schemas.js";
-import { plainEntry, threadItem, threadView } from "./view.js";
+import { type App, byId, type Context, findThread, json, PROBLEMS, pageSize, text } from "./context.js";
+import { entrySchema, threadViewSchema, type WaitingItem } from "./schemas.js";
+import { plainEntry, threadView } from "./view.js";
 
 const seq = z.coerce.number<string>().int().min(0);
-const pageSize = (usual: number, most: number) => z.coerce.number<string>().int().min(1).max(most).default(usual);
 
 export function addReading(app: App, context: Context, changes: ThreadChanges): void {
   const { journal, store } = context;
-
-  app.openapi(
-    {
-      method: "get",
-      path: "/api/threads",
-      summary: "List threads, the newest first",
-      request: {
-        query: z.object({
-          search: z.string().max(500).optional().describe("Words of the questions, alerts, reports, notes or verdict."),
-          since: z
-            .string()
-            .max(100)
-            .optional()
-            .describe("Only threads that have changed since: an age such as 12h, or a time."),
-          state: z.enum(THREAD_STATES).optional(),
-          source: z.string().max(100).optional(),
-          cursor: z.string().optional(),
-          limit: pageSize(50, 1_000),
-        }),
-      },
-      responses: {
-        200: json(
-          "`next` is the cursor of the next page, or null.",
-          z.object({ threads: z.array(threadSchema), next: z.string().nullable() }),
-        ),
-        ...PROBLEMS,
-      },
-    },
-    async (c) => {
-      const { source, since: moment, ...query } = c.req.valid("query");
-      const since = windowOf({ since: moment })?.since;
-      const { threads, next = null } = await journal.threads({ ...query, since, labels: source ? { source } : {} });
-      const queued = await store.queuedOn(threads.map(({ id }) => id));
-      return c.json({ threads: threads.map((thread) => threadItem(thread, queued.get(thread.id))), next }, 200);
-    },
-  );
 
   app.openapi(
     {

@@ -2,11 +2,15 @@ import { z } from "@hono/zod-openapi";
 import { CAUSE_KINDS } from "../../analysis/anomaly.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { recoverySchema, verdictSchema } from "../../journal/aftermath.js";
+import { STANDING_NAMES } from "../../journal/standing.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 
 const time = z.number().describe("Milliseconds since 1970.");
 const json = z.record(z.string(), z.unknown());
 const status = z.enum(["findings", "clear", "inconclusive"]);
+const standing = z
+  .enum(STANDING_NAMES)
+  .describe("Its state, stop reason and status in one word, as people are shown it.");
 
 export const problemSchema = z.object({ error: z.string() }).openapi("Problem");
 
@@ -102,7 +106,9 @@ export const threadSchema = z
     title: z.string(),
     state: z.enum(THREAD_STATES),
     stopReason: z.string().optional(),
-    source: z.string().optional().describe("Who began it: alert, chat, schedule, api, or a command."),
+    standing,
+    services: z.array(z.string()).describe("Those that its alerts name, its first suspect, and that of its verdict."),
+    source: z.string().optional().describe("Who began it: alert, chat, schedule, api, upload, or a command."),
     status: status.optional().describe("Of its last report."),
     suspect: z.string().optional().describe("The first suspect of its last report."),
     alert: z.enum(["firing", "resolved"]).optional(),
@@ -117,6 +123,10 @@ export const threadSchema = z
     updatedAt: time,
   })
   .openapi("Thread");
+
+export const filtersSchema = z
+  .object({ services: z.array(z.string()), sources: z.array(z.string()) })
+  .openapi("Filters");
 
 export const approvalSchema = z
   .object({
@@ -166,6 +176,7 @@ export const scheduleSchema = z
       .object({
         threadId: z.string(),
         at: time,
+        standing,
         status: status.optional().describe("Missing while it runs."),
         changed: z.boolean().optional(),
       })
@@ -185,6 +196,7 @@ export const sourceSchema = z
 
 export type Caller = z.infer<typeof callerSchema>;
 export type ThreadItem = z.infer<typeof threadSchema>;
+export type FilterChoices = z.infer<typeof filtersSchema>;
 export type ApprovalItem = z.infer<typeof approvalSchema>;
 export type WaitingItem = z.infer<typeof waitingSchema>;
 export type ThreadView = Omit<z.infer<typeof threadViewSchema>, "report"> & { report?: Report | undefined };

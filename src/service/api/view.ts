@@ -2,7 +2,9 @@ import { AIMessage, BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { maskData } from "../../diagnosis/mask.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Call, Entry, Mail } from "../../journal/entries.js";
+import { servicesOf } from "../../journal/services.js";
 import type { ApprovalRequest } from "../../journal/sql/approvals.js";
+import { standingOf } from "../../journal/standing.js";
 import type { ThreadSummary } from "../../journal/summary.js";
 import type { Thread } from "../../journal/thread.js";
 import { cutOff, unsettledOf, withoutSettled } from "../../journal/writes.js";
@@ -49,18 +51,20 @@ function plainMessage(message: BaseMessage): PlainMessage {
   };
 }
 
-/** `requests`: how many questions the service has stored for it, beside its inbox. */
-export function threadItem({ inbox, unsettled = [], ...summary }: ThreadSummary, requests = 0): ThreadItem {
+export function threadItem(thread: ThreadSummary): ThreadItem {
+  const { inbox, unsettled = [], ...summary } = thread;
   const { title, source, suspect, status, alert } = summary.labels;
   return {
     ...summary,
     title: title ?? summary.title,
+    standing: standingOf(thread),
+    services: servicesOf(thread),
     source,
     suspect,
     // Any program may set labels.
     status: threadSchema.shape.status.safeParse(status).data,
     alert: threadSchema.shape.alert.safeParse(alert).data,
-    queued: inbox + requests,
+    queued: inbox,
     unsettled: unsettled.length,
   };
 }

@@ -6,7 +6,7 @@ import type { Journal } from "../../journal/journal.js";
 import type { HandoverMessage } from "../chat/chat.js";
 
 /** The threads of the last stretch of time, such as `12h`, and the older ones that still wait for a person. */
-export async function handoverMessage(journal: Journal, age: string): Promise<HandoverMessage> {
+export async function handoverMessage(journal: Pick<Journal, "threads">, age: string): Promise<HandoverMessage> {
   const handover = await handoverOf(journal, { since: windowOf({ since: age })?.since ?? 0 });
   const told = handover.threads.filter(({ open, labels, verdict }) => open[0] || verdict || labels.status !== "clear");
   return {

@@ -1,13 +1,14 @@
 import { Cron } from "croner";
 import { sql } from "kysely";
 import { truncate } from "../../evidence/text.js";
-import type { Journal } from "../../journal/journal.js";
+import { standingOf } from "../../journal/standing.js";
 import type { AgentLogger } from "../../runtime/events.js";
 import type { ScheduleSettings } from "../../settings/schedules.js";
 import type { ScheduleItem } from "../api/schemas.js";
 import { threadItem } from "../api/view.js";
 import type { Outbox } from "../chat/outbox.js";
 import type { Ask, LockedThread } from "../store/locked-thread.js";
+import type { Summaries } from "../store/summaries.js";
 import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
 import { handoverMessage } from "./handover.js";
@@ -21,7 +22,7 @@ type Lock = (threadId: string) => Promise<LockedThread>;
 
 interface Parts {
   store: WorkStore;
-  journal: Journal;
+  summaries: Summaries;
   outbox: Outbox;
   logger: AgentLogger;
 }
@@ -41,16 +42,16 @@ export function askOf({ question, runbook, since, limits, mode }: ScheduleSettin
 export class Schedules {
   readonly #schedules: ReadonlyMap<string, ScheduleSettings>;
   readonly #store: WorkStore;
-  readonly #journal: Journal;
+  readonly #summaries: Summaries;
   readonly #outbox: Outbox;
   readonly #logger: AgentLogger;
   /** By schedule, the span from the last time that this process has dealt with to the next. */
   readonly #settled = new Map<string, { last: number; next: number }>();
 
-  constructor(schedules: Record<string, ScheduleSettings>, { store, journal, outbox, logger }: Parts) {
+  constructor(schedules: Record<string, ScheduleSettings>, { store, summaries, outbox, logger }: Parts) {
     this.#schedules = new Map(Object.entries(schedules));
     this.#store = store;
-    this.#journal = journal;
+    this.#summaries = summaries;
     this.#outbox = outbox;
     this.#logger = logger;
   }
@@ -89,11 +90,12 @@ export class Schedules {
     const rows = await this.#store.db.selectFrom("oncall_schedules").selectAll().execute();
     const items = [...this.#schedules].map(async ([name, schedule]): Promise<ScheduleItem> => {
       const threadId = rows.find((row) => row.name === name)?.thread_id;
-      const summary = threadId ? await this.#journal.thread(threadId) : undefined;
+      const summary = threadId ? await this.#summaries.thread(threadId) : undefined;
       const change = summary?.labels.change;
       const last = summary && {
         threadId: summary.id,
         at: summary.createdAt,
+        standing: standingOf(summary),
         status: summary.state === "ended" ? threadItem(summary).status : undefined,
         changed: change ? change === "changed" || change === "recovered" : undefined,
       };
@@ -106,7 +108,7 @@ export class Schedules {
   /** A handover is read here, since the journal cannot be read inside a transaction. */
   async #taskOf(schedule: ScheduleSettings, by?: string): Promise<Task> {
     if (!schedule.handover) return (thread) => thread.request("schedule", { ...askOf(schedule), by });
-    const message = await handoverMessage(this.#journal, schedule.handover);
+    const message = await handoverMessage(this.#summaries, schedule.handover);
     return async (thread) => {
       await thread.label({ handover: schedule.handover });
       await thread.note(truncate(message.markdown, MAX_NOTE_CHARS), by);

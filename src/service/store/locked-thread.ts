@@ -134,6 +134,7 @@ export class LockedThread {
 
   /** Stores a turn, to begin when those before it have ended. */
   async request(kind: RequestKind, ask: Ask, id: string = randomUUID()): Promise<void> {
+    if (this.labels.cancelledBy) await this.label({ cancelledBy: undefined });
     const requests = this.trx.selectFrom("oncall_requests").where("thread_id", "=", this.id);
     const last = await requests.select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst();
     await this.trx
@@ -188,6 +189,8 @@ export class LockedThread {
     await this.open();
     await this.trx.deleteFrom("oncall_requests").where("thread_id", "=", this.id).execute();
     await this.mark({ cancelled_by: by });
+    // No run will end as cancelled, so nothing else would show it.
+    if (this.#row.state === "ready") await this.label({ cancelledBy: by });
     await this.endApprovals(`${by} cancelled the run`);
     const unread = [
       ...messages.map(({ text }) => text),

@@ -58,20 +58,6 @@ export class WorkStore {
     return Number((await query.select(({ fn }) => fn.countAll().as("count")).executeTakeFirstOrThrow()).count);
   }
 
-  /** By thread, the turns that wait to begin. */
-  async queuedOn(threadIds: readonly string[]): Promise<Map<string, number>> {
-    if (threadIds.length === 0) return new Map();
-    const rows = await this.db
-      .selectFrom("oncall_requests")
-      .innerJoin("oncall_threads", "oncall_threads.id", "thread_id")
-      .select(({ fn }) => ["thread_id", fn.countAll().as("count")])
-      .where("thread_id", "in", threadIds)
-      .where(({ eb, or, ref }) => or([eb("taken_after", "is", null), eb("taken_after", ">=", ref("last_seq"))]))
-      .groupBy("thread_id")
-      .execute();
-    return new Map(rows.map(({ thread_id, count }) => [thread_id, Number(count)]));
-  }
-
   async isOpen(threadId: string, db = this.db): Promise<boolean> {
     const row = await db.selectFrom("oncall_served").select("open").where("thread_id", "=", threadId).execute();
     return row[0]?.open === 1;
