@@ -1,11 +1,9 @@
 // Kills the service at random points of a seeded simulation, and checks its promises. See docs/measurements.md.
-import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, loadavg, tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { availableParallelism, loadavg } from "node:os";
+import { resolve } from "node:path";
 import { Command } from "commander";
 import { z } from "zod";
 import { inLanes, judge } from "./service/host.js";
-import { bundleCommand } from "./simulation/bundle.js";
 import { PROMISES, type Violation } from "./simulation/history.js";
 import { simulate } from "./simulation/simulate.js";
 
@@ -23,8 +21,7 @@ const flags = z.object({ kills: count, seed: count, lanes: count, checkout: z.st
 const { data, error } = flags.safeParse({ ...command.opts(), kills: command.processedArgs[0] });
 const { kills, seed: firstSeed, lanes, checkout } = data ?? command.error(z.prettifyError(error));
 
-const folder = mkdtempSync(join(tmpdir(), "oncall-bundle-"));
-const main = await bundleCommand(resolve(checkout), folder);
+const main = resolve(checkout, "dist/cli/main.js");
 const totals: Record<string, number> = {};
 const violations: Violation[] = [];
 const startedAt = Date.now();
@@ -40,7 +37,6 @@ await inLanes(lanes, 0, Math.ceil(kills / KILLS_A_SEED), async (n) => {
     `${minutes} min: seed ${seed} ${result.failure ? "failed" : "passed"}, ${totals.kills} of ${kills} kills`,
   );
 });
-rmSync(folder, { recursive: true });
 
 console.table(totals);
 for (const promise of PROMISES) {

@@ -1,74 +1,14 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
-import { IMPLEMENTATION } from "../tools/mcp/protocol.js";
-import { classifyError, messageOf } from "../util/errors.js";
-import {
-  changesCommand,
-  chatCommand,
-  demoCommand,
-  diagnoseCommand,
-  doctorCommand,
-  explainCommand,
-  loginCommand,
-  logoutCommand,
-  mcpCommand,
-  serveCommand,
-} from "./commands.js";
-import { digestCommand } from "./digest.js";
-import { initCommand } from "./init/command.js";
-import { printProblem } from "./output.js";
-import { approvalsCommand, threadsCommand, writesCommand } from "./threads/commands.js";
+import { fileURLToPath } from "node:url";
+import { cacheFolder, createLoader } from "./code-cache.js";
 
 const EXIT_FAILURE = 1;
 const EXIT_USAGE = 2;
 
-const program = new Command("oncall")
-  .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
-  .version(IMPLEMENTATION.version)
-  .addCommand(diagnoseCommand())
-  .addCommand(changesCommand())
-  .addCommand(chatCommand())
-  .addCommand(serveCommand())
-  .addCommand(demoCommand())
-  .addCommand(digestCommand())
-  .addCommand(initCommand())
-  .addCommand(doctorCommand())
-  .addCommand(explainCommand())
-  .addCommand(threadsCommand())
-  .addCommand(approvalsCommand())
-  .addCommand(writesCommand())
-  .addCommand(loginCommand())
-  .addCommand(logoutCommand())
-  .addCommand(mcpCommand());
-
-/** Makes commander throw, and leave the wording of a usage error to `fail`. */
-function takeOverErrors(command: Command): void {
-  command.exitOverride().configureOutput({ outputError() {} });
-  command.commands.forEach(takeOverErrors);
-}
-
-function fail(error: unknown): void {
-  if (error instanceof CommanderError) {
-    // Commander ends this way after it has printed help or the version, too.
-    if (error.exitCode === 0) return;
-    if (error.code !== "commander.help") printProblem(`${error.message.replace(/^error: /, "")} (see --help)`);
-    process.exitCode = EXIT_USAGE;
-  } else {
-    printProblem(messageOf(error));
-    process.exitCode = classifyError(error) === "user_fixable" ? EXIT_USAGE : EXIT_FAILURE;
-  }
-}
-
-process.on("uncaughtException", (error) => {
-  printProblem(messageOf(error));
-  process.exit(EXIT_FAILURE);
-});
-// A reader that has gone, as in `oncall … | head`, is no failure. The command still ends by itself, and cleans up.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
-});
-// A log on a full disk must not end the service, and there is nowhere left to say so.
-process.stderr.on("error", () => {});
-
-takeOverErrors(program);
-await program.parseAsync().catch(fail);
+// Each command runs other functions, so each has its own cache.
+const loader = createLoader(cacheFolder(process.argv[2] ?? ""));
+// scripts/build-command.js bundles program.ts into this file and its neighbours.
+const bundle = fileURLToPath(new URL("../command/program.cjs", import.meta.url));
+await (loader.load(bundle) as typeof import("./program.js")).run();
+// A command that failed has compiled too little of what the next run needs.
+if (process.exitCode !== EXIT_FAILURE && process.exitCode !== EXIT_USAGE) loader.save();

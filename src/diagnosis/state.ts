@@ -6,6 +6,7 @@ import type { Limits } from "../governance/limits.js";
 import type { PermissionMode } from "../governance/policy.js";
 import type { Entry } from "../journal/entries.js";
 import type { Thread } from "../journal/thread.js";
+import { withoutReducers } from "../runtime/langchain/state.js";
 import type { Alert } from "./alert.js";
 import type { Findings } from "./first-look/findings.js";
 import type { Fingerprint } from "./memory/fingerprint.js";
@@ -65,18 +66,20 @@ export interface FirstLook {
 }
 
 /** All that a diagnosis keeps beside its messages. It is plain JSON, so a report can be rebuilt from a stored thread. */
-export const stateSchema = z
-  .object({
-    incident: z.custom<Incident>(),
-    roles: z.custom<ToolRoles>(),
-    overrides: z.custom<Overrides>(),
-    firstLook: z.custom<FirstLook>(),
-    /** Why the caller did not want the model called. */
-    modelSkipped: z.string(),
-    /** The system prompt. */
-    instructions: z.string(),
-  })
-  .partial();
+export const stateSchema = withoutReducers(
+  z
+    .object({
+      incident: z.custom<Incident>(),
+      roles: z.custom<ToolRoles>(),
+      overrides: z.custom<Overrides>(),
+      firstLook: z.custom<FirstLook>(),
+      /** Why the caller did not want the model called. */
+      modelSkipped: z.string(),
+      /** The system prompt. */
+      instructions: z.string(),
+    })
+    .partial(),
+);
 
 export type State = z.infer<typeof stateSchema>;
 

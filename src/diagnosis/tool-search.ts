@@ -7,6 +7,7 @@ import { namesOf } from "../governance/rules/match.js";
 import { type AnyTool, isClientTool } from "../runtime/calls/toolset.js";
 import { readEvidenceTool } from "../runtime/context/read-evidence.js";
 import { Command } from "../runtime/langchain/langgraph.js";
+import { withoutReducers } from "../runtime/langchain/state.js";
 import type { Middleware } from "../runtime/middleware.js";
 import { runOf } from "../runtime/middleware.js";
 import { originOf, withMeta } from "../tools/meta.js";
@@ -26,7 +27,7 @@ const MAX_LISTED_CHARS = 12_000;
 const NAME = "load_tools";
 
 /** The names of the loaded tools, oldest first. */
-const stateSchema = z.object({ _loadedTools: z.array(z.string()).optional() });
+const stateSchema = withoutReducers(z.object({ _loadedTools: z.array(z.string()).optional() }));
 const loadedIn = (state: object) => stateSchema.parse(state)._loadedTools ?? [];
 
 const schema = z.object({

@@ -57,7 +57,8 @@ async function* commands() {
   Command.prototype.parseAsync = async function () {
     program = this;
   };
-  await load(main);
+  // The bundle has its own copy of commander, so this takes the module that it is made from.
+  await (await load("dist/cli/program.js")).run();
   function* walk(command, path) {
     yield `command ${path}`;
     for (const index of command.registeredArguments.keys()) yield `argument ${path} ${index + 1}`;

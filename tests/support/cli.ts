@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 
 const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+/** Shared by all tests, so that the command is compiled once. */
+const CACHE = join(tmpdir(), "oncall-tests-cache");
 
 interface CliOptions {
   /** By default an empty folder. */
@@ -32,7 +34,7 @@ export function startCli(args: readonly string[], { cwd, env, input = "" }: CliO
   const home = scratchFolder();
   const child = spawn(process.execPath, [MAIN, ...args], {
     cwd: cwd ?? home,
-    env: { PATH: process.env.PATH, HOME: home, ONCALL_HOME: join(home, "state"), ...env },
+    env: { PATH: process.env.PATH, XDG_CACHE_HOME: CACHE, HOME: home, ONCALL_HOME: join(home, "state"), ...env },
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   const output = { stdout: "", stderr: "" };

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Thread } from "../../journal/thread.js";
+import { withoutReducers } from "../../runtime/langchain/state.js";
 import type { Middleware } from "../../runtime/middleware.js";
 import { runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
@@ -88,7 +89,7 @@ export function createBackground(onEnd: OnEnd): Background {
       name: BACKGROUND,
       leavesCallsAlone: true,
       coversDelegates: false,
-      stateSchema: z.object({ [BACKGROUND]: z.custom<Task[]>().optional() }),
+      stateSchema: withoutReducers(z.object({ [BACKGROUND]: z.custom<Task[]>().optional() })),
       tools: backgroundTools(workers),
       beforeAgent(_state, runtime) {
         const { thread } = runOf(runtime);

@@ -34,6 +34,14 @@ const isPrivate = (key: string) => key.startsWith("_");
 const valueSchemaOf = (definition: Definition) =>
   definition.valueSchema ?? ("~standard" in definition ? (definition as Schema) : definition.schema);
 
+const plainSchemas = new WeakSet<object>();
+
+/** Marks a state schema of this package as having no reducers, so that LangGraph is not loaded to look for them. */
+export function withoutReducers<State extends object>(schema: State): State {
+  for (const definition of Object.values(definitionsOf(schema))) plainSchemas.add(definition);
+  return schema;
+}
+
 /** The fields of a zod object or of LangGraph's `StateSchema`. */
 function definitionsOf(schema: unknown): Record<string, Definition> {
   if (isArguments(schema) && BRANDS.stateSchema in schema) return schema.fields as Record<string, Definition>;
@@ -65,7 +73,8 @@ export class StateFields {
   /** Must be awaited before any other method is used. */
   ready(): Promise<void> {
     this.#ready ??= (async () => {
-      const registry = this.#definitions.size > 0 ? await reducerRegistry() : undefined;
+      const isPlain = [...this.#definitions.values()].every((definition) => plainSchemas.has(definition));
+      const registry = isPlain ? undefined : await reducerRegistry();
       for (const [key, definition] of this.#definitions) {
         const registered = registry?.get(definition)?.reducer;
         const value = valueSchemaOf(definition);

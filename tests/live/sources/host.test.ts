@@ -62,7 +62,7 @@ describe("a certificate", () => {
     const authority = createAuthority(folder);
     const [good, expired] = [await serveTls(authority, 30.5), await serveTls(authority, -2.5)];
     const config = JSON.stringify({ host: { hosts: [good, expired].map((port) => `${LOOPBACK}:${port}`) } });
-    const args = ["node_modules/jiti/lib/jiti-cli.mjs", "src/cli/main.ts", "mcp", "host", "--config"];
+    const args = ["dist/cli/main.js", "mcp", "host", "--config"];
     const file = join(folderWith({ "oncall.yaml": config }), "oncall.yaml");
     const env = { NODE_EXTRA_CA_CERTS: authority.root };
     const { call } = await connect({ h: { command: process.execPath, args: [...args, file], env } });
