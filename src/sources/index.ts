@@ -76,7 +76,7 @@ export function sourcesOf({ sources = [], permissions, hidden, maxResultChars, .
 }
 
 function bind(name: string, definition: SourceDefinition, config: unknown, bounds: Bounds): Source {
-  const open = async (env = process.env) => definition.server(config, env, bounds);
+  const open = (env = process.env) => definition.server(config, env, bounds);
   return {
     name,
     warnings: definition.warnings?.(config) ?? [],

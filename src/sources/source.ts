@@ -9,8 +9,11 @@ import type { Arguments } from "../tools/meta.js";
 export interface SourceDefinition<Schema extends z.ZodType = z.ZodType> {
   /** Of the value under the source's key in the config. */
   schema: Schema;
-  /** Secrets are read only here, so that a config can be logged. Throws a UserFixableError for one that is not set. */
-  server(config: z.output<Schema>, env: NodeJS.ProcessEnv, bounds?: Bounds): BuiltInServer;
+  /**
+   * Imports the server's code, which a run without this source never loads. Secrets are read only here, so that a config can
+   * be logged. Rejects with a UserFixableError for one that is not set.
+   */
+  server(config: z.output<Schema>, env: NodeJS.ProcessEnv, bounds?: Bounds): Promise<BuiltInServer>;
   /** What an engineer would read first, whatever the incident. */
   firstLook(config: z.output<Schema>, incident: Incident): Round;
   /** Small reads that show whether the source works, for `oncall doctor` and the service's health. */

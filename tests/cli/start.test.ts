@@ -23,6 +23,7 @@ it("loads only what a diagnosis of files needs", async () => {
   const bundled = readdirSync(cacheFolder("diagnose", env)).flatMap((name) => modulesIn(`${name}.cjs`));
   expect(bundled).toContain("src/analysis/analyse.ts");
   const unneeded = [
+    /^src\/sources\/(?!files\/)\w+\/server/,
     /^src\/service\//,
     /^src\/models\/(create|supervised|chat\/)/,
     /^src\/cli\/(serve|chat|demo|mcp|inspect)\//,

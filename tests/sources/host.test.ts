@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { canonicalHost, parseAllowlist } from "../../src/sources/host/addresses.js";
-import { hostSchema, hostServer } from "../../src/sources/host/server.js";
+import { hostSchema } from "../../src/sources/host/config.js";
+import { hostServer } from "../../src/sources/host/server.js";
 import { classifyError } from "../../src/util/errors.js";
 import { connect, failure, folderWith } from "../support/mcp/servers.js";
 import { deadServer, standIn } from "../support/stand-ins.js";

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { liveSourcesSchema } from "../../src/sources/index.js";
-import { prometheusSchema, prometheusServer } from "../../src/sources/prometheus/server.js";
+import { prometheusSchema } from "../../src/sources/prometheus/config.js";
+import { prometheusServer } from "../../src/sources/prometheus/server.js";
 import { classifyError } from "../../src/util/errors.js";
 import { connect, failure } from "../support/mcp/servers.js";
 import { deadServer, standIn, success } from "../support/stand-ins.js";

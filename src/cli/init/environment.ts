@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { defaultSocket } from "../../sources/containers/engine.js";
+import { defaultSocket } from "../../sources/containers/config.js";
 import type { LiveConfig } from "../../sources/index.js";
 import { findTarget } from "../../sources/kubernetes/config.js";
 import { backendSchema } from "../../sources/shared/backend.js";

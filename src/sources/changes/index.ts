@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { splitLines } from "../../evidence/text.js";
 import { type CheckResult, call, defineSource } from "../source.js";
-import { nameFolders } from "./repository.js";
-import { gitServer, MAX_COMMITS } from "./server.js";
+import { MAX_COMMITS, nameFolders } from "./config.js";
 import { withLeadUp } from "./times.js";
 
 const schema = z.strictObject({
@@ -17,7 +16,7 @@ const namesOf = (paths: readonly string[]) => [...nameFolders(paths).keys()];
 
 export const changes = defineSource({
   schema,
-  server: ({ git }, env, bounds) => gitServer(git, env, bounds?.permissions),
+  server: async ({ git }, env, bounds) => (await import("./server.js")).gitServer(git, env, bounds?.permissions),
   resolvePaths: ({ git }, absolute) => ({ git: git.map((path) => absolute(path)) }),
   liveTools: ["git_log", "git_show"],
   lookupTools: ["git_log", "git_show"],

@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
+import { join } from "node:path";
 import type { PermissionRules } from "../../governance/policy.js";
 import { createFileGuard, type Restriction } from "../files/guard.js";
 import { createSpeller } from "../files/spellings.js";
@@ -15,14 +15,6 @@ export interface Repository {
   isShallow: boolean;
   /** The rule that keeps `read_file` from a path, which starts at the repository's root. */
   restrictionOf(path: string): Restriction | undefined;
-}
-
-/** Each folder under the name that the tools take: its last part, or its whole path if another folder ends alike. */
-export function nameFolders(paths: readonly string[]): Map<string, string> {
-  const folders = [...new Set(paths.map((path) => resolve(path)))];
-  const shortName = (folder: string) => basename(folder.replace(/[\\/]?\.git$/, ""));
-  const isShared = (folder: string) => folders.filter((other) => shortName(other) === shortName(folder)).length > 1;
-  return new Map(folders.map((folder) => [isShared(folder) ? folder : shortName(folder), folder]));
 }
 
 interface Surroundings {

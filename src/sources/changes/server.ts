@@ -7,13 +7,13 @@ import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { LlmRecoverableError, UserFixableError } from "../../util/errors.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Output } from "../source.js";
+import { MAX_COMMITS, nameFolders } from "./config.js";
 import { describeCommits } from "./describe.js";
 import { GitError } from "./git.js";
 import { listCommits } from "./history.js";
-import { nameFolders, openRepository, type Repository } from "./repository.js";
+import { openRepository, type Repository } from "./repository.js";
 import { parseRange, rangeInput } from "./times.js";
 
-export const MAX_COMMITS = 1_000;
 /** Of one commit's diff. */
 const MAX_LINES = { log: 40, show: 400, showPath: 2_000 };
 

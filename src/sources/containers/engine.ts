@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type IncomingMessage, type RequestOptions, request } from "node:http";
+import { type IncomingMessage, request } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { z } from "zod";
 import { within } from "../../util/deadline.js";
@@ -14,8 +14,7 @@ import {
 } from "../../util/errors.js";
 import { parseJson } from "../../util/json.js";
 import { excerpt } from "../shared/format.js";
-
-export const SOCKET_FORM = "the path of a socket, unix://PATH or tcp://HOST:PORT";
+import { parseSocket, SOCKET_FORM } from "./config.js";
 
 /** The newest revision of the API whose replies this code knows. */
 const KNOWN_VERSION = "1.47";
@@ -39,22 +38,6 @@ export interface Engine {
   /** `read` runs under the call's deadline. */
   send<Result>(path: string, call: Call, read: (body: IncomingMessage) => Promise<Result>): Promise<Result>;
   get<Reply>(path: string, call: Call, shape: z.ZodType<Reply>): Promise<Reply>;
-}
-
-/** Takes the spellings of `DOCKER_HOST` that need neither TLS nor SSH. */
-export function parseSocket(text: string): RequestOptions | undefined {
-  const path = text.replace(/^unix:\/\//, "");
-  if (path.startsWith("/")) return { socketPath: path };
-  const [, host, port] = /^tcp:\/\/([\w.-]+|\[[\da-f:]+\]):(\d{1,5})\/?$/i.exec(text) ?? [];
-  return host && Number(port) < 65_536 ? { host: host.replace(/[[\]]/g, ""), port } : undefined;
-}
-
-export function defaultSocket({ DOCKER_HOST, DOCKER_TLS_VERIFY }: NodeJS.ProcessEnv): string {
-  const socket = DOCKER_HOST || "/var/run/docker.sock";
-  if (parseSocket(socket) && !(DOCKER_TLS_VERIFY && socket.startsWith("tcp:"))) return socket;
-  throw new UserFixableError(
-    `DOCKER_HOST cannot be used, as SSH and TLS are not supported. Set containers.socket to ${SOCKET_FORM}.`,
-  );
 }
 
 /** A client of the Docker Engine API. Each error's class tells who can fix it. */

@@ -4,14 +4,14 @@ import { cellOf, parseTables } from "../../evidence/tables/parse.js";
 import { splitLines } from "../../evidence/text.js";
 import { withBaseline } from "../shared/times.js";
 import { call, defineSource, type Incident, type Round } from "../source.js";
-import { containersSchema, containersServer } from "./server.js";
+import { containersSchema } from "./config.js";
 
 const MAX_CONTAINERS = 15;
 const LIST = call("container_list");
 
 export const containers = defineSource({
   schema: containersSchema,
-  server: containersServer,
+  server: async (config, env) => (await import("./server.js")).containersServer(config, env),
   liveTools: ["container_*"],
 
   firstLook: (_, incident) => ({

@@ -1,22 +1,13 @@
 import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, defineTool, readTool } from "../../tools/mcp/server.js";
-import { timeoutSchema } from "../shared/backend.js";
 import { timeInput } from "../shared/times.js";
-import { defaultSocket, openEngine, parseSocket, SOCKET_FORM } from "./engine.js";
+import { type containersSchema, defaultSocket } from "./config.js";
+import { openEngine } from "./engine.js";
 import { containerNamed, describeContainer } from "./inspect.js";
 import { formatList, listContainers, listWithHealth } from "./list.js";
 import { readLogs } from "./logs.js";
 import { readStats } from "./stats.js";
-
-export const containersSchema = z.strictObject({
-  /** As `DOCKER_HOST` has it, or a plain path. */
-  socket: z.string().trim().refine(parseSocket, `must be ${SOCKET_FORM}`).optional(),
-  /** The environment variables whose values `container_inspect` shows. */
-  showEnv: z.array(z.string().regex(/^[^=*\s]+$/, "must be the whole name of a variable")).optional(),
-  /** For each request. A restart also gets the container's own time to stop. */
-  timeoutMs: timeoutSchema,
-});
 
 /** Reads and restarts containers through the Docker Engine API, which Podman serves too. */
 export function containersServer(config: z.output<typeof containersSchema>, env = process.env): BuiltInServer {

@@ -3,11 +3,10 @@ import { splitLines } from "../../evidence/text.js";
 import { withBaseline } from "../shared/times.js";
 import { type CheckResult, call, defineSource } from "../source.js";
 import { schema } from "./config.js";
-import { elasticsearchServer } from "./server.js";
 
 export const elasticsearch = defineSource({
   schema,
-  server: elasticsearchServer,
+  server: async (config, env) => (await import("./server.js")).elasticsearchServer(config, env),
   liveTools: ["elasticsearch_*"],
   lookupTools: ["elasticsearch_fields"],
 

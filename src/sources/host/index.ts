@@ -3,11 +3,11 @@ import { redact } from "../../evidence/redact.js";
 import { splitLines } from "../../evidence/text.js";
 import { type CheckResult, call, defineSource, type ToolCall } from "../source.js";
 import { type Endpoint, endpointsOf } from "./addresses.js";
-import { hostSchema, hostServer } from "./server.js";
+import { hostSchema } from "./config.js";
 
 export const host = defineSource({
   schema: hostSchema,
-  server: (config) => hostServer(config),
+  server: async (config) => (await import("./server.js")).hostServer(config),
   liveTools: ["host_*", "http_check", "tcp_check", "dns_check", "certificate_check"],
 
   firstLook: ({ endpoints }) => ({

@@ -6,6 +6,8 @@ import { z } from "zod";
 import { UserFixableError } from "../../util/errors.js";
 
 export const MAX_NAMESPACES = 5;
+/** How many objects one call may name. */
+export const MAX_NAMES = 20;
 
 export const namespaceSchema = z
   .string()

@@ -1,8 +1,7 @@
 import { groupBy } from "../../util/collections.js";
 import { type CheckResult, call, defineSource, type ToolCall } from "../source.js";
-import { defaultNamespace, kubernetesSchema } from "./config.js";
+import { defaultNamespace, kubernetesSchema, MAX_NAMES } from "./config.js";
 import { type ClusterReads, type Listed, planFirstLook } from "./plan.js";
-import { kubernetesServer, MAX_NAMES } from "./server.js";
 
 /** A kind with more objects than this is not read whole. */
 const MAX_WHOLE = 100;
@@ -18,7 +17,7 @@ const reads: ClusterReads = {
 
 export const kubernetes = defineSource({
   schema: kubernetesSchema,
-  server: kubernetesServer,
+  server: async (config, env) => (await import("./server.js")).kubernetesServer(config, env),
   liveTools: ["kubernetes_*"],
   resolvePaths: (config, absolute) => ({
     ...config,

@@ -2,15 +2,13 @@ import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { timeInput } from "../shared/times.js";
-import { type KubernetesConfig, namespaceSchema } from "./config.js";
+import { type KubernetesConfig, MAX_NAMES, namespaceSchema } from "./config.js";
 import { readEvents } from "./events.js";
 import { KINDS } from "./kinds.js";
 import { openKubectl } from "./kubectl.js";
 import { readLogs } from "./logs.js";
 import { listObjects, showObjects } from "./objects.js";
 import { readRevisions } from "./revisions.js";
-
-export const MAX_NAMES = 20;
 
 const name = z
   .string()

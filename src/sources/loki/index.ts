@@ -3,7 +3,6 @@ import { splitLines } from "../../evidence/text.js";
 import { backendSchema } from "../shared/backend.js";
 import { withBaseline } from "../shared/times.js";
 import { type CheckResult, call, defineSource, type Round } from "../source.js";
-import { lokiServer } from "./server.js";
 
 const ERROR_WORDS = '"(?i)error|fatal|panic|exception|fail|refused|timed out"';
 const ERROR_LEVELS = '"(?i)(err|fatal|crit).*"';
@@ -28,7 +27,7 @@ const schema = backendSchema.safeExtend({
 
 export const loki = defineSource({
   schema,
-  server: lokiServer,
+  server: async (config, env) => (await import("./server.js")).lokiServer(config, env),
   liveTools: ["loki_*"],
   lookupTools: ["loki_labels"],
 

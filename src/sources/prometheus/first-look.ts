@@ -7,7 +7,7 @@ import { parseJson } from "../../util/json.js";
 import { Labels, MAX_QUERY_CHARS } from "../shared/metrics.js";
 import { withBaseline } from "../shared/times.js";
 import { call, type Incident, type Results, type Round, type ToolCall } from "../source.js";
-import { MAX_ABOUT_CHARS } from "./server.js";
+import { MAX_ABOUT_CHARS } from "./config.js";
 
 const BASELINE_MINUTES = 60;
 const LIVENESS = '{__name__=~"(pg_|mysql_|redis_|mongodb_|nginx_)?up|probe_success"}';

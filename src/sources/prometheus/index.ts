@@ -1,12 +1,12 @@
 import { parsePrometheus } from "../../evidence/series/prometheus.js";
 import { countOf } from "../../evidence/text.js";
 import { type CheckResult, call, defineSource, type Probe } from "../source.js";
+import { prometheusSchema } from "./config.js";
 import { planFirstLook } from "./first-look.js";
-import { prometheusSchema, prometheusServer } from "./server.js";
 
 export const prometheus = defineSource({
   schema: prometheusSchema,
-  server: prometheusServer,
+  server: async (config, env) => (await import("./server.js")).prometheusServer(config, env),
   liveTools: ["prometheus_*", "alertmanager_*"],
   lookupTools: ["prometheus_labels", "prometheus_metrics"],
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { formatTime } from "../../evidence/clock.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
-import { type Backend, backendSchema, openBackend } from "../shared/backend.js";
+import { type Backend, openBackend } from "../shared/backend.js";
 import {
   fitRange,
   formatMetrics,
@@ -16,17 +16,12 @@ import {
 } from "../shared/metrics.js";
 import { describeWindow, parseWindow, timeInput } from "../shared/times.js";
 import { listAlerts, listRoutedAlerts, listSilences } from "./alerts.js";
+import { MAX_ABOUT_CHARS, type prometheusSchema } from "./config.js";
 import { findMetrics } from "./discovery.js";
 import { findMoved } from "./moved/index.js";
 import { readRule } from "./rule.js";
 import { listTargets } from "./targets.js";
 
-export const prometheusSchema = backendSchema.safeExtend({
-  /** Alertmanager gets none of Prometheus' credentials. */
-  alertmanager: backendSchema.optional(),
-});
-
-export const MAX_ABOUT_CHARS = 1_000;
 /** Mimir and Cortex read the first, and Thanos the second. */
 const TENANT_HEADERS = ["X-Scope-OrgID", "THANOS-TENANT"];
 

@@ -1,11 +1,11 @@
 import { splitLines } from "../../evidence/text.js";
 import { excessOf } from "../../governance/rules/shell-reach.js";
 import { type CheckResult, call, defineSource } from "../source.js";
-import { shellSchema, shellServer } from "./server.js";
+import { shellSchema } from "./config.js";
 
 export const shell = defineSource({
   schema: shellSchema,
-  server: shellServer,
+  server: async (config, env, bounds) => (await import("./server.js")).shellServer(config, env, bounds),
   liveTools: [],
   firstLook: () => ({ calls: [] }),
   probes: () => [{ ...call("Bash", { command: "true" }), judge }],

@@ -2,48 +2,17 @@ import { existsSync, statSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
 import { z } from "zod";
 import { matcherOf } from "../../governance/rules/conditions.js";
-import { shellGlobProblem } from "../../governance/rules/shell-glob.js";
-import { valuesSchema } from "../../models/secrets.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, defineTool, withoutBlanks } from "../../tools/mcp/server.js";
 import type { Arguments } from "../../tools/meta.js";
 import { LlmRecoverableError, NoReplyError, UserFixableError } from "../../util/errors.js";
-import { timeoutSchema } from "../shared/backend.js";
 import { excerpt } from "../shared/format.js";
 import type { Bounds } from "../source.js";
+import type { shellSchema } from "./config.js";
 import { type CommandResult, runCommand } from "./run.js";
 import { SANDBOXES, type Sandbox, sandboxPrefix } from "./sandbox.js";
 
 const INHERITED = ["HOME", "LANG", "LC_ALL", "LOGNAME", "TZ", "USER"];
-
-const NO_SECRET = "cannot hold a secret or a reference to one, since any command can print it";
-
-const path = z.string().min(1);
-
-const pattern = z
-  .string()
-  .trim()
-  .min(1)
-  .superRefine((text, context) => {
-    const problem = /^Bash\(/.test(text) ? 'must be the command alone, such as "df *"' : shellGlobProblem(text);
-    if (problem) context.addIssue(problem);
-  });
-
-export const shellSchema = z
-  .strictObject({
-    sandbox: z.enum(SANDBOXES).optional(),
-    workspace: path.optional(),
-    hide: z.array(path).optional(),
-    /** Globs for the commands that the operator vouches for as read-only. */
-    readOnly: z.array(pattern).optional(),
-    env: z
-      .record(z.string(), z.union([z.string(), z.number(), z.boolean()], NO_SECRET).transform(String))
-      .refine((values) => valuesSchema.safeParse(values).success, NO_SECRET)
-      .optional(),
-    timeoutMs: timeoutSchema,
-  })
-  .refine(({ sandbox, workspace }) => sandbox !== "workspace-write" || workspace, "must name its workspace, a folder")
-  .refine(({ sandbox, hide }) => sandbox !== "none" || !hide, "cannot hide files without a sandbox");
 
 /** At up to 3 bytes a character, a command fits the 128 KiB that Linux allows one argument. */
 const MAX_COMMAND_CHARS = 40_000;

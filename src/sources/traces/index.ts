@@ -4,11 +4,10 @@ import { splitLines } from "../../evidence/text.js";
 import { backendSchema } from "../shared/backend.js";
 import { withBaseline } from "../shared/times.js";
 import { type CheckResult, call, defineSource, type Incident, type Results, type Round } from "../source.js";
-import { tracesServer } from "./server.js";
 
 export const traces = defineSource({
   schema: backendSchema,
-  server: tracesServer,
+  server: async (config, env) => (await import("./server.js")).tracesServer(config, env),
   liveTools: ["traces_*"],
   lookupTools: ["traces_services"],
 

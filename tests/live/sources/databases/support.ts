@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
 import { createDiagnoser } from "../../../../src/diagnosis.js";
-import { databases } from "../../../../src/sources/databases/index.js";
+import { databasesServer } from "../../../../src/sources/databases/server.js";
 import { sourcesOf } from "../../../../src/sources/index.js";
 import { connect } from "../../../support/mcp/servers.js";
 
@@ -19,7 +19,7 @@ export async function diagnose(urls: Record<string, string>, options = {}, reque
   return diagnoser.diagnose(request).finally(diagnoser.close);
 }
 
-export const toolsFor = (url: string) => connect({}, [databases.server(configOf({ orders: url }), process.env)]);
+export const toolsFor = (url: string) => connect({}, [databasesServer(configOf({ orders: url }), process.env)]);
 
 export const statusOf = async (url: string, seconds = 0): Promise<string> =>
   (await toolsFor(url)).call("database_status", { database: "orders", seconds });
