@@ -4,6 +4,10 @@ import type { Aftermath } from "./aftermath.js";
 
 export type StopReason = "answered" | "max_steps" | "budget" | "awaiting_approval" | "model_error" | "aborted";
 
+/** Whether a run that stopped for this reason has nothing left to resume. */
+export const isFinished = (stopReason: string | undefined): boolean =>
+  stopReason === "answered" || stopReason === "max_steps" || stopReason === "budget";
+
 /** The stop reasons that force a wrap-up turn. */
 export type Limit = Extract<StopReason, "max_steps" | "budget">;
 

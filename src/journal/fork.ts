@@ -13,7 +13,11 @@ export interface ForkOptions {
   /** The model of the new branch, as PROVIDER:NAME. */
   model?: string | undefined;
   by?: string | undefined;
+  /** The id of the branch's first entry. If the thread has that entry, nothing is forked again. */
+  id?: string | undefined;
 }
+
+const MAX_SUSPECT_CHARS = 200;
 
 type Write = ForkData["writes"][number];
 
@@ -35,6 +39,15 @@ export function forkOf(entries: readonly Entry[], { at, summary, by }: ForkOptio
     ...(content && { messages: [new HumanMessage({ id: randomUUID(), content })] }),
     ...(by && { from: by }),
   };
+}
+
+/** The labels that a list shows of the reports on `path`, which replace those of the branch that was left. */
+export function labelsOf(path: readonly Entry[]) {
+  const reports: { status?: string; suspects?: { name: string }[] }[] = path.flatMap(
+    (entry) => (entry.type === "run_ended" && entry.report) || [],
+  );
+  const suspect = reports.flatMap(({ suspects }) => suspects?.[0]?.name ?? []).at(-1);
+  return { status: reports.at(-1)?.status, suspect: suspect?.slice(0, MAX_SUSPECT_CHARS).toWellFormed() };
 }
 
 const openWritesOf = (path: readonly Entry[]) =>

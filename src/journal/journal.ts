@@ -13,7 +13,7 @@ import type { ChangeEvent, ChangeEvents } from "./change-events.js";
 import { parse, stringify } from "./codec.js";
 import type { ApprovalDecision, Mail, Settlement } from "./entries.js";
 import { readExport, type ThreadExport, writeExport } from "./export.js";
-import { type ForkOptions, forkOf, isGuardedAt } from "./fork.js";
+import { type ForkOptions, forkOf, isGuardedAt, labelsOf } from "./fork.js";
 import { searchableIn } from "./indexed.js";
 import {
   type ApprovalQuery,
@@ -197,15 +197,18 @@ export class Journal implements ThreadStore {
     const log = await this.hold(threadId, options.signal);
     try {
       if (log.entries.length === 0) throw noSuchThread(threadId);
+      const { id = randomUUID() } = options;
+      if (log.entries.some((entry) => entry.id === id)) return { id };
       // This throws for an entry that does not exist, before anything has changed.
       forkOf(log.entries, options);
       const entries = [...log.entries, ...(await leaveBranch(new Thread(log), options.by))];
-      const id = randomUUID();
       const thread = new Thread(log, options.at);
       thread.append(forkOf(entries, options), id);
       if (!thread.progress.run.guarded && isGuardedAt(log.entries, options.at)) thread.append({ type: "guarded" });
       if (options.model) thread.append({ type: "model_changed", model: options.model, from: options.by });
       await thread.flush();
+      const labels = labelsOf(thread.entries);
+      if (labels.status) await this.label(threadId, labels);
       return { id };
     } finally {
       await log.release();

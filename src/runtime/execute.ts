@@ -1,5 +1,5 @@
 import { meterModelCalls } from "../governance/meter.js";
-import type { StopReason } from "../journal/entries.js";
+import { isFinished, type StopReason } from "../journal/entries.js";
 import type { ThreadLog } from "../journal/store.js";
 import { Thread } from "../journal/thread.js";
 import { Ambient } from "../util/ambient.js";
@@ -11,7 +11,7 @@ import { loop } from "./loop.js";
 import { Run } from "./run.js";
 import type { Setup } from "./setup.js";
 import { isTracing, Tracing } from "./telemetry/tracing.js";
-import { isFinished, startWaitingTurn } from "./turns.js";
+import { startWaitingTurn } from "./turns.js";
 
 export interface Job extends Hosting {
   setup: Setup;

@@ -1,17 +1,12 @@
 import { HumanMessage, RemoveMessage, ToolMessage } from "@langchain/core/messages";
-import type { Mail, StopReason } from "../journal/entries.js";
+import type { Mail } from "../journal/entries.js";
 import { REMOVE_ALL, Transcript } from "../journal/transcript.js";
 import { withdrawApprovals } from "./calls/approval.js";
 import { closeOpenCalls } from "./calls/dispatch.js";
 import { identified, mapText, pairCalls, textOf } from "./messages.js";
 import type { Run } from "./run.js";
 
-const FINISHED: readonly (StopReason | undefined)[] = ["answered", "max_steps", "budget"];
-
 const EVIDENCE_NOTICE = /read_evidence, id e(\d{1,9})\b/;
-
-/** Whether a run that stopped for this reason has nothing left to resume. */
-export const isFinished = (stopReason: StopReason | undefined) => FINISHED.includes(stopReason);
 
 /** Appends the start of a new turn, and first closes what the last one left open. */
 export async function startTurn(run: Run, input: unknown, mail?: Mail): Promise<void> {

@@ -20,14 +20,17 @@ export async function forkThread(id: string, { config, at, summary, model }: For
   // A name that cannot work is refused before it is in the journal for good. This sends nothing.
   if (model !== undefined)
     await (await import("../../models/create.js")).createModel(model, { providers: settings.providers });
-  await withStore(settings, async (journal) => {
+  const forked = await withStore(settings, async (journal) => {
     const thread = await journal.thread(id);
     if (!thread) throw noSuchThread(id);
     if (thread.state === "running") print(["Waiting for the thread's run to end."], process.stderr);
     const entry = findEntry(await journal.read(id), at);
     await journal.fork(id, { at: entry.id, summary: summary && redact(summary), model, by: userName() });
+    return journal.thread(id);
   });
-  print([`Forked at entry ${oneLine(at)}. To run the new branch: oncall threads resume ${word(id)}`]);
+  const next =
+    forked?.state === "ended" ? "To ask more: oncall chat --thread" : "To run the new branch: oncall threads resume";
+  print([`Forked at entry ${oneLine(at)}. ${next} ${word(id)}`]);
 }
 
 export const exportThread = (

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { isFinished } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { signatureOf } from "../../journal/writes.js";
-import { isFinished } from "../../runtime/turns.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { unseenOf } from "../report/blind-spots.js";
 import { reportOf } from "../report/build.js";

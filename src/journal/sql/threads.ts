@@ -2,7 +2,7 @@ import { type RawBuilder, type Selectable, sql, type Updateable } from "kysely";
 import { UserFixableError } from "../../util/errors.js";
 import type { RecoveryCheck, Verdict } from "../aftermath.js";
 import { parse, stringify } from "../codec.js";
-import { type Entry, isAside, type OpenWrite, type Usage } from "../entries.js";
+import { type Entry, isAside, isFinished, type OpenWrite, type Usage } from "../entries.js";
 import { labelsAfter } from "../indexed.js";
 import { advance, NO_USAGE, newProgress, type Progress } from "../progress.js";
 import type { ThreadSummary } from "../summary.js";
@@ -75,7 +75,9 @@ export function changeBy(row: Row, entries: readonly Entry[], { run, openWrites 
     open_writes: stringify(openWrites),
   };
   if (!last) return change;
-  if (last.type === "forked" || !run.id) return { ...change, state: "ready", stop_reason: null };
+  // A branch that begins behind an answer has nothing left to run.
+  const rests = last.type === "forked" && !isFinished(run.stopReason);
+  if (rests || !run.id) return { ...change, state: "ready", stop_reason: null };
   if (!run.stopReason) return { ...change, state: "running", stop_reason: null };
   return {
     ...change,

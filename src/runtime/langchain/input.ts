@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { EXPIRED } from "../../journal/approvals.js";
 import { decisionSchema } from "../../journal/decision.js";
-import type { Patch } from "../../journal/entries.js";
+import { isFinished, type Patch } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
 import { UserFixableError } from "../../util/errors.js";
 import { recordDecision, senderSchema, takeDecisions } from "../calls/approval.js";
 import type { Run } from "../run.js";
-import { isFinished, startTurn, startWaitingTurn } from "../turns.js";
+import { startTurn, startWaitingTurn } from "../turns.js";
 import { isCommand, isResumeMap, namedError, updateOf } from "./langgraph.js";
 import type { Graph } from "./node.js";
 import { patchOf } from "./patch.js";

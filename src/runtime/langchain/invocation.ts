@@ -1,4 +1,4 @@
-import type { Interrupt } from "../../journal/entries.js";
+import { type Interrupt, isFinished } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
 import type { RunInfo } from "../events.js";
@@ -9,7 +9,6 @@ import type { Run } from "../run.js";
 import type { Setup } from "../setup.js";
 import type { KeptBounds } from "../subagents/bounds.js";
 import { underCaller, withBounds } from "../subagents/bounds.js";
-import { isFinished } from "../turns.js";
 import { checkContext, type StreamedConfig } from "./config.js";
 import { handoffTo } from "./handoff.js";
 import { admit } from "./input.js";

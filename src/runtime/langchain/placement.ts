@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { isFinished } from "../../journal/entries.js";
 import { memoryLog, type ThreadLog, type ThreadStore } from "../../journal/store.js";
 import { UserFixableError } from "../../util/errors.js";
 import { runAround } from "../execute.js";
 import type { Caller, RunConfig } from "../host.js";
-import { isFinished } from "../turns.js";
 import { type Address, type Checkpointer, holdCheckpoint } from "./checkpointer.js";
 import { Command, GraphInterrupt, isGraphInterrupt, KEYS, type Scratchpad } from "./langgraph.js";
 import { type Graph, type OuterNode, outerNodeOf } from "./node.js";

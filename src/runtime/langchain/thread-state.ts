@@ -1,6 +1,6 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { Interrupt, Position } from "../../journal/entries.js";
+import { type Interrupt, isFinished, type Position } from "../../journal/entries.js";
 import { taskOfCall } from "../../journal/progress.js";
 import { memoryLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
@@ -9,7 +9,6 @@ import { MessageCopies } from "../context/message-copies.js";
 import type { Loose } from "../middleware.js";
 import { nextStep } from "../route.js";
 import type { Setup } from "../setup.js";
-import { isFinished } from "../turns.js";
 import { type CheckpointTuple, snapshotOf } from "./checkpointer.js";
 import { pathOf } from "./langgraph.js";
 import { patchOf } from "./patch.js";

@@ -3,6 +3,7 @@ import { type Alert, parseAlerts } from "../../diagnosis/alert.js";
 import { UserFixableError } from "../../util/errors.js";
 import { fingerprint } from "../signatures.js";
 import { type AlertGroup, type Delivery, type Reading, readJson, refuse } from "./delivery.js";
+import { sortedLabels } from "./told.js";
 
 const texts = z.record(z.string(), z.string());
 
@@ -60,7 +61,7 @@ function groupOf(sender: keyof typeof EXPECTED, sent: z.output<typeof bodySchema
     address: fingerprint(sent.externalURL).slice(0, 12),
     title: labels.length > 0 ? `${names} (${labels.join(", ")})` : names,
     alerts: alerts.map((alert) => {
-      const sorted = Object.entries(alert.labels).sort(([a], [b]) => (a < b ? -1 : 1));
+      const sorted = sortedLabels(alert);
       return { identity: fingerprint(sorted), episode: fingerprint(sorted, alert.startsAt), alert };
     }),
     truncated: sent.truncatedAlerts ?? 0,

@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { incidentOf, isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
 import { redact } from "../../evidence/redact.js";
-import type { StopReason } from "../../journal/entries.js";
-import { isFinished } from "../../runtime/turns.js";
+import { isFinished } from "../../journal/entries.js";
+import { Thread } from "../../journal/thread.js";
 import { fingerprint } from "../signatures.js";
 import { isForeign, settleWrite } from "../store/decisions.js";
 import { type Ask, describeAsk, type LockedThread } from "../store/locked-thread.js";
 import { problem } from "./access.js";
 import { type App, body, byId, type Context, findThread, json, onceOnly, PROBLEMS, threadIdSchema } from "./context.js";
+import type { ThreadItem } from "./schemas.js";
 
 /** How long a fork waits for a run to let go of the thread. */
 const FORK_PATIENCE_MS = 2_000;
@@ -18,7 +19,7 @@ const words = z
   .trim()
   .min(1)
   .max(MAX_QUESTION_CHARS, { abort: true })
-  .refine((text) => !isTooLong(text), "is too long once its credentials are masked");
+  .refine((text) => !isTooLong(text), "it is too long once its credentials are masked. Shorten it");
 const ACCEPTED = { 202: json("Stored. Follow the thread for the outcome.", threadIdSchema), ...PROBLEMS };
 
 /** A route that acts on one thread, and answers once that is stored. */
@@ -53,6 +54,12 @@ export function addActing(app: App, context: Context): void {
     const thread = await findThread(context, id);
     if (!(await isForeign(journal, id))) return thread;
     throw problem(409, "This thread is no diagnosis. Only the program that began it can run it.");
+  }
+
+  /** Whether the current branch has a run that began and has not finished. */
+  async function hasOpenRun(threadId: string): Promise<boolean> {
+    const { run } = new Thread(await journal.peek(threadId)).progress;
+    return Boolean(run.id) && !isFinished(run.stopReason);
   }
 
   app.openapi(
@@ -145,12 +152,10 @@ export function addActing(app: App, context: Context): void {
   app.openapi(
     action("resume", "Continue a new branch, or a run that failed, was cancelled or was cut off"),
     async (c) => {
-      const { id: threadId, entries, state, stopReason, labels } = await findOwn(c.req.valid("param").id);
-      if (labels.continuedIn)
-        throw problem(409, `Thread ${labels.continuedIn} has taken over from this one. Ask there.`);
-      if (entries === 0 || (state === "ended" && isFinished(stopReason as StopReason))) {
-        throw problem(409, "This thread has no run to continue. Send a follow-up.");
-      }
+      const item = await findOwn(c.req.valid("param").id);
+      const { id: threadId } = item;
+      assertLatest(item);
+      if (!(await hasOpenRun(threadId))) throw problem(409, "This thread has no run to continue. Send a follow-up.");
       await store.change(threadId, async (thread) => {
         await thread.open();
         if (thread.isUnfinished) return;
@@ -163,33 +168,63 @@ export function addActing(app: App, context: Context): void {
 
   app.openapi(
     {
-      ...action("fork", "Start a branch behind an earlier entry. It rests until a resume or a follow-up"),
+      ...action("fork", "Start a branch behind an earlier entry. With neither text nor resume, it rests"),
       request: {
         params: byId,
         body: body(
           z.strictObject({
             at: z.string().describe("The id of the last entry to keep."),
+            text: words.optional().describe("A question that the new branch takes up."),
+            resume: z.boolean().optional().describe("With no text, continue the run if it has not finished there."),
             summary: words.optional().describe("What the model is told of the branch that is left."),
             model: z.string().min(1).max(200).optional().describe("PROVIDER:NAME"),
+            id: onceOnly,
           }),
         ),
       },
       responses: { 201: json("The branch's first entry.", z.object({ entryId: z.string() })), ...PROBLEMS },
     },
     async (c) => {
-      const { id: threadId } = await findOwn(c.req.valid("param").id);
-      const { at, summary, model } = c.req.valid("json");
-      if (model) await context.resolveModel?.(model);
-      const patience = new AbortController();
-      const busy = problem(409, "A run has this thread. Cancel it, or wait for its end.");
-      const timer = setTimeout(() => patience.abort(busy), FORK_PATIENCE_MS);
-      const options = { at, model, summary: summary && redact(summary), by: c.var.caller.name };
-      const fork = await journal
-        .fork(threadId, { ...options, signal: patience.signal })
-        .finally(() => clearTimeout(timer));
-      // The requests for approval that it withdrew may stand in chat.
-      await store.change(threadId, (thread) => thread.open());
-      return c.json({ entryId: fork.id }, 201);
+      const item = await findOwn(c.req.valid("param").id);
+      const { id: threadId } = item;
+      const { at, text, resume, summary, model, id = randomUUID() } = c.req.valid("json");
+      const by = c.var.caller.name;
+      const entryId = `fork-${fingerprint(threadId, id)}`;
+      const entry = store.db.selectFrom("oncall_entries").select("id").where("thread_id", "=", threadId);
+      const isForked = async () => (await entry.where("id", "=", entryId).execute()).length > 0;
+
+      // Whatever could refuse the message is asked before the fork, so that a refusal leaves nothing behind.
+      if (!(await isForked())) {
+        if (model) await context.resolveModel?.(model);
+        if (resume && !text) assertLatest(item);
+        if (resume || text) await store.assertCapacity(store.db);
+        const patience = new AbortController();
+        const busy = problem(409, "A run has this thread. Cancel it, or wait for its end.");
+        const timer = setTimeout(() => patience.abort(busy), FORK_PATIENCE_MS);
+        const options = { id: entryId, at, model, summary: summary && redact(summary), by, signal: patience.signal };
+        try {
+          await journal.fork(threadId, options);
+        } catch (error) {
+          // The run that has the thread may be the one that a copy of this request began.
+          if (!(await isForked())) throw error;
+        } finally {
+          clearTimeout(timer);
+        }
+      }
+      const resumes = resume && !text && (await hasOpenRun(threadId));
+      // If the process dies before this, a repeat of the request finds the branch and adds its message.
+      await store.change(threadId, async (thread) => {
+        if (!(await thread.isNew(entryId))) return;
+        // The requests for approval that it withdrew may stand in chat.
+        await thread.open();
+        if (text) await thread.followUp(text, { by });
+        if (resumes) await thread.request("resume", {});
+      });
+      return c.json({ entryId }, 201);
     },
   );
+}
+
+function assertLatest({ labels }: ThreadItem): void {
+  if (labels.continuedIn) throw problem(409, `Thread ${labels.continuedIn} has taken over from this one. Ask there.`);
 }

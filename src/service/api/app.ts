@@ -2,8 +2,9 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import type { MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import type { z } from "zod";
 import { redact } from "../../evidence/redact.js";
-import { truncate } from "../../evidence/text.js";
+import { countOf, truncate } from "../../evidence/text.js";
 import { DiskFullError } from "../../journal/sql/failures.js";
 import type { ServiceSettings } from "../../settings/service.js";
 import { IMPLEMENTATION } from "../../tools/mcp/protocol.js";
@@ -15,6 +16,7 @@ import { addAftermath } from "./aftermath.js";
 import { limitBody, requireJson } from "./bodies.js";
 import type { ThreadChanges } from "./changes.js";
 import type { App, Context } from "./context.js";
+import { addIncident } from "./incident.js";
 import { addListing } from "./listing.js";
 import { addMessages } from "./messages.js";
 import { addOverview } from "./overview.js";
@@ -35,7 +37,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   const app = new OpenAPIHono<Env>({
     defaultHook(result) {
       const [issue] = result.success ? [] : result.error.issues;
-      if (issue) throw problem(400, `${issue.path.join(".") || "The request"}: ${issue.message}.`);
+      if (issue) throw problem(400, describeIssue(issue));
     },
   });
 
@@ -63,6 +65,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(1), requireJson);
   addListing(app, context);
   addReading(app, context, changes);
+  addIncident(app, context);
   addActing(app, context);
   addAftermath(app, context);
   addOverview(app, context);
@@ -82,6 +85,16 @@ export function createApp(context: Context, surroundings: Surroundings): App {
     return c.json({ error: status === 500 ? "The service has failed at this request. See its log." : message }, status);
   });
   return app;
+}
+
+/** A text of the wrong length is a person's doing, and the console shows them this. The rest is for programmers. */
+function describeIssue(issue: z.core.$ZodIssue): string {
+  const field = issue.path.join(".");
+  if (issue.code === "too_big" && issue.origin === "string") {
+    return `The ${field} is over ${countOf(Number(issue.maximum), "character")}. Shorten it.`;
+  }
+  if (issue.code === "too_small" && issue.origin === "string") return `The ${field} is empty.`;
+  return `${field || "The request"}: ${issue.message}.`;
 }
 
 /** Anyone may ask, so the answer names no path and no host. */

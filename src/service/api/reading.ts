@@ -1,14 +1,13 @@
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { redact } from "../../evidence/redact.js";
 import { Thread } from "../../journal/thread.js";
 import { messageOf } from "../../util/errors.js";
 import { othersOfIncident } from "../store/linked.js";
-import { requestsOf } from "../store/locked-thread.js";
 import { problem } from "./access.js";
 import type { ThreadChanges } from "./changes.js";
 import { type App, byId, type Context, findThread, json, PROBLEMS, pageSize, text } from "./context.js";
-import { entrySchema, threadViewSchema, type WaitingItem } from "./schemas.js";
+import { waitingOn } from "./incident.js";
+import { entrySchema, threadViewSchema } from "./schemas.js";
 import { plainEntry, threadView } from "./view.js";
 
 const seq = z.coerce.number<string>().int().min(0);
@@ -34,17 +33,7 @@ export function addReading(app: App, context: Context, changes: ThreadChanges): 
       if (at !== undefined && !log.entries.some(({ id }) => id === at))
         throw problem(404, "The thread has no such entry.");
       const messages = (await log.outside?.inbox()) ?? [];
-      const requests = (await requestsOf(store.db, item.id)).filter(({ takenAfter }) => takenAfter === null);
-      const waiting: WaitingItem[] = [
-        ...messages.flatMap((one) =>
-          one.type === "steering" || one.type === "follow_up"
-            ? { id: one.id, type: one.type, text: redact(one.text), by: one.by }
-            : [],
-        ),
-        ...requests.flatMap(({ id, ask: { question: text, by } }) =>
-          text ? { id, type: "follow_up" as const, text, by } : [],
-        ),
-      ];
+      const waiting = await waitingOn(store.db, item.id, messages);
       const approvals = await journal.approvals({ threadId: item.id });
       const inbox = at === undefined ? messages : [];
       const view = await threadView(item, new Thread(log, at), { approvals, waiting, inbox });

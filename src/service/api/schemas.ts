@@ -4,6 +4,7 @@ import type { Report } from "../../diagnosis/report/report.js";
 import { recoverySchema, verdictSchema } from "../../journal/aftermath.js";
 import { STANDING_NAMES } from "../../journal/standing.js";
 import { THREAD_STATES } from "../../journal/summary.js";
+import { alertSchema } from "../alerts/told.js";
 
 const time = z.number().describe("Milliseconds since 1970.");
 const json = z.record(z.string(), z.unknown());
@@ -147,6 +148,20 @@ const waitingSchema = z.object({
   by: z.string().optional(),
 });
 
+const linkedSchema = z
+  .array(z.object({ id: z.string(), title: z.string(), isFiring: z.boolean(), isLead: z.boolean() }))
+  .describe("The other threads with the same cause and onset. The lead is the one that told chat of it.");
+
+export const incidentSchema = z
+  .object({
+    alerts: z.array(alertSchema).describe("Up to 1,000, each with its present status. Those that fire come first."),
+    alertCount: z.number(),
+    linked: linkedSchema,
+    waiting: z.array(waitingSchema),
+    isCheckingRecovery: z.boolean().describe("A check of whether it has recovered has begun, and has no outcome yet."),
+  })
+  .openapi("Incident");
+
 export const threadViewSchema = z
   .object({
     thread: threadSchema,
@@ -155,10 +170,7 @@ export const threadViewSchema = z
     approvals: z.array(approvalSchema),
     waiting: z.array(waitingSchema),
     unsettled: z.array(z.object({ id: z.string(), tool: z.string(), args: json, at: time })),
-    linked: z
-      .array(z.object({ id: z.string(), title: z.string(), isFiring: z.boolean(), isLead: z.boolean() }))
-      .optional()
-      .describe("The other threads with the same cause and onset. The lead is the one that told chat of it."),
+    linked: linkedSchema.optional(),
   })
   .openapi("ThreadView");
 
@@ -199,6 +211,7 @@ export type ThreadItem = z.infer<typeof threadSchema>;
 export type FilterChoices = z.infer<typeof filtersSchema>;
 export type ApprovalItem = z.infer<typeof approvalSchema>;
 export type WaitingItem = z.infer<typeof waitingSchema>;
+export type IncidentView = z.infer<typeof incidentSchema>;
 export type ThreadView = Omit<z.infer<typeof threadViewSchema>, "report"> & { report?: Report | undefined };
 export type ScheduleItem = z.infer<typeof scheduleSchema>;
 export type SourceItem = z.infer<typeof sourceSchema>;

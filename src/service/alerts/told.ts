@@ -1,0 +1,77 @@
+import { z } from "zod";
+import type { Alert } from "../../diagnosis/alert.js";
+import { maskData } from "../../diagnosis/mask.js";
+import { alertsIn } from "../../diagnosis/memory/timeline.js";
+import { truncate } from "../../evidence/text.js";
+import type { Entry } from "../../journal/entries.js";
+import { fingerprint } from "../signatures.js";
+import { ALERT_ID, requestsOf } from "../store/locked-thread.js";
+import type { Db } from "../store/tables.js";
+import { fires, parseState } from "./episodes.js";
+
+/** How many alerts a message spells out. */
+export const MAX_NAMED = 10;
+const MAX_LINE_CHARS = 800;
+
+/** A line of JSON for each alert, for a note or a run that is under way. */
+export function listAlerts(alerts: readonly Alert[]): string[] {
+  const lines = maskData(alerts.slice(0, MAX_NAMED)).map(
+    (alert) => `- ${truncate(JSON.stringify(alert), MAX_LINE_CHARS)}`,
+  );
+  return alerts.length > MAX_NAMED ? [...lines, `and ${alerts.length - MAX_NAMED} more`] : lines;
+}
+
+const texts = z.record(z.string(), z.string());
+
+export const alertSchema = z.object({
+  name: z.string(),
+  status: z.enum(["firing", "pending", "resolved"]),
+  suppressed: z.boolean().optional(),
+  labels: texts,
+  annotations: texts.default({}),
+  startsAt: z.string().optional(),
+  expression: z.string().optional(),
+}) satisfies z.ZodType<Alert>;
+
+/** Reads `listAlerts` back, since an alert that joined a run is stored nowhere else. A cut line still has its labels. */
+function listedIn(entry: Entry): Alert[] {
+  if (entry.type !== "steered" || !entry.id.startsWith(ALERT_ID)) return [];
+  const read = (json: string) => {
+    try {
+      return alertSchema.parse(JSON.parse(json));
+    } catch {
+      return undefined;
+    }
+  };
+  const lines = entry.messages?.at(-1)?.text.match(/(?<=^- )[^\n]*/gm) ?? [];
+  return lines.flatMap((json) => read(json) ?? read(json.replace(/,"annotations":.*/s, "}")) ?? []);
+}
+
+/** What a sender calls one alert, whenever it fires. */
+export const sortedLabels = ({ labels }: Alert) => Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1));
+
+/**
+ * Each alert of a thread once, as it was last told of and with its present status, those that fire first. `labels` are
+ * the thread's. Only the service sets their `alert`, so without it the service's tables are not read.
+ */
+export async function alertsOf(db: Db, threadId: string, entries: readonly Entry[], labels: Record<string, string>) {
+  const told = entries.flatMap((entry) => [...alertsIn([entry]), ...listedIn(entry)]);
+  const isFiring = new Map<string | undefined, boolean>();
+  if (labels.alert) {
+    told.push(...(await requestsOf(db, threadId)).flatMap(({ ask }) => ask.alerts ?? []));
+    const groups = db.selectFrom("oncall_alert_groups").select("episodes").where("thread_id", "=", threadId);
+    for (const { episodes } of await groups.execute()) {
+      for (const episode of parseState(episodes).episodes.values()) {
+        isFiring.set(episode.identity, isFiring.get(episode.identity) || fires(episode));
+      }
+    }
+  }
+  const latest = new Map(told.map((alert) => [fingerprint(sortedLabels(alert)), alert]));
+  const isOver = ({ status }: Alert) => Number(status === "resolved");
+  return [...latest]
+    .map(([identity, alert]): Alert => {
+      const firing = labels.alert !== "resolved" && isFiring.get(identity);
+      return firing === undefined ? alert : { ...alert, status: firing ? "firing" : "resolved" };
+    })
+    .sort((a, b) => isOver(a) - isOver(b));
+}
