@@ -1,8 +1,11 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { expect, it } from "vitest";
+import { ChatOpenAI } from "@langchain/openai";
+import { expect, it, onTestFinished } from "vitest";
 import { scratchFolder } from "../support/cli.js";
+import { blocksOf } from "../support/docs.js";
 import { startOpenAiServer } from "../support/openai-server.js";
 import { calling } from "../support/tools.js";
 
@@ -44,4 +47,21 @@ it.each([
 ])("runs the approval, answered with %s", async (answer, result) => {
   const output = await runExample("approval", [["restart", { service: "checkout" }]], { input: `${answer}\n` });
   expect(output).toContain(`Run restart {"service":"checkout"}? [y/N] ${result}`);
+});
+
+it("has a scripted model that makes the one call which the service's guide allows", async () => {
+  const server = spawn(process.execPath, ["examples/scripted-model.js", "0"], { cwd: ROOT });
+  onTestFinished(() => void server.kill());
+  const [baseURL] = /http:\S+/.exec(String(await once(server.stdout, "data")));
+  const model = new ChatOpenAI({ model: "demo", apiKey: "none", maxRetries: 0, configuration: { baseURL } });
+
+  const reply = await model.invoke("Roll it back.");
+  const [{ id, name, args }] = reply.tool_calls;
+  expect(blocksOf("guides/service.md", "sh").join("")).toContain(`allow: ["${name}(${args.command})"]`);
+
+  let text = "";
+  for await (const chunk of await model.stream([reply, { role: "tool", tool_call_id: id, content: "done" }])) {
+    text += chunk.text;
+  }
+  expect(JSON.parse(text).answer.text).toBe("The command's result: done");
 });
