@@ -1,4 +1,4 @@
-import { isLog } from "../../src/evidence/logs/analyze.js";
+import { isLog } from "../../src/evidence/logs/is-log.js";
 import { LogMiner } from "../../src/evidence/logs/miner.js";
 import { rankPatterns } from "../../src/evidence/logs/rank.js";
 import { parseCsv } from "../../src/evidence/series/csv.js";

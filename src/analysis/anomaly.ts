@@ -61,3 +61,6 @@ export interface Anomaly {
   /** What to do next, where it is more exact than what follows from the kind of cause. A command in it runs as written. */
   nextStep?: string | undefined;
 }
+
+/** Sorts the strongest anomaly first. */
+export const byWeight = (a: Anomaly, b: Anomaly) => b.weight - a.weight || (b.size ?? 0) - (a.size ?? 0);

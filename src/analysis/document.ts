@@ -99,3 +99,6 @@ export function citeSeries(document: Document, index: number, focus: string): Ci
     focus,
   );
 }
+
+/** Whether a source is named by a tool call, such as `container_logs(container=api)`, and not by a path. */
+export const isToolCall = (name: string): boolean => /^[\w-]+\(.*\)$/s.test(name);

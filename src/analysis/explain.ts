@@ -1,5 +1,5 @@
 import { groupBy, unique } from "../util/collections.js";
-import { type Anomaly, Weight } from "./anomaly.js";
+import { type Anomaly, byWeight, Weight } from "./anomaly.js";
 import type { Change } from "./changes.js";
 import type { SystemModel } from "./model.js";
 import { mentionsIn } from "./words.js";
@@ -76,8 +76,6 @@ export function explain(anomalies: readonly Anomaly[], changes: readonly Change[
       .map(([name, own]) => ({ name, anomalies: own, explainedBy: own[0] && explainers.get(own[0]) })),
   };
 }
-
-const byWeight = (a: Anomaly, b: Anomaly) => b.weight - a.weight || (b.size ?? 0) - (a.size ?? 0);
 
 export const onsetOf = (anomalies: readonly Anomaly[]): number =>
   anomalies.reduce(

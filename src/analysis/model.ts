@@ -1,7 +1,5 @@
-import { groupBy, unique } from "../util/collections.js";
-
+import { groupBy, reach, unique } from "../util/collections.js";
 import type { Change, ChangeEvent } from "./changes.js";
-
 import { findClients, nameDatabases } from "./databases.js";
 import type { Ignorer } from "./ignore.js";
 import { type Complaint, findComplaints } from "./logs/complaints.js";
@@ -73,6 +71,8 @@ export interface SystemModel {
   hasEdges(name: string): boolean;
   /** What its present errors name. */
   blamedBy(name: string): string[];
+  /** The entities whose trouble could keep work from it, and so explain why it is idle: all but those that complain of it. */
+  couldStarve(name: string): string[];
 }
 
 export function buildModel(
@@ -86,6 +86,7 @@ export function buildModel(
   const addresses = findAddresses(cluster);
   const units = readings.flatMap((reading) => reading.units ?? []);
   const containers = readings.flatMap((reading) => reading.containers ?? []);
+  const disks = readings.flatMap((reading) => reading.disks ?? []);
   const alerts = readings.flatMap((reading) => reading.alerts ?? []);
   const configured = groupBy(addresses, (address) => address.caller.name);
   const configuredCallees = (name: string) =>
@@ -191,11 +192,7 @@ export function buildModel(
   const callersOf = (name: string) => (callers.get(resolve(name)) ?? []).map(({ caller }) => caller);
   const nodesOf = (name: string) =>
     unique((workloads.get(name) ?? []).flatMap(({ pods }) => pods.flatMap((pod) => pod.node ?? [])));
-  function dependenciesOf(name: string): string[] {
-    const reached = new Set([name]);
-    for (const one of reached) for (const next of [...calleesOf(one), ...nodesOf(one)]) reached.add(next);
-    return [...reached].slice(1);
-  }
+  const dependenciesOf = (name: string) => [...reach([name], (one) => [...calleesOf(one), ...nodesOf(one)])].slice(1);
 
   const nodes = new Set([
     ...cluster.all("node").map((node) => node.name),
@@ -222,7 +219,7 @@ export function buildModel(
     histories: readings.flatMap((reading) => reading.histories ?? []),
     loads: readings.flatMap((reading) => reading.loads ?? []),
     longDown: readings.flatMap((reading) => reading.longDown ?? []),
-    disks: readings.flatMap((reading) => reading.disks ?? []),
+    disks,
     spans,
     alerts: alerts.map(rename),
     series,
@@ -239,5 +236,9 @@ export function buildModel(
     dependenciesOf,
     hasEdges: (name) => calleesOf(name).length + callersOf(name).length > 0,
     blamedBy,
+    couldStarve: (name) =>
+      [...entities, ...disks.map((disk) => disk.name)].filter(
+        (other) => other !== name && !blamedBy(other).includes(name),
+      ),
   };
 }

@@ -1,6 +1,6 @@
 import { clockOf } from "../evidence/clock.js";
 import { countOf } from "../evidence/text.js";
-import { groupBy, unique } from "../util/collections.js";
+import { firstOfEach, unique } from "../util/collections.js";
 import type { Anomaly } from "./anomaly.js";
 import { type Cause, Weight } from "./anomaly.js";
 import type { Citation } from "./document.js";
@@ -111,7 +111,7 @@ function pickQuotes(anomalies: readonly Anomaly[]): Citation[] {
   const all = anomalies.flatMap(({ evidence }) => evidence);
   const texts = [...anomalies.flatMap(({ evidence }) => evidence[0] ?? []), ...all].map((quote) => quote.text);
   const chosen = new Set(unique(texts).slice(0, MAX_QUOTES));
-  return [...groupBy(all, (quote) => quote.text)].flatMap(([text, same]) => (chosen.has(text) ? same.slice(0, 1) : []));
+  return firstOfEach(all, ({ text }) => text).filter(({ text }) => chosen.has(text));
 }
 
 function listNames(names: readonly string[]): string {

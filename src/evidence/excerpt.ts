@@ -1,3 +1,4 @@
+import { sumBy } from "../util/collections.js";
 import { LlmRecoverableError } from "../util/errors.js";
 import { digestNumbered, isNumbered } from "./logs/numbered.js";
 import { countOf, escapeRegExp, sliceWhole, splitLines, stripControls, truncate } from "./text.js";
@@ -64,7 +65,7 @@ export function excerpt(text: string, options: ExcerptOptions): string {
 function digestMatches(lines: readonly string[], search: string): string | undefined {
   const wanted = search.toLowerCase();
   const matches = lines.flatMap((line, at) => (line.toLowerCase().includes(wanted) ? `${at + 1}: ${line}` : []));
-  const isLong = matches.length > 5 && matches.reduce((chars, { length }) => chars + length, 0) > SEARCH_CHARS;
+  const isLong = matches.length > 5 && sumBy(matches, ({ length }) => length) > SEARCH_CHARS;
   const room = { maxChars: SEARCH_CHARS, maxLines: Infinity, howToRead: "" };
   return isLong ? digestNumbered(matches, room, "These are the matches. To list each one, add from=1.") : undefined;
 }

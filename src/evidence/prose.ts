@@ -2,7 +2,7 @@ import { createLogMiner } from "./logs/digest.js";
 import { rankPatterns } from "./logs/rank.js";
 import { lineWidth, Page } from "./page.js";
 import type { Room } from "./room.js";
-import { troubleIn } from "./severity.js";
+import { isError, troubleIn } from "./severity.js";
 import { shorten } from "./shorten.js";
 import { countOf, stripControls } from "./text.js";
 
@@ -37,7 +37,7 @@ export function digestProse(lines: readonly string[], room: Room): string {
   const errors: number[] = [];
   const others: number[] = [];
   for (const { sample, root, template, severity } of rankPatterns(miner.finish())) {
-    if (root || severity === "error" || severity === "fatal" || troubleIn(template) > 1) {
+    if (root || isError(severity) || troubleIn(template) > 1) {
       errors.push(sample.line, root?.line ?? sample.line);
     } else others.push(sample.line);
     if (errors.length + others.length > room.maxChars / 10) break;

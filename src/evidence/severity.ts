@@ -38,6 +38,12 @@ export function severityOfNumber(
   return SEVERITIES[SCALES[scale].filter((start) => (scale === "syslog" ? level <= start : level >= start)).length];
 }
 
+/** The severity of a level that may be a word or a number. */
+export const severityOf = (level: string, scale?: LevelScale): Severity | undefined =>
+  /^\d+$/.test(level) ? severityOfNumber(Number(level), scale) : severityOfLevel(level);
+
+export const isError = (severity: Severity | undefined): boolean => severity === "error" || severity === "fatal";
+
 const FATAL =
   /\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|sig(?:segv|abrt|kill|bus)|core dumped|out of memory|oom(?:[- _]?kill\w*)?|no space left|deadlock\w*|corrupt\w*)\b|outofmemory|stackoverflowe|crashloop|内存溢出|崩溃|死锁/i;
 // What went wrong, as opposed to the bare report that something did.

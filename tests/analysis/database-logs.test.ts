@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { look } from "./shop.js";
+import { log, look } from "./shop.js";
 
 const LOCK_WAIT = `2026-03-20 09:00:01.100 UTC [411] LOG:  statement: UPDATE invoices SET state = 'open'
 2026-03-20 09:02:11.100 UTC [502] LOG:  process 502 still waiting for AccessExclusiveLock on relation 16401 of database 5 after 1000.1 ms
@@ -29,4 +29,12 @@ it.each(["\n", "\r\n"])("gives the statement of MySQL's slow log (%j)", (end) =>
   const [{ name, cause }] = look({ "slow.log": SLOW_LOG.replaceAll("\n", end) }).suspects;
   expect([name, cause.kind]).toEqual(["mysql", "slow_query"]);
   expect(cause.detail).toContain("SELECT sum(total) FROM invoices WHERE lower(region)");
+});
+
+it.each(["ERROR", "FATAL"])("does not take a client that names its database at %s for that database", (level) => {
+  const files = {
+    "api.log": log((at) => (at >= 160 ? `${level} mariadbd answered: Too many connections` : undefined)),
+    "db.log": log(),
+  };
+  expect(look(files).suspects[0].name).toBe("db");
 });

@@ -353,6 +353,15 @@ describe("causes", () => {
 });
 
 describe("changes", () => {
+  it.each([
+    ["INFO", 1],
+    ["ERROR", 0],
+    ["FATAL", 0],
+  ])("takes a line at %s on applying a migration for %i changes", (level, count) => {
+    const files = { "tax.log": log((at) => (at === 159 ? `${level} applying migration 0042_add_rates` : undefined)) };
+    expect(look(files, WINDOW).changes).toHaveLength(count);
+  });
+
   it("ties a commit to the entity that reloaded after it, and names the setting", () => {
     const files = {
       "git.txt": commit(158, "Try it", "flags.json", '{"fast_tax":false,"a":1}', '{"fast_tax": true, "a": 1}'),

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import { containersServer } from "../../src/sources/containers/server.js";
+import { recordsIn } from "../../src/tools/records.js";
 import { classifyError, NoReplyError } from "../../src/util/errors.js";
 import { connect, failure, folderWith } from "../support/mcp/servers.js";
 
@@ -136,4 +137,16 @@ it("refuses a DOCKER_HOST that needs SSH or TLS, and does not turn to another en
   ]) {
     expect(() => containersServer({}, env)).toThrow("Set containers.socket");
   }
+});
+
+it.each([
+  [{ since: "1h" }, "Only the newest 2 lines were read."],
+  [{}, undefined],
+])("reports a log that %j cuts as the blind spot %j", async (times, problem) => {
+  const body = Buffer.concat(["one", "two", "three"].map((text) => frame(1, `${STAMP}${text}\n`)));
+  const { call } = await engine({ "containers/ab12/logs": (response) => response.end(body) });
+  const args = { container: "web", limit: 2, ...times };
+  const { text, artifact } = await call("container_logs", { type: "tool_call", id: "1", name: "container_logs", args });
+  expect(text).toContain("[Shown: the newest 2 lines.");
+  expect(recordsIn(artifact)?.problem).toBe(problem);
 });

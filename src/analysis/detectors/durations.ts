@@ -1,5 +1,5 @@
 import { clockOf } from "../../evidence/clock.js";
-import { quantile } from "../../evidence/numbers.js";
+import { median, quantile, round } from "../../evidence/numbers.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { findStep, within } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
@@ -48,7 +48,7 @@ function checkPattern({ sample, events, template }: Pattern, log: Log, model: Sy
   const split = findStep(samples.map(({ millis }) => Math.log1p(millis)));
   const valuesOf = (some: readonly Sample[]) => some.map(({ millis }) => millis);
   const [before, after] = [valuesOf(samples.slice(0, split)), within(samples.slice(split), { since })];
-  const [usual, now] = [quantile(before, 0.5), quantile(valuesOf(after), 0.5)];
+  const [usual, now] = [median(before), median(valuesOf(after))];
   const name = log.component;
   const common = { name, kind: "slow", blames: model.calleesOf(name), nextStep: `Find out what ${name} waits for.` };
   const typical = after.find(({ millis }) => millis === now);
@@ -80,5 +80,4 @@ export function millisIn(text: string): number | undefined {
   return digits ? Number(digits) * (MILLIS_IN[own] ?? 1) : undefined;
 }
 
-const spell = (millis: number) =>
-  millis < 1_000 ? `${Number(millis.toPrecision(2))} ms` : `${Number((millis / 1_000).toPrecision(2))} seconds`;
+const spell = (millis: number) => (millis < 1_000 ? `${round(millis, 2)} ms` : `${round(millis / 1_000, 2)} seconds`);

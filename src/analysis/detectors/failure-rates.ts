@@ -1,4 +1,4 @@
-import { groupBy } from "../../util/collections.js";
+import { firstOfEach } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { findBelowAsked, measureTraffic } from "../series/calls.js";
@@ -17,7 +17,7 @@ export function detectFailureRates(model: SystemModel): Anomaly[] {
   const failing = model.moves
     .filter((move) => isSevere(move) || (isAsked(move.subject) && isMild(move)))
     .sort((a, b) => addedBy(b) - addedBy(a));
-  const worst = [...groupBy(failing, ({ subject }) => subject).values()].flatMap((own) => own.slice(0, 1));
+  const worst = firstOfEach(failing, ({ subject }) => subject);
   const down = model.moves.filter(({ measure, after }) => measure === "up" && after === 0);
   return [
     ...down.map((move) => ({

@@ -63,11 +63,8 @@ function describeStop(stop: Move, backlogs: readonly Move[], model: SystemModel)
   if (!backlog && isOlder(stop, model.window)) return [];
   const described = describeMove(stop, `has stopped working${backlog ? ", while work for it piles up" : ""}`);
   const anomaly = { ...described, kind: "stopped", nextStep: `Find what ${name} last started and did not finish.` };
-  if (!backlog) {
-    // With nothing waiting, it may only be idle, because the trouble of any other keeps work from it.
-    const others = [...model.entities, ...model.disks.map((disk) => disk.name)].filter((other) => other !== name);
-    return { ...anomaly, weight: Weight.weak + 0.1, blames: others };
-  }
+  // With no work waiting for it, it may only be idle.
+  if (!backlog) return { ...anomaly, weight: Weight.weak + 0.1, blames: model.couldStarve(name) };
   return {
     ...anomaly,
     weight: Weight.likely,

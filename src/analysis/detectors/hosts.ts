@@ -29,11 +29,12 @@ function checkContainer({ name, status, quote }: Container, model: SystemModel):
   if (!kind) return [];
   const restarts = history?.restarts ? `, after ${countOf(history.restarts, "restart")}` : "";
   const killed = history?.wasOomKilled ? " It was killed for lack of memory." : "";
+  const code = /^\w+ \((\d+)\)/.exec(status)?.[1];
   const verdict: Verdict = history?.wasOomKilled
     ? { kind: "memory", detail: "the container was killed for want of memory", evidence: [] }
     : {
         kind: "crash",
-        detail: `the container exits${status.replace(/^(?:\w+ \((\d+)\))?.*/, (_, code) => (code ? ` with code ${code}` : ""))}`,
+        detail: `the container exits${code ? ` with code ${code}` : ""}`,
         evidence: [],
         isOutward: true,
       };

@@ -1,6 +1,7 @@
 import { clockOf } from "../../evidence/clock.js";
+import { round } from "../../evidence/numbers.js";
 import { countOf } from "../../evidence/text.js";
-import { groupBy, unique } from "../../util/collections.js";
+import { groupBy, sumBy, unique } from "../../util/collections.js";
 import { type Anomaly, type Cause, Weight } from "../anomaly.js";
 import { type Change, findChanges } from "../changes.js";
 import type { Complaint } from "../logs/complaints.js";
@@ -66,7 +67,7 @@ export function detectLogs(model: SystemModel): Anomaly[] {
     );
     if (!commonest) return [];
     const wordings = [...groupBy(complaints, wordsOf).values()];
-    const complaint = { ...commonest, count: (wordings[0] ?? []).reduce((sum, each) => sum + each.count, 0) };
+    const complaint = { ...commonest, count: sumBy(wordings[0] ?? [], (each) => each.count) };
     const quotes = wordings.slice(0, 3).flatMap(([first]) => first?.quote ?? []);
     const own = { ...blameWriter(complaint, model, live), evidence: [...quotes, ...complaint.details] };
     const change = selfMade.get(commonest);
@@ -104,7 +105,7 @@ function blameWriter(complaint: Complaint, model: SystemModel, live: readonly Co
   // Beside a failure of a known kind, other exceptions mostly wrap it.
   const isKnown = ({ cause }: Complaint) => cause?.kind === "cannot connect" || (cause?.shows ?? "crash") !== "crash";
   const isWrapper = !cause && live.some((other) => other.component === name && isKnown(other));
-  const usual = usualRate ? `, against ${Number(usualRate.toPrecision(2))} a minute before` : "";
+  const usual = usualRate ? `, against ${round(usualRate, 2)} a minute before` : "";
   const when = isLive ? since + usual : `, ${WHY_NOT[timing] ?? "but not for long, and it is ready"}`;
   return {
     name,

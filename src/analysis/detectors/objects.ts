@@ -1,4 +1,4 @@
-import { groupBy } from "../../util/collections.js";
+import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, type Cause, type CauseKind, Weight } from "../anomaly.js";
 import { findCause } from "../logs/causes.js";
 import type { SystemModel } from "../model.js";
@@ -68,7 +68,7 @@ export function detectObjects(model: SystemModel): Anomaly[] {
 function findOwners({ name, owner }: KubeObject, failing: ReadonlyMap<string, KubeObject>): string[] {
   const stems = [name];
   for (const stem of stems) if (MADE_SUFFIX.test(stem) && stems.length < 5) stems.push(stem.replace(MADE_SUFFIX, ""));
-  return [...new Set([owner ?? name, ...stems])].filter((stem) => stem !== name && failing.has(stem));
+  return unique([owner ?? name, ...stems]).filter((stem) => stem !== name && failing.has(stem));
 }
 
 /** A state that may be meant makes a suspect only if the question names the object, its kind or that state. */

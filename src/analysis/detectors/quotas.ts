@@ -1,9 +1,8 @@
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { Citation } from "../document.js";
 import type { SystemModel } from "../model.js";
-import { shareNamespace } from "../readers/kubernetes/cluster.js";
+import { inNamespace, shareNamespace } from "../readers/kubernetes/cluster.js";
 import type { KubeObject } from "../readers/kubernetes/objects.js";
-
 import { brief } from "../words.js";
 
 /** Quotas that keep something out. A quota alone, even a full one, is no finding. */
@@ -39,8 +38,7 @@ function findRefusedServices(quota: KubeObject, { cluster, addresses }: SystemMo
   );
   if (!full) return [];
   const unserved = cluster.workloads.filter(
-    (workload) =>
-      shareNamespace(workload, quota) && !cluster.all("service").some((s) => cluster.selectedBy(s).includes(workload)),
+    (workload) => shareNamespace(workload, quota) && !cluster.isServed(workload),
   );
   const missed = addresses.find(({ service, host }) => !service && unserved.some((workload) => workload.name === host));
   const listening = unserved.find((workload) => workload.template?.ports?.length);
@@ -71,6 +69,6 @@ function blame({ name, namespace }: { name: string; namespace?: string }, why: s
     kind: "quota",
     why: `Quota ${name}${namespace ? ` of namespace ${namespace}` : ""} ${why}.`,
     evidence,
-    nextStep: `Raise the quota or ask for less: kubectl describe resourcequota ${name}${namespace ? ` -n ${namespace}` : ""}`,
+    nextStep: `Raise the quota or ask for less: kubectl describe resourcequota ${name}${inNamespace({ namespace })}`,
   };
 }

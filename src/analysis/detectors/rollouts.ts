@@ -1,3 +1,4 @@
+import { median } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import type { Change } from "../changes.js";
 import type { SystemModel } from "../model.js";
@@ -102,8 +103,7 @@ function timeOfRollback({ kind, rollout }: KubeObject, before: KubeObject | unde
 /** An edit leaves no trace in a listing, but a config map or a secret that was replaced is younger than the others. */
 function findNewSettings({ all, workloads }: Cluster): Aged[] {
   const settings = [...all("configmap"), ...all("secret")];
-  const ages = settings.flatMap(({ ageSeconds }) => ageSeconds ?? []).sort((a, b) => a - b);
-  const usual = ages[ages.length >> 1] ?? 0;
+  const usual = median(settings.flatMap(({ ageSeconds }) => ageSeconds ?? [])) || 0;
   return settings.flatMap((setting) => {
     const { kind, name, ageSeconds = Infinity, quote } = setting;
     if (ageSeconds * YOUNGER_BY >= usual) return [];

@@ -175,7 +175,7 @@ function checkIsolation(workload: Workload, model: SystemModel): Anomaly[] {
     const [closed] = governing;
     if (!closed || governing.some((rule) => rule.open)) return [];
     const isNew = (closed.policy.ageSeconds ?? 0) < NEW_POLICY_SECONDS;
-    const isServed = cluster.all("service").some((service) => cluster.selectedBy(service).includes(workload));
+    const isServed = cluster.isServed(workload);
     const hurts = model.complaints.some(
       ({ isLive, cause, component, target }) =>
         isLive && cause?.side === "path" && (direction === "egress" ? component : target) === name,

@@ -1,5 +1,6 @@
 import { clockOf } from "../../evidence/clock.js";
-import { quantile } from "../../evidence/numbers.js";
+import { isCalm } from "../../evidence/logs/rank.js";
+import { median, quantile } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { eventsOf, within } from "../logs/rates.js";
@@ -37,12 +38,12 @@ export function detectSilence(model: SystemModel): Anomaly[] {
       return false;
     const gaps = moments.slice(1).map((time, at) => time - (moments[at] ?? time));
     const least = since === undefined ? MIN_SILENCE_MILLIS.otherwise : MIN_SILENCE_MILLIS.inWindow;
-    return now - last >= Math.max(least, 10 * quantile(gaps, 0.5), 3 * quantile(gaps, 0.97));
+    return now - last >= Math.max(least, 10 * median(gaps), 3 * quantile(gaps, 0.97));
   }
 
   function findUnfinished(log: Log, isSilent: boolean): Anomaly[] {
     const steps = log.patterns
-      .filter(({ severity, count }) => count >= RHYTHM.least && (severity === "info" || severity === "debug"))
+      .filter((pattern) => pattern.count >= RHYTHM.least && isCalm(pattern))
       .slice(0, 200)
       .map((pattern) => ({ ...pattern, events: within(pattern.events, { until: window.until }) }));
     const lastLine = Math.max(...steps.map(({ events }) => events.at(-1)?.line ?? 0));
@@ -96,8 +97,7 @@ export function detectSilence(model: SystemModel): Anomaly[] {
         why: `${name} has been silent since ${clockOf(last.time)}, after ${events.length} lines at a steady pace, while other logs go on.`,
         onset: last.time,
         evidence: [quoteLine(log, last.line)],
-        // It may only be idle, because the trouble of any other keeps work from it.
-        blames: model.entities.filter((other) => other !== name && !model.blamedBy(other).includes(name)),
+        blames: model.couldStarve(name),
         nextStep: `Check that ${name} still runs, and that work still reaches it.`,
       },
     ];

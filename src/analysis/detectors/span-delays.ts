@@ -1,6 +1,6 @@
 import { quantile } from "../../evidence/numbers.js";
 import { countOf } from "../../evidence/text.js";
-import { groupBy, unique } from "../../util/collections.js";
+import { groupBy, sumBy, unique } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { answerTo, type LinkedSpan, ownerOf } from "../spans/link.js";
@@ -88,7 +88,7 @@ function findDelay(
 function placer(links: readonly Link[]): (link: Link) => string {
   const [from, to] = [groupBy(links, ({ caller }) => caller), groupBy(links, ({ callee }) => callee)];
   const support = (sameSide: readonly Link[] = [], otherSide: readonly Link[] = []) =>
-    sameSide.reduce((sum, { delay }) => sum + (delay ? 1 : -0.5), 0) + otherSide.filter(({ delay }) => delay).length;
+    sumBy(sameSide, ({ delay }) => (delay ? 1 : -0.5)) + otherSide.filter(({ delay }) => delay).length;
   return ({ caller, callee }) => {
     const [ofCaller, ofCallee] = [support(from.get(caller), to.get(caller)), support(to.get(callee), from.get(callee))];
     return ofCaller > Math.max(ofCallee, 1) ? caller : callee;

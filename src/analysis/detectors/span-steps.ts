@@ -1,4 +1,4 @@
-import { quantile } from "../../evidence/numbers.js";
+import { median } from "../../evidence/numbers.js";
 import { groupBy, unique } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
@@ -126,11 +126,7 @@ function findOmissions(
     const { before, hits } = rise;
     const added = commonestSteps(hits, 0.8 * hits.length).filter((one) => !before.some((run) => has(run, one)));
     if (added.some((one) => isReworded(step, one))) return [];
-    const lengthOf = (some: LinkedSpan[]) =>
-      quantile(
-        some.map((run) => stepsOf(run).length),
-        0.5,
-      );
+    const lengthOf = (some: LinkedSpan[]) => median(some.map((run) => stepsOf(run).length));
     const isReplaced = added.length > 0 && lengthOf(hits) >= lengthOf(before);
     return { ...rise, service: run.service, operation: run.operation, step, isReplaced };
   });

@@ -1,4 +1,4 @@
-import { quantile, round } from "../../evidence/numbers.js";
+import { median, quantile, round } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { findStep } from "../logs/rates.js";
@@ -100,7 +100,7 @@ function byCounts(spans: readonly LinkedSpan[], since: number): SurgeFinder {
       const surging = counts.slice(at).filter((count) => count >= times * busy);
       if (surging.reduce((sum, count) => sum + count) < minCalls) continue;
       const onset = Math.floor(Math.max(bySlot.get(slots[at] ?? 0)?.[0]?.start ?? 0, since));
-      return { onset, was: (1_000 * quantile(before, 0.5)) / width, is: (1_000 * quantile(surging, 0.5)) / width };
+      return { onset, was: (1_000 * median(before)) / width, is: (1_000 * median(surging)) / width };
     }
     return undefined;
   };
@@ -117,16 +117,12 @@ function byGaps(since: number): SurgeFinder {
     });
     const step = findStep(rates.map(Math.log));
     if (Math.min(step, rates.length - step) < MIN_GAPS || (starts.at(-1) ?? 0) < since) return undefined;
-    const [was, is] = [quantile(rates.slice(0, step), 0.5), quantile(rates.slice(step), 0.5)];
+    const [was, is] = [median(rates.slice(0, step)), median(rates.slice(step))];
     return is >= times * was ? { onset: Math.floor(Math.max(starts[step] ?? 0, since)), was, is } : undefined;
   };
 }
 
-const medianMillis = (spans: readonly LinkedSpan[]) =>
-  quantile(
-    spans.map(({ millis }) => millis),
-    0.5,
-  );
+const medianMillis = (spans: readonly LinkedSpan[]) => median(spans.map(({ millis }) => millis));
 const failedShare = (spans: readonly LinkedSpan[]) =>
   spans.filter(({ error }) => error !== undefined).length / spans.length;
 const callsPerTrace = (spans: readonly LinkedSpan[]) =>

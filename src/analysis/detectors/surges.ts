@@ -3,8 +3,8 @@ import { unwrap } from "../../evidence/logs/header.js";
 import { statesLevel } from "../../evidence/logs/message.js";
 import { namesCause } from "../../evidence/severity.js";
 import { countOf } from "../../evidence/text.js";
-import { groupBy } from "../../util/collections.js";
-import { type Anomaly, Weight } from "../anomaly.js";
+import { groupBy, sumBy } from "../../util/collections.js";
+import { type Anomaly, byWeight, Weight } from "../anomaly.js";
 import {
   describeRise,
   eventsOf,
@@ -46,10 +46,7 @@ export function detectSurges(model: SystemModel): Anomaly[] {
       const risen = recurring.flatMap((pattern) => findSurge(pattern, { log, all, stretch, hurts }, model));
       return risen.length > 0 || hurts ? risen : recurring.flatMap((pattern) => findPrevailing(pattern, log, model));
     });
-    return [
-      ...floods,
-      ...surges.sort((a, b) => Number(b.weight) - Number(a.weight) || (b.size ?? 0) - (a.size ?? 0)).slice(0, 2),
-    ];
+    return [...floods, ...surges.sort(byWeight).slice(0, 2)];
   });
 }
 
@@ -127,7 +124,7 @@ function findPrevailing(pattern: Pattern, log: Log, { logs, isWell }: SystemMode
   const name = log.component;
   const isElsewhen = pattern.window !== undefined && pattern.window.before + pattern.window.after > 0;
   if (!warns(pattern) || REQUEST.test(sample.gist) || isElsewhen || isWell(name)) return [];
-  if (count < PREVAILING_SHARE * logs.reduce((sum, one) => sum + sizeOf(one), 0)) return [];
+  if (count < PREVAILING_SHARE * sumBy(logs, (one) => sizeOf(one))) return [];
   return {
     name,
     weight: Weight.weak,

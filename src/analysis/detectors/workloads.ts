@@ -54,7 +54,7 @@ function checkScale(workload: Workload, { cluster, complaints, alerts, calleesOf
     alerts.some(({ subject }) => subject === name);
   const scaling = events.find((event) => event.reason === "ScalingReplicaSet" && isCurrent(event.secondsAgo));
   const isCalled = cluster.workloads.some((other) => calleesOf(other.name).includes(name));
-  const isServed = cluster.all("service").some((service) => cluster.selectedBy(service).includes(workload));
+  const isServed = cluster.isServed(workload);
   const isFresh = scaling || (isServed && isCurrent(controller.ageSeconds));
   if (!isMissed && !isFresh && !isCalled) return [];
   return [

@@ -1,3 +1,4 @@
+import { isError } from "../../evidence/severity.js";
 import { truncate } from "../../evidence/text.js";
 import type { Change } from "../changes.js";
 import { gistAt, type Log, type Pattern, quoteLine } from "../readers/logs.js";
@@ -41,7 +42,7 @@ function findNewVersions({ sample, events }: Pattern, log: Log): Change[] {
 }
 
 function findDeeds({ sample, events, count, severity }: Pattern, log: Log): Change[] {
-  const isDeed = DEED.test(sample.gist) && severity !== "error";
+  const isDeed = DEED.test(sample.gist) && !isError(severity);
   if (!isDeed && !RESTART.test(sample.gist)) return [];
   if (isDeed && count > MAX_DEEDS) return [];
   const told = events.length > 0 ? events.slice(-MAX_DEEDS) : [{ line: sample.line, time: undefined }];

@@ -1,6 +1,6 @@
 import { readHeader, unwrap } from "../../evidence/logs/header.js";
 import { isVague } from "../../evidence/logs/traces.js";
-import { namesCause } from "../../evidence/severity.js";
+import { isError, namesCause } from "../../evidence/severity.js";
 import { sliceWhole } from "../../evidence/text.js";
 import { groupBy } from "../../util/collections.js";
 import type { Citation } from "../document.js";
@@ -80,7 +80,8 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
     const isWell = neighbours.isWell(component);
     const hasPassed = judgePassing(log, isWell);
     const stillWorks = log.patterns.some(
-      (one) => !isError(one) && one.count >= MIN_USUAL_LINES && one.lastLine >= 0.9 * log.document.lines.length,
+      (one) =>
+        !isError(one.severity) && one.count >= MIN_USUAL_LINES && one.lastLine >= 0.9 * log.document.lines.length,
     );
     const isSingledOut = sizeOf(log) < MIN_USUAL_LINES;
     const stream = streamOf(log, byWriter.get(component) ?? []);
@@ -172,10 +173,11 @@ function isFailure(pattern: Pattern, cause: Cause | undefined, { document }: Log
   // Node prints the source line that threw, with a caret below it.
   if (/^\s*\^+$/.test(unwrap(document.lines[pattern.sample.line] ?? "").body)) return false;
   // Stores report their limits at any level, and callers often report a failed call as a warning.
-  if (cause) return isError(pattern) || pattern.severity === "warning" || Boolean(cause.stores ?? cause.atAnyLevel);
+  if (cause)
+    return isError(pattern.severity) || pattern.severity === "warning" || Boolean(cause.stores ?? cause.atAnyLevel);
   if (DETAIL.test(pattern.sample.text)) return false;
   return (
-    isError(pattern) &&
+    isError(pattern.severity) &&
     (pattern.root !== undefined ||
       SAYS_FAILURE.test(pattern.sample.text) ||
       pattern.template.endsWith("(5xx)") ||
@@ -192,7 +194,7 @@ function isEpitaph({ count, lastLine, sample }: Pattern, lines: readonly string[
 
 /** Returns a test of whether an error of this log is over, and did no harm. */
 function judgePassing(log: Log, isWell: boolean | undefined) {
-  const calm = log.patterns.filter((pattern) => !isError(pattern));
+  const calm = log.patterns.filter((pattern) => !isError(pattern.severity));
   const lastLineOf = (words: RegExp) =>
     calm.reduce((line, { sample, lastLine }) => (words.test(sample.gist) ? Math.max(line, lastLine) : line), 0);
   const [recoveredAt, startedAt] = [lastLineOf(RECOVERED), lastLineOf(STARTING)];
@@ -223,8 +225,4 @@ function pickMessage(gist: string, cause: Cause | undefined): string {
   if (at < 160) return message;
   const [head, rest] = [sliceWhole(message, 0, 60), sliceWhole(message, at - 50, message.length)];
   return `${head.replace(/ \S*$/, "")} … ${rest.replace(/^\S* /, "")}`;
-}
-
-function isError({ severity }: Pattern): boolean {
-  return severity === "error" || severity === "fatal";
 }

@@ -1,4 +1,6 @@
 import { kindOf } from "../../evidence/logs/generalise.js";
+import { mean, round } from "../../evidence/numbers.js";
+import { isError } from "../../evidence/severity.js";
 import { groupBy } from "../../util/collections.js";
 import type { Window } from "../readers/index.js";
 import type { Log, LogEvent, Pattern } from "../readers/logs.js";
@@ -70,9 +72,7 @@ export function stretchOf(logs: readonly Log[], { until = Infinity }: Window): S
  * of nothing but errors is empty while all is well, so for it all of them count.
  */
 export function streamOf(log: Log, ofWriter: readonly Log[]): readonly Log[] {
-  const [commonest] = log.patterns
-    .filter(({ severity }) => !/error|fatal/.test(severity))
-    .sort((a, b) => b.count - a.count);
+  const [commonest] = log.patterns.filter(({ severity }) => !isError(severity)).sort((a, b) => b.count - a.count);
   if (!commonest || commonest.count < MIN_USUAL_LINES) return ofWriter;
   return ofWriter.filter(({ patterns }) => patterns.some(({ template }) => template === commonest.template));
 }
@@ -95,14 +95,14 @@ export const eventsOf = (logs: readonly Log[], { until }: Window): LogEvent[] =>
   ).sort((a, b) => a.time - b.time);
 
 export const describeRise = ({ before, after }: Rise) =>
-  `${Number(after.toPrecision(2))} a minute, against ${before === 0 ? "none" : Number(before.toPrecision(2))} before`;
+  `${round(after, 2)} a minute, against ${before === 0 ? "none" : round(before, 2)} before`;
 
 /** The index from which `values` step up: where their running sum lies furthest below its mean line. */
 export function findStep(values: readonly number[]): number {
-  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
+  const middle = mean(values);
   let [sum, lowest, step] = [0, 0, 0];
   for (const [at, value] of values.entries()) {
-    sum += value - mean;
+    sum += value - middle;
     if (sum < lowest) [lowest, step] = [sum, at + 1];
   }
   return step;

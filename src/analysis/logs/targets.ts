@@ -1,3 +1,4 @@
+import { isError } from "../../evidence/severity.js";
 import { groupBy, unique } from "../../util/collections.js";
 import { judge } from "../detectors/databases/judge.js";
 import type { Database } from "../readers/databases.js";
@@ -164,7 +165,7 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
 export function introductionOf({ component: name, patterns }: Log) {
   const opening = patterns
     .slice(0, OPENING_PATTERNS)
-    .flatMap(({ severity, sample }) => (severity === "error" ? [] : sample.text));
+    .flatMap(({ severity, sample }) => (isError(severity) ? [] : sample.text));
   const products = opening.flatMap((text) => PRODUCTS.find(([, banner]) => banner.test(text))?.[0] ?? []);
   return { name, product: products.at(-1), ports: opening.flatMap((text) => LISTENING.exec(text)?.[1] ?? []) };
 }

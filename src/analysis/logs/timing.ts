@@ -1,3 +1,4 @@
+import { isError } from "../../evidence/severity.js";
 import type { Window } from "../readers/index.js";
 import type { Log, LogEvent, Pattern } from "../readers/logs.js";
 import { findRise, type Rise, type Stretch, within } from "./rates.js";
@@ -90,8 +91,7 @@ function placeInLog(pattern: Pattern, log: Log): Timing {
 export function accompaniesWork({ firstLine, lastLine, count }: Pattern, { patterns }: Log): boolean {
   const interval = (lastLine - firstLine) / count;
   const work = patterns.filter(
-    (other) =>
-      other.count >= count / 2 && other.lastLine >= lastLine - 3 * interval && !/error|fatal/.test(other.severity),
+    (other) => other.count >= count / 2 && other.lastLine >= lastLine - 3 * interval && !isError(other.severity),
   );
   return work.length > 0 && work.every((other) => other.firstLine >= firstLine - 3 * interval);
 }

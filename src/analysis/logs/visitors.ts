@@ -1,3 +1,4 @@
+import { sumBy } from "../../util/collections.js";
 import type { SystemModel } from "../model.js";
 import { sizeOf } from "../readers/logs.js";
 import { mentionsIn } from "../words.js";
@@ -31,8 +32,8 @@ export function findVisitors({ complaints, logs, question }: SystemModel): (comp
       ({ component, quote }) => !isAsked(component) && unasked.some(({ words }) => words.test(quote.text)),
     ),
   );
-  const total = logs.reduce((sum, log) => sum + sizeOf(log), 0);
-  const areFew = [...mistakes].reduce((sum, { count }) => sum + count, 0) < total / 2;
+  const total = sumBy(logs, (log) => sizeOf(log));
+  const areFew = sumBy([...mistakes], ({ count }) => count) < total / 2;
   return (complaint) =>
     mistakes.has(complaint) &&
     (areFew || complaint.isRoutine) &&

@@ -52,7 +52,7 @@ export function readAlerts(document: Document): Alert[] | undefined {
   };
   return list.flatMap((entry): Alert | [] => {
     const alert = fieldsOf(entry);
-    const { name: title, status, isSuppressed, labels, annotations } = readAlertFields(alert);
+    const { name: title, status, isSuppressed, labels, annotations, startsAt } = readAlertFields(alert);
     // An alert over a sum has no label that names a component, and must not go unseen for that.
     const subject = findSubject({ ...alert, ...fieldsOf(labels) }) ?? title;
     // Lists of other tools have states of their own, which count as firing.
@@ -69,7 +69,7 @@ export function readAlerts(document: Document): Alert[] | undefined {
       quote,
       title,
       statements: statements.map((text) => ({ text, quote: cite(text) })),
-      since: Date.parse(String(alert.startsAt ?? alert.activeAt)) || undefined,
+      since: Date.parse(String(startsAt)) || undefined,
       count: Number(alert.occurrences ?? alert.count) || 1,
     };
     cursor = quote.line - 1;

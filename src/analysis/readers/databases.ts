@@ -1,3 +1,4 @@
+import { round } from "../../evidence/numbers.js";
 import type { Document } from "../document.js";
 
 export type Product = "postgres" | "mysql" | "redis";
@@ -146,7 +147,7 @@ export function nameClient({ application, user, host }: Client): string {
 
 /** Three significant digits at most, with thousands apart. */
 export const figure = (value: number) =>
-  (value < 1_000 ? Number(value.toPrecision(3)) : Math.round(value)).toLocaleString("en-US", {
+  (value < 1_000 ? round(value) : Math.round(value)).toLocaleString("en-US", {
     maximumFractionDigits: 4,
   });
 

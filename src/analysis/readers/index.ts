@@ -16,7 +16,7 @@ import { isManifest, MAX_MANIFEST_CHARS, readManifests } from "./kubernetes/mani
 import type { Capture } from "./kubernetes/objects.js";
 import { readLogRecords } from "./log-records.js";
 import { type Log, readLog } from "./logs.js";
-import { type Probe, readScrapes, readTargets } from "./probes.js";
+import { type Probe, readTargets } from "./probes.js";
 import { recordsOfRelease } from "./released.js";
 import { readRows } from "./rows.js";
 import { isFigures, readSeries, type Series } from "./series.js";
@@ -99,9 +99,6 @@ export function read(document: Document, window: Window): Reading {
     };
   }
 
-  if (text.endsWith("Prometheus scrapes 0 targets.")) {
-    return { problem: "Prometheus scrapes no target. Check its scrape_configs." };
-  }
   const traces = readTraces(document, window);
   if (traces) return traces;
   const commits = readGitLog(document);
@@ -147,9 +144,9 @@ function readTables(document: Document): Reading | undefined {
   const headed = parseTables(document.lines);
   const tables = headed.length > 0 ? headed : readRows(document.lines);
   if (!tables.some(({ columns }) => columns.length > 2 || columns.includes("NAME"))) return undefined;
-  const [containers, probes] = [readContainers(tables, document), readScrapes(tables, document)];
-  const { capture, unread } = readListings(containers.length + probes.length > 0 ? [] : tables, document);
-  return { capture, containers, probes, ...(unread > 0 && !NEVER_A_LOG.test(document.name) && UNKNOWN_TABLE) };
+  const containers = readContainers(tables, document);
+  const { capture, unread } = readListings(containers.length > 0 ? [] : tables, document);
+  return { capture, containers, ...(unread > 0 && !NEVER_A_LOG.test(document.name) && UNKNOWN_TABLE) };
 }
 
 /** A container that runs kubectl logs its errors too. Those are about other objects than the pod. */

@@ -1,7 +1,7 @@
 import { statesLevel } from "../../evidence/logs/message.js";
 import { widenTimes } from "../../evidence/logs/pattern.js";
 import { continueEvent, type LogEvent } from "../../evidence/logs/traces.js";
-import { severityOfLevel, severityOfNumber } from "../../evidence/severity.js";
+import { severityOf } from "../../evidence/severity.js";
 import { splitLines, stripControls } from "../../evidence/text.js";
 import { findTime } from "../../evidence/time.js";
 import { groupBy } from "../../util/collections.js";
@@ -95,7 +95,7 @@ function linesOf(records: readonly LogRecord[]): Line[] {
 
 /** A collector may only guess the level, as from the stream, so the one that the program wrote comes first. */
 function withLevel(text: string, level: LogRecord["level"] = ""): string {
-  const severity = /^\d+$/.test(`${level}`) ? severityOfNumber(Number(level)) : severityOfLevel(`${level}`);
+  const severity = severityOf(`${level}`);
   if (!severity || OF_TRACE.test(text) || statesLevel(text)) return text;
   return text.startsWith('{"') ? `{"level":"${severity}",${text.slice(1)}` : `${severity.toUpperCase()} ${text}`;
 }

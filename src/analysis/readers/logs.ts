@@ -1,12 +1,12 @@
-import { isLog } from "../../evidence/logs/analyze.js";
 import { unwrap } from "../../evidence/logs/header.js";
+import { isLog } from "../../evidence/logs/is-log.js";
 import { readMessage } from "../../evidence/logs/message.js";
 import { LogMiner } from "../../evidence/logs/miner.js";
 import type { LogPattern } from "../../evidence/logs/pattern.js";
 import { isFrame } from "../../evidence/logs/traces.js";
 import { namesCause, troubleIn } from "../../evidence/severity.js";
 import { truncate } from "../../evidence/text.js";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import { parseJson } from "../../util/json.js";
 import type { Citation, Document } from "../document.js";
 import type { Reading, Window } from "./index.js";
@@ -110,7 +110,7 @@ const SERVICE_FIELD = /(?:^|[\s{,])"?service(?:[._]?name)?"?(?:: ?(?:\{"name": ?
 /** A field names the writer only if nearly all lines have it. On a few lines, it names who was called. */
 function findWriters(patterns: readonly Pattern[]): (pattern: Pattern) => string {
   const statedBy = ({ sample }: Pattern) => SERVICE_FIELD.exec(sample.text)?.[1];
-  const total = (some: readonly Pattern[]) => some.reduce((sum, { count }) => sum + count, 0);
+  const total = (some: readonly Pattern[]) => sumBy(some, ({ count }) => count);
   const isStated = total(patterns.filter(statedBy)) >= 0.8 * total(patterns);
   return (pattern) => pattern.prefix ?? ((isStated && statedBy(pattern)) || "");
 }
@@ -139,7 +139,7 @@ function messageOfJson(line: string): string | undefined {
 }
 
 /** How many events it holds. */
-export const sizeOf = ({ patterns }: Log): number => patterns.reduce((sum, { count }) => sum + count, 0);
+export const sizeOf = ({ patterns }: Log): number => sumBy(patterns, ({ count }) => count);
 
 /** What a line says, without its header. */
 export function gistAt({ document }: Log, line: number): string {

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Series } from "../../evidence/series/series.js";
-import { cellOf, type Table } from "../../evidence/tables/parse.js";
 import { parseJson } from "../../util/json.js";
 import { type Citation, citeSeries, type Document } from "../document.js";
 import { findSubject } from "./alerts.js";
@@ -22,24 +21,6 @@ export interface Probe {
 
 const LONG_OUTAGE_MS = 45 * 60_000;
 const EXPORTER_VERDICT = /^(?:(?:pg|mysql|redis|mongodb|nginx)_up|probe_success)$/;
-
-/** Reads the table of `prometheus_targets`. */
-export function readScrapes(tables: readonly Table[], document: Document): Probe[] {
-  return tables
-    .filter(({ columns }) => columns.includes("INSTANCE") && columns.includes("HEALTH"))
-    .flatMap((table) =>
-      table.rows
-        .filter((row) => /^(?:up|down)$/.test(cellOf(table, row, "HEALTH")))
-        .map((row) => ({
-          name: cellOf(table, row, "COMPONENT"),
-          address: addressOf(cellOf(table, row, "INSTANCE")),
-          kind: "scrape",
-          outcome: cellOf(table, row, "HEALTH") === "up" ? "passed" : "failed",
-          detail: cellOf(table, row, "REASON"),
-          quote: document.cite(row.line),
-        })),
-    );
-}
 
 const Target = z.object({
   labels: z.record(z.string(), z.string()),

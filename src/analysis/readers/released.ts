@@ -1,4 +1,5 @@
 import { UNIT_MS } from "../../evidence/clock.js";
+import { cellOf, parseTables } from "../../evidence/tables/parse.js";
 import type { Document } from "../document.js";
 import type { Placed, Records } from "../records.js";
 import { addressOf, type Probe } from "./probes.js";
@@ -11,7 +12,7 @@ const CHECK =
  * can still be replayed.
  */
 export function recordsOfRelease(document: Document): Records | undefined {
-  return readCheck(document) ?? readLoad(document) ?? readInspection(document);
+  return readCheck(document) ?? readLoad(document) ?? readInspection(document) ?? readScrapes(document);
 }
 
 function readCheck({ lines, text }: Document): Records | undefined {
@@ -42,6 +43,21 @@ function readInspection({ lines, text }: Document): Records | undefined {
   const killedAt = lines.indexOf("oomKilled: true") + 1;
   const telling = [killedAt, restarts.value && restarts.line].filter(Boolean);
   return { histories: [{ name, restarts: restarts.value, wasOomKilled: killedAt > 0, lines: telling }] };
+}
+
+function readScrapes({ lines, text }: Document): Records | undefined {
+  if (text.endsWith("Prometheus scrapes 0 targets."))
+    return { problem: "Prometheus scrapes no target. Check its scrape_configs." };
+  const isListing = lines.slice(0, 2).some((line) => /^COMPONENT .* INSTANCE .*HEALTH/.test(line));
+  const [table] = isListing ? parseTables(lines) : [];
+  if (!table) return undefined;
+  const probes = table.rows.flatMap((row): Placed<Probe> | [] => {
+    const cell = (column: string) => cellOf(table, row, column);
+    if (!/^(?:up|down)$/.test(cell("HEALTH"))) return [];
+    const target = { name: cell("COMPONENT"), address: addressOf(cell("INSTANCE")), detail: cell("REASON") };
+    return { ...target, kind: "scrape", outcome: cell("HEALTH") === "up" ? "passed" : "failed", line: row.line };
+  });
+  return { probes };
 }
 
 function findNumber(lines: readonly string[], pattern: RegExp) {

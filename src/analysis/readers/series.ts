@@ -4,7 +4,7 @@ import { type PrometheusReply, parsePrometheus } from "../../evidence/series/pro
 import { splitQuantity } from "../../evidence/series/quantities.js";
 import { type SampledSeries, type Samples, sampled, upTo } from "../../evidence/series/series.js";
 import { severityOfLevel } from "../../evidence/severity.js";
-import { groupBy, unique } from "../../util/collections.js";
+import { firstOfEach, groupBy, unique } from "../../util/collections.js";
 import type { Change } from "../changes.js";
 import { type Citation, citeSeries, type Document } from "../document.js";
 import { isRatio, type Measure, measureOf, type Unit, unitOf } from "../series/measures.js";
@@ -31,7 +31,7 @@ export interface Series {
   quote(text: string, line?: number): Citation;
 }
 
-const COUNTER = /_(?:total|count|sum)$/;
+export const COUNTER = /_(?:total|count|sum)$/;
 const LIMIT = /(?<=^|[_ ])(?:max|limit|capacity)(?=$|[_ ])/;
 /** Any other time in a table is taken for a delay. */
 const NO_DELAY = /(?<![a-z])age(?![a-z])|up.?time|since|ttl|expir|interval|timeout|timestamp/i;
@@ -47,7 +47,7 @@ export function readSeries(document: Document, { since = -Infinity, until = Infi
   if (reply) return readReply(reply, document, until);
   const sheet = parseCloudWatch(document.text) ?? parseCsv(document.text, document.timeZone);
   if (!sheet?.series) return sheet && { problem: sheet.problem };
-  const reading = toReading(sheet.series, document, until);
+  const reading = toReading(sheet.series, document, { until });
   return { ...reading, problem: sheet.problem ?? reading.problem ?? findGap(sheet.series, { since, until }) };
 }
 
@@ -59,12 +59,24 @@ function findGap(all: readonly SampledSeries[], { since, until }: Required<Windo
 
 function readReply(reply: PrometheusReply, document: Document, until: number): Reading {
   const series = reply.series.map((one) => ({ ...one, points: one.points.filter(({ time }) => time <= until) }));
-  const reading = toReading(withMeans(withLeadingZeros(reply.series).map(sampled)), document, until, reply.query);
+  const reading = readLabelled(reply.series, document, { until, query: reply.query });
   const [disks, probes] = [readDiskSeries(reply, document), readExporters(series, document)];
   return { ...reading, disks, probes, longDown: findLongDown(series) };
 }
 
-function toReading(all: readonly SampledSeries[], document: Document, until: number, query?: string): Reading {
+interface Options {
+  until: number;
+  query?: string | undefined;
+  /** The line that shows each series, where that is known and need not be searched for. */
+  lines?: readonly number[];
+}
+
+/** Reads series that are named and labelled as in Prometheus. */
+export function readLabelled(all: PrometheusReply["series"], document: Document, options: Options): Reading {
+  return toReading(withMeans(withLeadingZeros(all).map(sampled)), document, options);
+}
+
+function toReading(all: readonly SampledSeries[], document: Document, { until, query, lines }: Options): Reading {
   const named = nameSeries(all, document.name, query);
   const limits = groupBy(
     named.filter(({ metric }) => LIMIT.test(metric)),
@@ -79,7 +91,7 @@ function toReading(all: readonly SampledSeries[], document: Document, until: num
     const isShare = !source.unit && !limit && !isCounter && isRatio(metric) && values.every((value) => value <= 1);
     const unit = isShare ? "%" : (source.unit ?? unitOf(metric) ?? unitOf(context));
     const adjust = isCounter ? ratesOf : isShare ? inPercent : (samples: Samples) => samples;
-    const lineOf = () => source.line ?? citeSeries(document, index, subject).line;
+    const lineOf = () => source.line ?? lines?.[index] ?? citeSeries(document, index, subject).line;
     const series: Series = {
       ...{ subject, metric, title, measure, isCounter, limit },
       // Prometheus measures time in seconds. The rate of a total of seconds has no unit.
@@ -134,7 +146,7 @@ function withLeadingZeros(all: PrometheusReply["series"]): PrometheusReply["seri
 }
 
 /** A counter falls only when its process starts again, and then to about zero. */
-function isRunningTotal(values: Float64Array): boolean {
+export function isRunningTotal(values: Float64Array): boolean {
   const falls = values.filter((value, at) => value < (values[at - 1] ?? value));
   const isReset = (value: number, at: number) => value >= (values[at - 1] ?? 0) || value < (values[at - 1] ?? 0) / 2;
   return falls.length <= 1 + values.length / 20 && values.every(isReset);
@@ -174,7 +186,7 @@ function findNewVersions(infos: readonly { series: Series; labels: Record<string
   });
   builds.sort((a, b) => a.time - b.time);
   return [...groupBy(builds, ({ series }) => `${series.subject} ${series.metric}`).values()].flatMap((own) => {
-    const firsts = [...groupBy(own, ({ version }) => version).values()].flatMap((same) => same.slice(0, 1));
+    const firsts = firstOfEach(own, ({ version }) => version);
     return firsts.flatMap(({ series: { subject, metric, quote }, version, time }, at): Change | [] => {
       const earlier = firsts[at - 1];
       if (!earlier || earlier.time === time) return [];

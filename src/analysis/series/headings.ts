@@ -1,4 +1,5 @@
 import { groupBy } from "../../util/collections.js";
+import { isToolCall } from "../document.js";
 import { measureOf } from "./measures.js";
 
 export interface Name {
@@ -32,8 +33,6 @@ const FACET =
 /** "Latency (cart)", "cart › Average of duration" and "p99 - cart". */
 const TWO_PARTS = [/^(.{1,200}?)(?: [-–›>|/] |: )(.{1,200})$/, /^(.{1,200}?) ?[([](.{1,200})[)\]]$/];
 
-const TOOL_CALL = /^[\w-]+\(.*\)$/s;
-
 export const isStatistic = (heading: string) => STATISTIC.test(heading);
 
 const isMeasure = (words: string) => measureOf(words) !== "other";
@@ -41,7 +40,7 @@ const isEntity = (words: string) =>
   !isMeasure(words) && !isStatistic(words) && !words.split(/[-_ /]/).every((word) => FACET.test(word));
 
 export function nameFile(path: string): FileName {
-  const [base = "", folder = ""] = TOOL_CALL.test(path) ? [path] : path.split(/[\\/]/).reverse();
+  const [base = "", folder = ""] = isToolCall(path) ? [path] : path.split(/[\\/]/).reverse();
   const bare = base.replace(/(?:\.\w+)?\.gz$|\.\w+$/, "");
   const title = bare.replace(EXPORT_ENDING, "") || bare;
   const split = splitAtMeasure(title);

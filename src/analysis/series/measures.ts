@@ -1,3 +1,5 @@
+import { scaleBytes } from "../../evidence/numbers.js";
+
 export type Measure = (typeof MEASURES)[number][0] | "other";
 export type Unit = "s" | "ms" | "µs" | "%" | "B";
 
@@ -52,6 +54,6 @@ export function formatValue(value: number, unit: Unit | undefined): string {
   if (millis >= 1_000) return `${DIGITS.format(millis / 1_000)} s`;
   if (millis >= 0) return `${DIGITS.format(millis)} ms`;
   if (unit !== "B") return `${DIGITS.format(value)}${unit === "%" ? unit : ""}`;
-  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), 4);
-  return `${DIGITS.format(value / 1_024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const scaled = scaleBytes(value);
+  return `${DIGITS.format(scaled.value)} ${scaled.unit}`;
 }

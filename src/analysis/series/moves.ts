@@ -1,4 +1,5 @@
-import { median } from "../../evidence/numbers.js";
+import { mean, median } from "../../evidence/numbers.js";
+import { stepOf } from "../../evidence/series/shift.js";
 import { groupBy, unique } from "../../util/collections.js";
 import type { Citation } from "../document.js";
 import type { Alert } from "../readers/alerts.js";
@@ -43,12 +44,12 @@ export function findMove(series: Series, { since = -Infinity, until }: Window): 
   const { shape, before, after, start, end, clarity } = departure;
   const { subject, measure, unit } = series;
   const [onset = 0, back, last = 0] = [times[start], times[end], times.at(-1)];
-  const step = median(times.subarray(1).map((time, at) => time - (times[at] ?? time)));
+  const step = stepOf(times);
   const clock = (time: number) => formatTime(time, until ?? last, step);
   const level = (value: number) => `${formatValue(value, unit)}${series.isCounter ? "/s" : ""}`;
   const when = shape === "climb" ? `from ${clock(onset)} to ${clock(last)}` : `at ${clock(onset)}`;
   // A series that has left its peak may still be far from where it was.
-  const rest = values.subarray(end).reduce((sum, value) => sum + value, 0) / (values.length - end);
+  const rest = mean(values.subarray(end));
   const isBack = (rest - before) / (after - before) <= Math.max(BACK_SHARE, 2 / clarity);
   const sequel = back ? (isBack ? `, back at ${clock(back)}` : `, about ${level(rest)} from ${clock(back)}`) : "";
   const account = `${series.title}: ${level(before)} → ${level(after)} ${when}${sequel}`;

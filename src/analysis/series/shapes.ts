@@ -1,4 +1,5 @@
-import { median } from "../../evidence/numbers.js";
+import { mean, median } from "../../evidence/numbers.js";
+import { sumBy } from "../../util/collections.js";
 
 /** How a row of values left its usual level. */
 export interface Departure {
@@ -97,7 +98,7 @@ export function findClimb(values: Float64Array, first: number): Departure | unde
   const stepAt = (step: number) => values[start + Math.round((step * (end - 1 - start)) / steps)] ?? 0;
   const gains = Array.from({ length: steps }, (_, step) => stepAt(step + 1) - stepAt(step));
   const before = stepAt(0);
-  const travelled = gains.reduce((sum, gain) => sum + Math.abs(gain), 0);
+  const travelled = sumBy(gains, (gain) => Math.abs(gain));
   const rises = gains.filter((gain) => gain > travelled / 1e5).length;
   // A rate over a sliding range turns a step into a short slope, which then levels off.
   const isSteady = after - before >= 0.9 * travelled && rises >= 0.8 * steps && median(gains) > 0;
@@ -117,6 +118,6 @@ export function findStop(rates: Float64Array): Departure | undefined {
     longestPause = Math.max(longestPause, pause);
   }
   if (working.filter(Boolean).length < 5 || rates.length - start < 3 * (longestPause + 1)) return undefined;
-  const before = working.reduce((sum, rate) => sum + rate, 0) / working.length;
-  return { shape: "stop", before, after: 0, start, end: rates.length, clarity: Infinity };
+
+  return { shape: "stop", before: mean(working), after: 0, start, end: rates.length, clarity: Infinity };
 }

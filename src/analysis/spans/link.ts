@@ -1,4 +1,4 @@
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import type { Edge } from "../readers/index.js";
 import type { Span } from "../readers/traces/span.js";
 
@@ -85,7 +85,7 @@ function linkTrace(trace: readonly Span[]): LinkedSpan[] {
 /** The time in which a child ran. Children may overlap, outlive their parent, or go by another machine's clock. */
 function coveredMillis({ start, millis, service, children }: LinkedSpan): number {
   if (children.length === 0) return 0;
-  if (Number.isNaN(start)) return children.reduce((sum, child) => sum + child.millis, 0);
+  if (Number.isNaN(start)) return sumBy(children, (child) => child.millis);
   const stretches = children.map((child) => {
     const offset = child.start - start || 0;
     const isAwaited = child.service !== service && child.kind !== "consumer";

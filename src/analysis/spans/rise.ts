@@ -1,3 +1,4 @@
+import { mean } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import type { Window } from "../readers/index.js";
 import type { LinkedSpan } from "./link.js";
@@ -101,7 +102,6 @@ const lengthOf = (spans: readonly LinkedSpan[]) => (spans.at(-1)?.start ?? 0) - 
 
 /** The stretch, from `earliest` on, in which the values add up to the most above the middle of their two levels. */
 function findStretch(values: readonly number[], earliest: number): { from: number; to: number } {
-  const mean = (some: readonly number[]) => some.reduce((sum, value) => sum + value, 0) / some.length;
   const above = (level: number) => {
     let best = { from: 0, to: 0, sum: 0 };
     for (let at = earliest, from = at, sum = 0; at < values.length; at++) {

@@ -1,5 +1,5 @@
 import type { Citation } from "../../analysis/analyse.js";
-import { isLog } from "../../evidence/logs/analyze.js";
+import { isLog } from "../../evidence/logs/is-log.js";
 import { unrotated } from "../../evidence/logs/rotation.js";
 import { firstStamps } from "../../evidence/logs/times.js";
 import { countLineFeeds, splitLines } from "../../evidence/text.js";

@@ -1,5 +1,5 @@
 import { isJson } from "../../evidence/json/tokens.js";
-import { isLog } from "../../evidence/logs/analyze.js";
+import { isLog } from "../../evidence/logs/is-log.js";
 import { unrotated } from "../../evidence/logs/rotation.js";
 import { type Clock, firstStamps, stampOf } from "../../evidence/logs/times.js";
 import { nextTrouble, troubleIn } from "../../evidence/severity.js";

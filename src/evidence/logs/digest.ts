@@ -1,7 +1,8 @@
 import { UNIT_MS } from "../clock.js";
+import { round } from "../numbers.js";
 import { lineWidth, Page } from "../page.js";
 import type { Room } from "../room.js";
-import { troubleIn } from "../severity.js";
+import { isError, troubleIn } from "../severity.js";
 import { shorten } from "../shorten.js";
 import { countOf } from "../text.js";
 import { messageIn, sharedFieldRemover, withoutIds } from "./brief.js";
@@ -101,7 +102,7 @@ function describerOf(log: LogAnalysis): (pattern: LogPattern, detail: Detail, wi
   const withoutShared = sharedFieldRemover(log.patterns);
   return (pattern, detail, width) => {
     const { sample, root, outer, count, prefix, severity } = pattern;
-    const isSevere = severity === "error" || severity === "fatal";
+    const isSevere = isError(severity);
     const isShort = detail === "bare" || detail === "terse";
     const chars = isShort && !isSevere ? Math.min(width, TERSE_WIDTH) : width;
     const isWhole = detail === "whole line" && sample.text.length <= width;
@@ -129,9 +130,9 @@ function figuresOf({ firstTime, lastTime, lastLine, count, ranges }: LogPattern,
 }
 
 function describeRange({ name, unit, min, max, maxLine }: NumberRange): string {
-  const round = (value: number) => (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+  const shown = (value: number) => (Math.abs(value) >= 100 ? Math.round(value) : round(value));
   const peak = min > 0 && max > 10 * min ? ` at line ${maxLine}` : "";
-  return `${name} ${round(min)}–${round(max)}${unit}${peak}`.trimStart();
+  return `${name} ${shown(min)}–${shown(max)}${unit}${peak}`.trimStart();
 }
 
 function isoTime(time: number): string {

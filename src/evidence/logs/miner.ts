@@ -57,7 +57,7 @@ interface Route {
   versions: Set<string> | undefined;
 }
 
-/** Groups the lines of a log into patterns as they come, in bounded memory. */
+/** Groups the lines of a log into patterns as they come, in bounded memory. With a window, patterns count their events around it. */
 export class LogMiner {
   readonly #analysis: LogAnalysis = { patterns: [], totalLines: 0, offset: 0, ungrouped: 0 };
   readonly #skeleton = new Skeleton();

@@ -1,6 +1,6 @@
 import type { Room } from "../room.js";
-import { isLog } from "./analyze.js";
 import { createLogMiner, digestLog } from "./digest.js";
+import { isLog } from "./is-log.js";
 
 /** "12: text" in a range, and "api.log:12: text" in a search. */
 const NUMBERED = /^(?:(\S[^:]{0,300}):)?(\d{1,10}): /;

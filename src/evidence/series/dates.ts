@@ -1,6 +1,7 @@
 import { parseTime } from "../time.js";
 
 export const YEAR_LAST = /^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?/;
+export const TIME_OF_DAY = /^\d\d?:\d\d\S*(?: [AP]M)?$/i;
 export const DATE_ADVICE = "Write times as YYYY-MM-DD HH:MM:SS.";
 
 /** The times of one column. Only the whole of it can tell whether 03/04/2026 has the day first, so `see` all cells first. */

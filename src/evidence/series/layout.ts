@@ -1,6 +1,6 @@
 import { splitLines } from "../text.js";
 import { parseTime } from "../time.js";
-import { YEAR_LAST } from "./dates.js";
+import { TIME_OF_DAY, YEAR_LAST } from "./dates.js";
 import { splitQuantity } from "./quantities.js";
 
 export interface Row {
@@ -24,7 +24,7 @@ const PROBE_CHARS = 500_000;
 const TIME_HEADING = /time|date|^(?:ts?|clock|epoch)$/i;
 const TIME_NAME = /^(?:time(?:stamp)?|date(?:time)?)$/i;
 const RULER = /^(?:[-+=:]{3,})?$/;
-const CLOCK = /^\d\d?:\d\d\S*(?: [AP]M)?$/i;
+
 /** With so many times in its header, a table has a row for each series. */
 const LEAST_TIME_COLUMNS = 5;
 
@@ -87,7 +87,7 @@ function byRows(table: Table, top: readonly Row[]): Layout | undefined {
   const isBlank = first.every((cell, at) => at === timeAt || MISSING.test(cell));
   if (timeAt < 0 || !(first.some(isValue) || (isBlank && named >= 0))) return undefined;
 
-  const clockAt = first[timeAt]?.includes(":") ? -1 : first.findIndex((cell) => CLOCK.test(cell));
+  const clockAt = first[timeAt]?.includes(":") ? -1 : first.findIndex((cell) => TIME_OF_DAY.test(cell));
   if (clockAt < 0) return { ...table, timeAt };
   function* rows() {
     for (const { line, cells } of table.rows()) {

@@ -25,16 +25,23 @@ export function parsePrometheus(text: string): PrometheusReply | undefined {
   const envelope = Envelope.safeParse(parseJson(text)).data;
   const data = Data.safeParse(envelope?.data ?? envelope).data;
   if (!envelope || !data) return undefined;
-  const series = data.result.map(({ metric, values, value }): Series => {
-    const { __name__ = "", ...labels } = metric;
-    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${text}`);
-    return {
-      name: `${__name__}{${pairs.join(",")}}`,
-      labels: metric,
-      points: (values ?? (value ? [value] : []))
-        .map(([seconds, text]) => ({ time: seconds * 1_000, value: Number(text) }))
-        .filter((point) => Number.isFinite(point.value) && !Number.isNaN(new Date(point.time).getTime())),
-    };
-  });
+  const series = data.result.map(({ metric, values, value }) => seriesOf(metric, values ?? (value ? [value] : [])));
   return { series, query: envelope.query, warnings: envelope.warnings };
+}
+
+/** A series from Prometheus's labels and samples. A sample that is no finite number at a valid time is dropped. */
+export function seriesOf(
+  metric: Series["labels"],
+  samples: readonly [seconds: number, value: string | number][],
+): Series {
+  const { __name__ = "", ...labels } = metric;
+  const pairs = Object.entries(labels).map(([key, text]) => `${key}=${text}`);
+  return {
+    name: `${__name__}{${pairs.join(",")}}`,
+    labels: metric,
+    // JSON stores NaN as null, which `Number` would read as 0.
+    points: samples
+      .map(([seconds, value]) => ({ time: seconds * 1_000, value: Number(value ?? Number.NaN) }))
+      .filter((point) => Number.isFinite(point.value) && !Number.isNaN(new Date(point.time).getTime())),
+  };
 }

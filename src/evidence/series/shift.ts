@@ -57,7 +57,7 @@ export function findShift(samples: Samples): Shift | undefined {
 /** Stretches of more than two usual steps without a value, up to the first and last time of all series. */
 export function findGaps({ times }: Samples, span: { from: number; to: number }): { from: number; to: number }[] {
   if (times.length < 2) return [];
-  const step = median(times.subarray(1).map((time, at) => time - (times[at] ?? time)));
+  const step = stepOf(times);
   const gaps = [];
   for (let at = 0; step > 0 && at <= times.length; at++) {
     const [from, to] = [times[at - 1] ?? span.from, times[at] ?? span.to];
@@ -65,3 +65,7 @@ export function findGaps({ times }: Samples, span: { from: number; to: number })
   }
   return gaps;
 }
+
+/** The usual time between two values. */
+export const stepOf = (times: Float64Array): number =>
+  median(times.subarray(1).map((time, at) => time - (times[at] ?? time)));

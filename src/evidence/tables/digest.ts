@@ -1,4 +1,4 @@
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import type { Room } from "../room.js";
 import { troubleIn } from "../severity.js";
 import { countOf, splitLines, stripControls, truncate } from "../text.js";
@@ -25,7 +25,7 @@ export function digestTable(text: string, room: Room): string | undefined {
   if (parseTables(splitLines(stripControls(text.slice(0, PROBE_CHARS)))).length === 0) return undefined;
   const lines = splitLines(stripControls(text));
   const tables = parseTables(lines);
-  const rows = tables.reduce((sum, table) => sum + table.rows.length + 1, 0);
+  const rows = sumBy(tables, (table) => table.rows.length + 1);
   // A table above other text is not a table to digest: the rest would vanish without a word.
   if (rows < lines.filter((line) => line.trim() !== "").length - MAX_PREAMBLE) return undefined;
   return renderTables(tables, room);

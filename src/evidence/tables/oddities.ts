@@ -1,4 +1,5 @@
 import { groupBy } from "../../util/collections.js";
+import { median } from "../numbers.js";
 import { troubleIn } from "../severity.js";
 import type { Row, Table } from "./parse.js";
 
@@ -22,9 +23,9 @@ export function findOddities({ rows }: Table, at: number): Map<Row, string> {
     return digits ? { row, unit, amount: Number(digits) } : [];
   });
   for (const own of groupBy(measured, ({ unit }) => unit).values()) {
-    const median = own.sort((a, b) => a.amount - b.amount)[own.length >> 1]?.amount ?? 0;
+    const usual = median(own.map(({ amount }) => amount));
     for (const { row, amount } of own) {
-      if (median > 0 && amount > FAR_ABOVE * median) oddities.set(row, `1e${Math.floor(Math.log10(amount))}`);
+      if (usual > 0 && amount > FAR_ABOVE * usual) oddities.set(row, `1e${Math.floor(Math.log10(amount))}`);
     }
   }
   return oddities;

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { CommitRecord } from "../../analysis/readers/git.js";
 import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
 import type { Restriction } from "../files/guard.js";
 import { describeWithheld } from "../files/server.js";
@@ -107,7 +107,7 @@ function formatDiff(files: readonly ChangedFile[], comparisons: ReadonlyMap<stri
   for (const { path, lines } of edited)
     if (diff.length < maxLines)
       diff = diff.concat(formatPatch(excerpt(path, 300), lines).slice(0, maxLines - diff.length));
-  const left = edited.reduce((sum, { edits }) => sum + edits, 0) - diff.filter(isEdit).length;
+  const left = sumBy(edited, ({ edits }) => edits) - diff.filter(isEdit).length;
   return left > 0
     ? [...diff, `[${countOf(left, "more changed line")}. git_show gives more, above all with a path.]`]
     : diff;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
-import { text as readText } from "node:stream/consumers";
+
 import { z } from "zod";
 import { within } from "../../util/deadline.js";
 import {
@@ -13,6 +13,7 @@ import {
   UserFixableError,
 } from "../../util/errors.js";
 import { parseJson } from "../../util/json.js";
+import { readBody } from "../shared/backend.js";
 import { excerpt } from "../shared/format.js";
 import { parseSocket, SOCKET_FORM } from "./config.js";
 
@@ -30,7 +31,7 @@ interface Call {
   signal: AbortSignal;
   query?: Record<string, string | number | boolean | undefined>;
   method?: "GET" | "POST";
-  /** On top of the engine's timeout. */
+  /** Time that this call may take beyond the engine's timeout. */
   extraMs?: number;
 }
 
@@ -61,7 +62,7 @@ export function openEngine(socket: string, timeoutMs = 30_000): Engine {
       try {
         const [response] = (await once(sent, "response")) as [IncomingMessage];
         const status = response.statusCode ?? 0;
-        if (status >= 300) throw refusal(status, await readText(limited(response)));
+        if (status >= 300) throw refusal(status, await readText(response));
         return await read(response);
       } catch (error) {
         // The daemon may come back as another version.
@@ -99,7 +100,7 @@ export function openEngine(socket: string, timeoutMs = 30_000): Engine {
 
   const json = <Reply>(shape: z.ZodType<Reply>) => {
     return async (body: IncomingMessage) => {
-      const reply = shape.safeParse(parseJson(await readText(limited(body))));
+      const reply = shape.safeParse(parseJson(await readText(body)));
       if (!reply.success) throw notAnEngine();
       return reply.data;
     };
@@ -119,13 +120,8 @@ export function openEngine(socket: string, timeoutMs = 30_000): Engine {
   return { send, get: (path, call, shape) => send(path, call, json(shape)) };
 }
 
-async function* limited(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_MIB * 2 ** 20) {
-      throw new ToolUnavailableError(`The reply of the container engine is over ${MAX_REPLY_MIB} MiB.`);
-    }
-    yield chunk;
-  }
+async function readText(body: IncomingMessage): Promise<string> {
+  const text = await readBody(body, MAX_REPLY_MIB);
+  if (text !== undefined) return text;
+  throw new ToolUnavailableError(`The reply of the container engine is over ${MAX_REPLY_MIB} MiB.`);
 }

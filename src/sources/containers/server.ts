@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, defineTool, readTool } from "../../tools/mcp/server.js";
-import { timeInput } from "../shared/times.js";
+import { sinceInput, timeInput } from "../shared/times.js";
 import { type containersSchema, defaultSocket } from "./config.js";
 import { openEngine } from "./engine.js";
 import { containerNamed, describeContainer } from "./inspect.js";
@@ -36,7 +36,7 @@ export function containersServer(config: z.output<typeof containersSchema>, env 
       description: "Reads a container's newest log lines, also from before it stopped or restarted.",
       input: {
         container,
-        since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time."),
+        since: sinceInput,
         until: timeInput,
         limit: z.int().min(1).max(20_000).default(2_000),
       },

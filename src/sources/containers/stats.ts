@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { z } from "zod";
+import { scaleBytes } from "../../evidence/numbers.js";
 import { messageOf } from "../../util/errors.js";
 import { firstOf, formatTable } from "../shared/format.js";
 import type { Engine } from "./engine.js";
@@ -68,7 +69,8 @@ function cellsOf({ cpu_stats: now, precpu_stats: before, memory_stats, pids_stat
 const percent = (part: number, whole: number) =>
   whole > 0 && part >= 0 ? `${((100 * part) / whole).toFixed(1)}%` : "";
 
+/** As Docker writes it, such as 12.5MiB. */
 export function formatBytes(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return `${Number((bytes / 1024 ** power).toFixed(1))}${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const { value, unit } = scaleBytes(bytes);
+  return `${Number(value.toFixed(1))}${unit}`;
 }

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Cost, DatabaseState, Rate } from "../../analysis/readers/databases.js";
-import { causeChain, UserFixableError } from "../../util/errors.js";
 import type { Target } from "./target.js";
 
 export const CONNECT_TIMEOUT_MS = 4_000;
@@ -52,13 +51,6 @@ export type Select = <Row>(query: Query<Row>) => Promise<Row[]>;
 
 export const withoutNulls = <Row>(row: object) =>
   Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Row;
-
-export const notInstalled = (name: string) => (cause: unknown) => {
-  if (!causeChain(cause).some(({ code }) => String(code).endsWith("MODULE_NOT_FOUND"))) throw cause;
-  throw new UserFixableError(
-    `Its driver is not installed. Run npm install ${name} where oncall-harness is installed, with -g if that is global`,
-  );
-};
 
 /** Reads twice a second for as long as the visit asks, and stops at the first read that gives nothing. */
 export async function sample<Sample>({ seconds, signal }: Visit, read: () => Promise<Sample | undefined>) {

@@ -3,12 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { figure, type Memory, type Replication } from "../../analysis/readers/databases.js";
 import { formatTime } from "../../evidence/clock.js";
 import { splitLines } from "../../evidence/text.js";
-import { UserFixableError } from "../../util/errors.js";
+import { missingPeer, UserFixableError } from "../../util/errors.js";
 import {
   CONNECT_TIMEOUT_MS,
   costsBetween,
   type Driver,
-  notInstalled,
   rateOf,
   type Snapshot,
   type Total,
@@ -34,7 +33,7 @@ export const redis: Driver = {
   },
 
   async read({ url, host, port, user, password }, visit) {
-    const { createClient } = await import("@redis/client").catch(notInstalled("@redis/client"));
+    const { createClient } = await import("@redis/client").catch(missingPeer("Redis", "@redis/client"));
     const socket = { host, port, connectTimeout: CONNECT_TIMEOUT_MS, reconnectStrategy: false } as const;
     // The older protocol and no greeting, so that old servers answer and the role needs no further command.
     const client = createClient({

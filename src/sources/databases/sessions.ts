@@ -1,5 +1,5 @@
 import { type Client, nameClient, type Running, type Session } from "../../analysis/readers/databases.js";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, reach } from "../../util/collections.js";
 import { SAMPLE_GAP_SECONDS, type Snapshot } from "./driver.js";
 
 /** A session in one sample. */
@@ -64,8 +64,7 @@ function rootsIn(sample: readonly Sighting[]) {
   const roots = [...waits.keys()].filter((id) => !byId.get(id)?.blockedBy.length);
 
   return roots.slice(0, 10 * MAX_LISTED).map((id) => {
-    const queue = new Set(directlyBehind(id));
-    for (const { session } of queue) for (const next of directlyBehind(session.id)) queue.add(next);
+    const queue = reach(directlyBehind(id), ({ session }) => directlyBehind(session.id));
     const waiters = [...queue]
       .map(({ session }) => ({ ...session, behind: directlyBehind(session.id).length }))
       .sort((a, b) => b.behind - a.behind || (b.seconds ?? 0) - (a.seconds ?? 0));

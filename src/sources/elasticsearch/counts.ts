@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { formatTime } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
+import { sumBy } from "../../util/collections.js";
 import { excerpt, formatTable, maskUnder } from "../shared/format.js";
 import { roundStep } from "../shared/metrics.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
@@ -86,7 +87,7 @@ export const describeSteps = ({ steps: [first = 0], stepMillis }: Counts) =>
 
 export function formatCounts(all: Counts, range: TimeRange): string[] {
   const { total, counts, groups } = all;
-  const others = total - groups.reduce((sum, group) => sum + group.total, 0);
+  const others = total - sumBy(groups, (group) => group.total);
   const rows = [{ name: "(all)", total, counts }, ...groups].map((one) => [
     excerpt(one.name, 100),
     one.total,

@@ -1,12 +1,13 @@
 import { toLogRecord } from "../../analysis/readers/exports/fields.js";
+import { workloadOf } from "../../analysis/readers/kubernetes/cluster.js";
 import type { LogRecord } from "../../analysis/readers/log-records.js";
 import { statesLevel } from "../../evidence/logs/message.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import { unique } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
+import { ReplyTooLargeError } from "../shared/backend.js";
 import { excerpt } from "../shared/format.js";
-import { workloadOf } from "../shared/metrics.js";
 import type { Hit, Query } from "./client.js";
 import { type Logs, parentOf } from "./fields.js";
 
@@ -67,7 +68,7 @@ export async function readLines(logs: Logs, { query, limit, keep, show = [] }: S
       }
       from = reply.hits.length < size ? Infinity : from + size;
     } catch (error) {
-      if (page === PAGE.usual && /reply .* is over/.test(messageOf(error))) page = PAGE.small;
+      if (page === PAGE.usual && error instanceof ReplyTooLargeError) page = PAGE.small;
       else if (found.size === 0) throw error;
       else {
         logs.problems.add(`A later page of the search is missing. ${messageOf(error)}`);

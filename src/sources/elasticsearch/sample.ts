@@ -2,6 +2,7 @@ import type { Records } from "../../analysis/records.js";
 import type { SeriesRecord } from "../../analysis/series/records.js";
 import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { countOf, fairShare } from "../../evidence/text.js";
+import { sumBy } from "../../util/collections.js";
 import { excerpt } from "../shared/format.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Query } from "./client.js";
@@ -70,7 +71,7 @@ const listGroups = (parts: readonly Part[]) =>
 
 /** The groups, and one more for the lines that are in none. */
 function partsOf({ total, groups }: Counts): Part[] {
-  const rest = total - groups.reduce((sum, group) => sum + group.total, 0);
+  const rest = total - sumBy(groups, (group) => group.total);
   const name = groups.length > 0 ? "other services" : "all services";
   return rest > 0 ? [...groups, { name, query: noneOf(groups), total: rest }] : groups;
 }

@@ -4,7 +4,8 @@ import { countOf } from "../../evidence/text.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { LlmRecoverableError, ToolUnavailableError } from "../../util/errors.js";
-import { describeWindow, parseWindow, type TimeRange, timeInput } from "../shared/times.js";
+import { withProblem } from "../shared/format.js";
+import { describeWindow, parseWindow, type TimeRange, windowInput, withSoftDeadline } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { openClient, type Query } from "./client.js";
 import { type Config, fieldName, queryString } from "./config.js";
@@ -17,10 +18,6 @@ import { withTrouble } from "./trouble.js";
 /** The first look has 15 s in all, and some pages of a sample are better than none. */
 const SAMPLE_MILLIS = 13_000;
 
-const windowInput = {
-  since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time. Default: 1h."),
-  until: timeInput.describe("Default: now."),
-};
 const matchInput = {
   query: queryString
     .optional()
@@ -88,18 +85,14 @@ export function elasticsearchServer(config: Config, env = process.env): BuiltInS
       input: windowInput,
       async run(times, { signal }) {
         const range = parseWindow(times);
-        const deadline = new AbortController();
-        const late = new ToolUnavailableError(
+        const reason = new ToolUnavailableError(
           `Elasticsearch did not answer in ${SAMPLE_MILLIS / 1_000} s. Check the cluster, or narrow elasticsearch.index.`,
         );
-        const timer = setTimeout(() => deadline.abort(late), SAMPLE_MILLIS);
-        try {
-          const logs = await open(AbortSignal.any([signal, deadline.signal]));
+        return withSoftDeadline({ ms: SAMPLE_MILLIS, signal, reason }, async (deadline) => {
+          const logs = await open(deadline);
           const { text, records } = await sampleLogs(logs, range);
           return toOutput(logs, text, records);
-        } finally {
-          clearTimeout(timer);
-        }
+        });
       },
     }),
   });
@@ -136,7 +129,5 @@ function findCountable({ layout }: Logs, name: string): Field {
 const sayNone = (range: TimeRange) =>
   `No lines match ${describeWindow(range)}. A field may be wrong (see elasticsearch_fields), or the logs may not have arrived.`;
 
-function toOutput({ problems }: Logs, lines: readonly string[], records: Records = {}): Output {
-  const problem = [...problems].join(" ") || undefined;
-  return { text: [...lines, ...(problem ? [`[${problem}]`] : [])].join("\n"), records: { ...records, problem } };
-}
+const toOutput = ({ problems }: Logs, lines: readonly string[], records?: Records): Output =>
+  withProblem(lines, [...problems].join(" "), records);

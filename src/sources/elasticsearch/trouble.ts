@@ -1,6 +1,6 @@
 import { keyOf } from "../../analysis/readers/exports/fields.js";
 import { SCALES } from "../../analysis/readers/exports/names.js";
-import { levelsOf, severityOfNumber } from "../../evidence/severity.js";
+import { isError, levelsOf, severityOfNumber } from "../../evidence/severity.js";
 import { messageOf } from "../../util/errors.js";
 import type { Query } from "./client.js";
 import type { Field, Layout, Logs } from "./fields.js";
@@ -23,7 +23,7 @@ const NUMBER = /long|integer|short|byte|float|double/;
 
 function graveLevel(field: Field): Query[] {
   const key = keyOf(field.name);
-  const isGrave = (level: number) => /error|fatal/.test(severityOfNumber(level, SCALES[key]) ?? "");
+  const isGrave = (level: number) => isError(severityOfNumber(level, SCALES[key]));
   // A status that is a number belongs to a request.
   const numbers = key === "status" ? [] : LEVEL_NUMBERS.filter(isGrave);
   if (hasType(field, STRING)) return [{ terms: { [field.name]: [...GRAVE_WORDS, ...numbers.map(String)] } }];

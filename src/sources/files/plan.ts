@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
-import { isLog } from "../../evidence/logs/analyze.js";
+import { isLog } from "../../evidence/logs/is-log.js";
 import { unrotated } from "../../evidence/logs/rotation.js";
 import { firstStamps } from "../../evidence/logs/times.js";
 import { countOf, fairShare, splitLines } from "../../evidence/text.js";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import { type BlindSpot, call, type Incident, type ToolCall } from "../source.js";
 import { headOf, type TextFile } from "./content.js";
 import { lastStampOf } from "./samples.js";
@@ -32,7 +32,7 @@ interface Candidate extends Span {
 }
 
 const readWhole = ({ name }: TextFile) => call("read_file", { path: name });
-const sizeOf = (files: readonly { size: number }[]) => files.reduce((sum, { size }) => sum + size, 0);
+const sizeOf = (files: readonly { size: number }[]) => sumBy(files, ({ size }) => size);
 
 /** Reads all files whole if they fit. If not, logs share the room, and each is read at the window or else at its end. */
 export async function planReads(files: readonly TextFile[], window: Incident["window"]): Promise<Plan> {

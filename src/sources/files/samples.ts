@@ -1,4 +1,5 @@
 import { type Clock, firstStamps } from "../../evidence/logs/times.js";
+import { median } from "../../evidence/numbers.js";
 import { countTroubles } from "../../evidence/severity.js";
 import { splitLines } from "../../evidence/text.js";
 import type { FoundTime } from "../../evidence/time.js";
@@ -43,7 +44,7 @@ export async function survey(file: TextFile, clock: Clock, stepBytes: number, si
     const text = decode(offset, bytes.subarray(0, SAMPLE_BYTES));
     const lines = splitLines(text).slice(offset > 0 ? 1 : 0);
     const times = firstStamps(lines, VOTES, clock).map(({ time }) => time);
-    samples.push({ offset, time: times.sort((a, b) => a - b)[times.length >> 1], troubles: countTroubles(text) });
+    samples.push({ offset, time: times.length > 0 ? median(times) : undefined, troubles: countTroubles(text) });
   }
 
   if (file.isPacked) {

@@ -1,4 +1,5 @@
 import { UNIT_MS } from "../../evidence/clock.js";
+import { sumBy } from "../../util/collections.js";
 import { SAMPLE_BYTES, type Sample, type Survey } from "./samples.js";
 import type { ByteRange } from "./text.js";
 
@@ -118,7 +119,7 @@ function stepsOf(log: Survey): Step[] {
 
 /** The first sample of the run that lies furthest above the mean in words of trouble, unless chance explains that. */
 function findRise(samples: readonly Sample[]): Sample | undefined {
-  const total = samples.reduce((sum, { troubles }) => sum + troubles, 0);
+  const total = sumBy(samples, ({ troubles }) => troubles);
   let best: { first?: Sample | undefined; excess: number } = { excess: 2 * Math.sqrt(total) };
   let run: typeof best = { excess: 0 };
   for (const sample of samples) {

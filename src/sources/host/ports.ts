@@ -3,7 +3,7 @@ import { SocketAddress } from "node:net";
 import { endianness } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy } from "../../util/collections.js";
 import { firstOf, formatTable } from "../shared/format.js";
 import { listPids, readProc, requireProc } from "./proc.js";
 
@@ -42,7 +42,7 @@ export async function describePorts(proc: string, signal: AbortSignal): Promise<
     const { table, address, port, inode } = socket;
     const accepted = byPort.get(`${table} ${port}`)?.filter((one) => /^0+$/.test(address) || one.address === address);
     const count = (state: string) => accepted?.filter((one) => one.state === state).length ?? 0;
-    const queued = same.reduce((sum, { queue }) => sum + queue, 0);
+    const queued = sumBy(same, ({ queue }) => queue);
     const counts = isTcp(socket) ? [count(STATE.established), count(STATE.closeWait), queued] : ["", "", ""];
     const { pid = "", name = "" } = owners.get(inode) ?? {};
     return [table.slice(0, 3), `${formatAddress(address)}:${port}`, ...counts, pid, name];

@@ -1,5 +1,6 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { scaleBytes } from "../../evidence/numbers.js";
 import { ToolUnavailableError } from "../../util/errors.js";
 
 /** CPU use is the difference between two readings this far apart. */
@@ -25,7 +26,6 @@ export const numberAfter = (name: string, text: string) =>
 
 /** As `df -h` writes it, in powers of 1,024. */
 export function formatBytes(bytes: number): string {
-  const power = Math.max(0, Math.min(5, Math.floor(Math.log2(bytes) / 10)));
-  const value = bytes / 1024 ** power;
-  return value.toFixed(power > 0 && value < 10 ? 1 : 0) + "BKMGTP".charAt(power);
+  const { value, unit } = scaleBytes(bytes);
+  return value.toFixed(unit !== "B" && value < 10 ? 1 : 0) + unit.charAt(0);
 }

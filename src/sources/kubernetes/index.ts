@@ -28,7 +28,9 @@ export const kubernetes = defineSource({
 
   probes: (config) =>
     (config.namespaces ?? [defaultNamespace(config, process.env)]).flatMap((namespace) =>
-      reads.listings(namespace).map((listing) => ({ ...listing, judge: (output) => judgeListing(output, namespace) })),
+      reads
+        .listings(namespace)
+        .map((listing) => ({ ...listing, judge: (output, { problem }) => judgeListing(output, problem, namespace) })),
     ),
 });
 
@@ -47,8 +49,7 @@ function askForManifests(namespace: string | undefined, listed: readonly Listed[
   };
 }
 
-function judgeListing(output: string, namespace: string): CheckResult {
-  const problem = /^# (.*)/.exec(output)?.[1];
+function judgeListing(output: string, problem: string | undefined, namespace: string): CheckResult {
   if (problem)
     return ["warn", `The cluster answers, but a part of the namespace ${namespace} cannot be read. ${problem}`];
   if (/ pod\//.test(output)) return ["ok", `The cluster answers, and the namespace ${namespace} can be read.`];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
-import { timeInput } from "../shared/times.js";
+import { sinceInput } from "../shared/times.js";
 import { type KubernetesConfig, MAX_NAMES, namespaceSchema } from "./config.js";
 import { readEvents } from "./events.js";
 import { KINDS } from "./kinds.js";
@@ -56,7 +56,7 @@ export function kubernetesServer(config: KubernetesConfig, env = process.env): B
         pod: name,
         container: name.optional().describe("Default: all."),
         previous: z.boolean().default(false).describe("Of the run before the last restart, which shows why it ended."),
-        since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time."),
+        since: sinceInput,
         limit: z.int().min(1).max(20_000).default(2_000),
       },
       run: (query, { signal }) => readLogs(kubectl, query, signal),

@@ -1,8 +1,9 @@
 import { findSubject } from "../../analysis/readers/alerts.js";
+import { workloadOf } from "../../analysis/readers/kubernetes/cluster.js";
 import type { LogRecord } from "../../analysis/readers/log-records.js";
 import { statesLevel } from "../../evidence/logs/message.js";
 import { redact } from "../../evidence/redact.js";
-import { type Labels, workloadOf } from "../shared/metrics.js";
+import type { Labels } from "../shared/metrics.js";
 import { type Entry, formatNanoseconds } from "./pages.js";
 
 export interface Shown extends Pick<Entry, "time" | "labels" | "fields"> {

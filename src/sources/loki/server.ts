@@ -11,7 +11,7 @@ import {
   NamesReply,
   queryInput,
 } from "../shared/metrics.js";
-import { describeWindow, parseWindow, timeInput } from "../shared/times.js";
+import { describeWindow, parseWindow, windowInput } from "../shared/times.js";
 import { readLines } from "./lines.js";
 import { toSpan } from "./pages.js";
 
@@ -29,8 +29,7 @@ export function lokiServer(config: BackendConfig, env = process.env): BuiltInSer
       description: 'Runs LogQL, such as {app="api"} |= "error". Gives log lines in time order, or a metric over time.',
       input: {
         query: queryInput,
-        since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time. Default: 1h."),
-        until: timeInput.describe("Default: now."),
+        ...windowInput,
         limit: z.int().min(1).max(20_000).default(2_000),
         keep: z.enum(["newest", "oldest"]).default("newest").describe("Which lines, when there are more than limit."),
       },

@@ -14,7 +14,7 @@ import {
   NamesReply,
   queryInput,
 } from "../shared/metrics.js";
-import { describeWindow, parseWindow, timeInput } from "../shared/times.js";
+import { describeWindow, parseWindow, sinceInput, timeInput } from "../shared/times.js";
 import { listAlerts, listRoutedAlerts, listSilences } from "./alerts.js";
 import { MAX_ABOUT_CHARS, type prometheusSchema } from "./config.js";
 import { findMetrics } from "./discovery.js";
@@ -38,7 +38,7 @@ export function prometheusServer(config: z.output<typeof prometheusSchema>, env 
       description: "Runs PromQL. With `since` it gives values over time, and without it the latest.",
       input: {
         query: queryInput,
-        since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time."),
+        since: sinceInput,
         until: timeInput.describe("Default: now."),
         step: timeInput.describe("Such as 30s. Leave out for one that fits."),
       },

@@ -81,6 +81,8 @@ class NotFoundError extends UserFixableError {}
 export const ifFound = <Reply>(request: Promise<Reply>): Promise<Reply | undefined> =>
   request.catch((error) => (error instanceof NotFoundError ? undefined : Promise.reject(error)));
 
+export class ReplyTooLargeError extends LlmRecoverableError {}
+
 const MAX_REPLY_MIB = 16;
 const Cause = z.object({ reason: z.string() }).transform(({ reason }) => reason);
 /** Prometheus and Loki say what is wrong in a string, Elasticsearch in a list of causes, and Jaeger in a message. */
@@ -110,7 +112,7 @@ export function openBackend(product: string, config: BackendConfig, env = proces
     try {
       // A redirect is never followed, so the credentials go nowhere else.
       const response = await proxiedFetch(url, { headers, ...payload, signal, redirect: "manual" });
-      return { response, body: await readBody(response) };
+      return { response, body: await readBody(response.body, MAX_REPLY_MIB) };
     } catch (error) {
       const reason = quote(messageOf(causeChain(error).at(-1)));
       if (/certificate|SSL routines/i.test(messageOf(error))) {
@@ -161,7 +163,7 @@ export function openBackend(product: string, config: BackendConfig, env = proces
     );
     if (!response.ok) throw refusal(response, body ?? "", credentials);
     if (body === undefined) {
-      throw new LlmRecoverableError(
+      throw new ReplyTooLargeError(
         `The reply of ${product} is over ${MAX_REPLY_MIB} MiB. Ask for less: add filters, aggregate, or shorten the time.`,
       );
     }
@@ -222,13 +224,13 @@ function checkHeaders(product: string, given: Record<string, string>): Headers {
   return headers;
 }
 
-/** Undefined past the limit, which counts the bytes after decompression. */
-async function readBody({ body }: Response): Promise<string | undefined> {
+/** The text of a reply, or undefined if it is over `maxMib` after decompression. */
+export async function readBody(body: AsyncIterable<Uint8Array> | null, maxMib: number): Promise<string | undefined> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
     bytes += chunk.length;
-    if (bytes > MAX_REPLY_MIB * 2 ** 20) return undefined;
+    if (bytes > maxMib * 2 ** 20) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();

@@ -1,7 +1,9 @@
+import type { Records } from "../../analysis/records.js";
 import { isCredential, MASK } from "../../evidence/credentials.js";
 import { redact } from "../../evidence/redact.js";
 import { truncate } from "../../evidence/text.js";
 import { alignColumns, oneLine } from "../../tools/display.js";
+import type { Output } from "../source.js";
 
 /** Masked before it is cut, since half a credential is no longer recognised. */
 export const excerpt = (text: string, maxChars: number) => truncate(oneLine(redact(text)), maxChars);
@@ -35,3 +37,9 @@ export function firstOf<Item>(items: readonly Item[], max: number, advice: strin
 /** A JSON list with an item a line, so that each can be quoted and read by its line number. */
 export const jsonLines = (items: readonly unknown[]) =>
   items.length === 0 ? "[]" : `[\n${items.map((item) => JSON.stringify(item)).join(",\n")}\n]`;
+
+/** The lines, then in brackets what they leave unseen. The records state that problem too, so it becomes a blind spot. */
+export const withProblem = (lines: readonly string[], problem: string | undefined, records: Records = {}): Output => ({
+  text: [...lines, ...(problem ? [`[${problem}]`] : [])].join("\n"),
+  records: { ...records, problem: problem || undefined },
+});

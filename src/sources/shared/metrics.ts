@@ -19,10 +19,6 @@ export const Labels = z.record(z.string(), z.string());
 export type Labels = z.output<typeof Labels>;
 export const Warnings = z.array(z.string()).catch([]);
 
-/** A pod's name without the suffixes that Kubernetes makes, which have no vowels. */
-export const workloadOf = (pod: string) =>
-  pod.replace(/(?:-[b-df-hj-np-tv-xz24-9]{6,10})?-[b-df-hj-np-tv-xz24-9]{5}$/, "");
-
 /** The reply to a metric query, from Prometheus or from Loki. */
 export const MetricReply = z.object({
   data: z.object({ resultType: z.enum(["matrix", "vector", "scalar", "string"]), result: z.array(z.unknown()) }),

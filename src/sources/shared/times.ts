@@ -13,6 +13,13 @@ export interface TimeRange {
 
 export const timeInput = z.string().max(MAX_MOMENT_CHARS).optional();
 
+export const sinceInput = timeInput.describe("How long ago, as 15m or 2h, or an ISO time.");
+/** The inputs that `parseWindow` reads. */
+export const windowInput = {
+  since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time. Default: 1h."),
+  until: timeInput.describe("Default: now."),
+};
+
 function timeOf(name: string, text: string, now: number): number {
   const time = parseMoment(text, now);
   if (time !== undefined) return time;
@@ -40,4 +47,18 @@ export function withBaseline({ window }: Incident, baselineMinutes = 15): { sinc
   const start = (window.since || window.until) - baselineMinutes * UNIT_MS.m;
   const iso = (time: number) => new Date(Math.max(time, 0)).toISOString();
   return { since: iso(start), ...(!window.isOpen && { until: iso(window.until) }) };
+}
+
+/** Runs `work` with a signal that also aborts after `ms`. Unlike `within` it waits for `work`, which can then give what it has. */
+export async function withSoftDeadline<Result>(
+  { ms, signal, reason }: { ms: number; signal: AbortSignal; reason?: Error },
+  work: (deadline: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(reason), ms);
+  try {
+    return await work(AbortSignal.any([signal, deadline.signal]));
+  } finally {
+    clearTimeout(timer);
+  }
 }

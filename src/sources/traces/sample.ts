@@ -4,7 +4,7 @@ import { formatTime, UNIT_MS } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
 import { unique } from "../../util/collections.js";
 import { messageOf } from "../../util/errors.js";
-import { excerpt } from "../shared/format.js";
+import { excerpt, withProblem } from "../shared/format.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Output } from "../source.js";
 import { slicesOf } from "./slices.js";
@@ -65,14 +65,13 @@ export async function sampleTraces(store: TraceStore, sampling: Sampling, deadli
     );
   }
 
-  const problem = [...problems].join(" ") || undefined;
   const heading = `A sample of ${countOf(traces.length, "trace")} through ${excerpt(chosen.join(", "), 300) || "no service"}, ${formatTime(range.start)} to ${formatTime(range.end)}. Its counts are not rates.`;
-  const text = [heading, ...(traces.length > 0 ? [formatTraces(traces)] : []), ...(problem ? [`[${problem}]`] : [])];
+  const text = [heading, ...(traces.length > 0 ? [formatTraces(traces)] : [])];
   // The heading and the names of the columns stand above the first trace.
   const spans = traces.flatMap((trace, at) =>
     trace.spans.map(({ detail: _, ...span }) => ({ ...span, line: at + 3, isConsecutive: store.givesNewest })),
   );
-  return { text: text.join("\n"), records: { spans, problem } };
+  return withProblem(text, [...problems].join(" "), { spans });
 }
 
 const notSampled = (services: readonly string[]) =>

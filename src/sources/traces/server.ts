@@ -4,9 +4,8 @@ import type { BuiltInServer } from "../../tools/mcp/protocol.js";
 import { defineServer, readTool } from "../../tools/mcp/server.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import type { BackendConfig } from "../shared/backend.js";
-import { excerpt, firstOf } from "../shared/format.js";
-import { describeWindow, parseWindow, timeInput } from "../shared/times.js";
-import type { Output } from "../source.js";
+import { excerpt, firstOf, withProblem } from "../shared/format.js";
+import { describeWindow, parseWindow, timeInput, windowInput, withSoftDeadline } from "../shared/times.js";
 import { connectToStore } from "./connect.js";
 import { sampleTraces } from "./sample.js";
 import { showTrace } from "./show.js";
@@ -17,18 +16,11 @@ const SAMPLE_MILLIS = 10_000;
 const MAX_NAMES = 2_000;
 
 const nameInput = z.string().min(1).max(300);
-const windowInput = {
-  since: timeInput.describe("How long ago, as 15m or 2h, or an ISO time. Default: 1h."),
-  until: timeInput.describe("Default: now."),
-};
 
-/** Traces that somebody picked would skew the comparison of before and after, so only a sample hands over its spans. */
-const withoutSpans = (lines: readonly string[], problem?: string): Output => ({
-  text: [...lines, ...(problem ? [`[${problem}]`] : [])].join("\n"),
-  records: { problem },
-});
-
-/** Reads services and traces from Jaeger or Tempo. */
+/**
+ * Reads services and traces from Jaeger or Tempo. Only `traces_sample` hands its spans to the analysis, because traces that
+ * somebody picked would skew the comparison of before and after.
+ */
 export function tracesServer(config: BackendConfig, env = process.env): BuiltInServer {
   const connect = connectToStore(config, env);
 
@@ -40,7 +32,7 @@ export function tracesServer(config: BackendConfig, env = process.env): BuiltInS
         const { store, services } = await connect(parseWindow(times), signal);
         const [shown, note] = firstOf(services, MAX_NAMES, "The others can be searched too.");
         const heading = `${store.name} has traces of ${countOf(services.length, "service")}.`;
-        return withoutSpans([heading, ...shown.map((name) => excerpt(name, 300)), ...note]);
+        return withProblem([heading, ...shown.map((name) => excerpt(name, 300)), ...note], undefined);
       },
     }),
 
@@ -61,10 +53,10 @@ export function tracesServer(config: BackendConfig, env = process.env): BuiltInS
         const traces = tracesOf(spans).slice(-search.limit);
         if (traces.length > 0) {
           const more = traces.length === search.limit ? ["[More may match. Do not derive rates from these.]"] : [];
-          return withoutSpans([formatTraces(traces), ...more], problem);
+          return withProblem([formatTraces(traces), ...more], problem);
         }
         if (services.includes(search.service))
-          return withoutSpans([`No trace matches ${describeWindow(range)}.`], problem);
+          return withProblem([`No trace matches ${describeWindow(range)}.`], problem);
         throw new LlmRecoverableError(
           `${store.name} knows no such service. It has: ${excerpt(services.join(", "), 1_000) || "none"}.`,
         );
@@ -81,7 +73,7 @@ export function tracesServer(config: BackendConfig, env = process.env): BuiltInS
         if (!trace)
           throw new LlmRecoverableError(`${store.name} has no trace ${id}. Not every request's trace is kept.`);
         const missing = trace.isBroken ? "Some spans of this trace are missing, so its path may be wrong." : undefined;
-        return withoutSpans([showTrace(trace)], problem ?? missing);
+        return withProblem([showTrace(trace)], problem ?? missing);
       },
     }),
 
@@ -94,15 +86,11 @@ export function tracesServer(config: BackendConfig, env = process.env): BuiltInS
       },
       async run({ onset, services: named, ...times }, { signal }) {
         const range = parseWindow(times);
-        const deadline = new AbortController();
-        const timer = setTimeout(() => deadline.abort(), SAMPLE_MILLIS);
-        try {
+        return withSoftDeadline({ ms: SAMPLE_MILLIS, signal }, async (deadline) => {
           const { store, services } = await connect(range, signal);
           const sampling = { range, named, services, onset: onset ? parseWindow({ until: onset }).end : undefined };
-          return await sampleTraces(store, sampling, AbortSignal.any([signal, deadline.signal]));
-        } finally {
-          clearTimeout(timer);
-        }
+          return sampleTraces(store, sampling, deadline);
+        });
       },
     }),
   });

@@ -1,11 +1,20 @@
 import { describe, expect, it } from "vitest";
-import { analyzeLog, isLog } from "../../../src/evidence/logs/analyze.js";
+
+import { isLog } from "../../../src/evidence/logs/is-log.js";
+import { LogMiner } from "../../../src/evidence/logs/miner.js";
+import { splitLines } from "../../../src/evidence/text.js";
+
+function analyzeLog(text, window?) {
+  const miner = new LogMiner(window);
+  for (const line of splitLines(text)) miner.add(line);
+  return miner.finish();
+}
 
 const at = (second) => new Date(Date.UTC(2024, 2, 5, 10, 0, second)).toISOString();
 const patternsOf = (lines, window) => analyzeLog(lines.join("\n"), window).patterns;
 const word = (n) => [...n.toString(26)].map((digit) => String.fromCharCode(97 + Number.parseInt(digit, 26))).join("");
 
-describe("analyzeLog", () => {
+describe("LogMiner", () => {
   it("groups lines that differ in their values, with times, lines, ranges and counts around a window", () => {
     const lines = ["800µs", "1.5s", "20ms"].map((took, n) => `${at(n * 10)} WARN query id=${n} took ${took}`);
     const window = { since: Date.parse(at(5)), until: Date.parse(at(10)) };

@@ -1,5 +1,5 @@
 import { parse } from "csv-parse/sync";
-import { DateColumn } from "../../../evidence/series/dates.js";
+import { DateColumn, TIME_OF_DAY } from "../../../evidence/series/dates.js";
 import { countLineFeeds } from "../../../evidence/text.js";
 import type { Document } from "../../document.js";
 import { type Format, toRecords } from "./entries.js";
@@ -9,7 +9,6 @@ const SEPARATORS = [",", ";", "\t", "|"];
 /** The header is looked for this far down, below a title and empty rows. */
 const PROBE_LINES = 12;
 const HEADING = /^[\p{L}\d@_ .()/#-]{0,200}$/u;
-const CLOCK = /^\d\d?:\d\d\S*(?: [AP]M)?$/i;
 
 interface Header {
   names: string[];
@@ -26,7 +25,7 @@ export const readCsvExport: Format = (document) => {
   const timeAt = header.names.flatMap((name, at) => (roleOf(name) === "time" ? at : []));
   const dates = new DateColumn(document.timeZone);
   const entries = rows.map(({ line, cells }) => {
-    const clock = timeAt.map((at) => cells[at]?.trim() ?? "").find((cell) => CLOCK.test(cell));
+    const clock = timeAt.map((at) => cells[at]?.trim() ?? "").find((cell) => TIME_OF_DAY.test(cell));
     // A spreadsheet may have the date in one column, and the time of day in another.
     for (const at of timeAt) {
       if (clock) cells[at] = cells[at]?.trim() === clock ? "" : `${cells[at]} ${clock}`;

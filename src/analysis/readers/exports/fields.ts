@@ -1,4 +1,4 @@
-import { type Severity, severityOfLevel, severityOfNumber } from "../../../evidence/severity.js";
+import { isError, type Severity, severityOf } from "../../../evidence/severity.js";
 import { parseTime } from "../../../evidence/time.js";
 import { parseJson } from "../../../util/json.js";
 import type { LogRecord } from "../log-records.js";
@@ -75,8 +75,8 @@ export function roleOf(heading: string): "time" | "message" | undefined {
 
 /** A level from error upwards. A collector gives all that a program prints one mild level, which would hide its errors. */
 export function graveLevel(level = ""): Severity | undefined {
-  const severity = /^\d+$/.test(level) ? severityOfNumber(Number(level)) : severityOfLevel(level);
-  return severity === "error" || severity === "fatal" ? severity : undefined;
+  const severity = severityOf(level);
+  return isError(severity) ? severity : undefined;
 }
 
 function flatten(source: unknown): Fields {
@@ -164,10 +164,10 @@ function levelOf(fields: Fields): Severity | undefined {
     const level = fields.get(name)?.trim();
     if (level === undefined) continue;
     if (name === "priority") return graveLevel(level);
-    const isNumber = /^\d+$/.test(level);
+
     // A status that is a number belongs to a request.
-    if (isNumber && name === "status") continue;
-    const severity = isNumber ? severityOfNumber(Number(level), SCALES[name]) : severityOfLevel(level);
+    if (name === "status" && /^\d+$/.test(level)) continue;
+    const severity = severityOf(level, SCALES[name]);
     // Datadog and Google Cloud say "info" of every line whose level they do not know.
     if (severity === "info" && (name === "status" || fields.has("textpayload"))) return undefined;
     if (severity) return severity;

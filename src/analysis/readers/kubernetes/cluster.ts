@@ -1,3 +1,4 @@
+import { median } from "../../../evidence/numbers.js";
 import { groupBy } from "../../../util/collections.js";
 import type { Capture, KubeEvent, KubeObject, Labels } from "./objects.js";
 
@@ -25,16 +26,22 @@ export interface Cluster {
   ownerOf(name: string): string;
   /** The workloads that a service or network policy selects. */
   selectedBy(object: KubeObject): Workload[];
+  /** Whether some Service selects the workload. */
+  isServed(workload: Workload): boolean;
 }
 
 const CONTROLLERS = ["deployment", "statefulset", "daemonset", "job"];
 // Kubernetes makes its suffixes from an alphabet without vowels, so that they never spell a word.
 export const HASH = "[bcdfghjklmnpqrstvwxz24-9]";
 const POD_SUFFIX = new RegExp(`-(?:${HASH}{6,10}|\\d{8,10})-${HASH}{5}$`);
+const RANDOM_SUFFIX = new RegExp(`(?:-${HASH}{6,10})?-${HASH}{5}$`);
 const ANY_SUFFIX = new RegExp(`(?:-${HASH}{6,10})?(?:-${HASH}{5}|-\\d+)?$`);
 
 /** A cron job numbers its jobs by the minute in which they were due. */
 const RUN = /-(\d{8,10})(?:-\w{5})?$/;
+
+/** The workload that a pod's name suggests, for use where no capture of the cluster can tell. */
+export const workloadOf = (pod: string) => pod.replace(RANDOM_SUFFIX, "");
 
 export function buildCluster(given: readonly Capture[]): Cluster {
   const captures = nameParts(given);
@@ -96,7 +103,8 @@ export function buildCluster(given: readonly Capture[]): Cluster {
   const capturedAt = findCaptureTime(objects);
   const timeOf = (secondsAgo: number | undefined) =>
     capturedAt === undefined || secondsAgo === undefined ? undefined : capturedAt - secondsAgo * 1_000;
-  return { workloads, events, objects, all, timeOf, ownerOf, selectedBy };
+  const isServed = (workload: Workload) => all("service").some((service) => selectedBy(service).includes(workload));
+  return { workloads, events, objects, all, timeOf, ownerOf, selectedBy, isServed };
 }
 
 /** Failed jobs and their pods stay listed after a later try has done the work. */
@@ -146,7 +154,7 @@ function findCaptureTime(objects: readonly KubeObject[]): number | undefined {
   const times = objects.flatMap(({ createdAt, ageSeconds = Infinity }) =>
     createdAt && ageSeconds < EXACT_AGE_SECONDS ? createdAt + ageSeconds * 1_000 : [],
   );
-  return times.sort((a, b) => a - b)[times.length >> 1];
+  return times.length > 0 ? median(times) : undefined;
 }
 
 /** The arguments that name an object to kubectl. */

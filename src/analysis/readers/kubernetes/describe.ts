@@ -11,7 +11,7 @@ import {
   type PodContainer,
   parseLabels,
   parseRecurrence,
-  parseTime,
+  parseTimestamp,
 } from "./objects.js";
 import { childOf, descendantsOf, type Field, opensObject, parseOutline } from "./outline.js";
 
@@ -65,7 +65,7 @@ export function readDescriptions(document: Document): Capture | undefined {
         name,
         quote: document.cite(object.line),
         namespace,
-        createdAt: parseTime((childOf(object, "CreationTimestamp") ?? childOf(object, "Start Time"))?.value),
+        createdAt: parseTimestamp((childOf(object, "CreationTimestamp") ?? childOf(object, "Start Time"))?.value),
         owner: childOf(object, "Controlled By")?.value.split("/")[1],
         ...state,
       });

@@ -7,10 +7,11 @@ import {
   type Capture,
   describeShortfall,
   type HealthCheck,
+  type KubeEvent,
   type KubeObject,
   NO_ADDRESS,
   type PodContainer,
-  parseTime,
+  parseTimestamp,
   type Stated,
 } from "./objects.js";
 import { type Place, placeOf } from "./place.js";
@@ -83,7 +84,7 @@ export function readManifests(document: Document): Reading {
         quote: name.quote,
         namespace: object.at("metadata", "namespace").text,
         owner: object.at("metadata", "ownerReferences").items[0]?.at("name").text,
-        createdAt: parseTime(object.at("metadata", "creationTimestamp").text),
+        createdAt: parseTimestamp(object.at("metadata", "creationTimestamp").text),
         ...(READERS.get(kind) ?? readCustom)(object),
       });
     }
@@ -96,8 +97,9 @@ export function readManifests(document: Document): Reading {
     : { capture, problem: "It is a manifest that is cut off or malformed. Save it again, whole." };
 }
 
-function unless(isWell: RegExp, place: Place): Stated | undefined {
-  return place.text && !isWell.test(place.text) ? { value: place.text, quote: place.quote } : undefined;
+/** The text at `place` with its quote, unless there is none or it matches `except`. */
+function statedAt(place: Place, except?: RegExp): Stated | undefined {
+  return place.text && !except?.test(place.text) ? { value: place.text, quote: place.quote } : undefined;
 }
 
 function readCheck(type: string, probe: Place): HealthCheck | [] {
@@ -139,7 +141,7 @@ function readContainer(container: Place, status: Place | undefined): PodContaine
     running: status?.at("state").has("running") ? status.at("state", "running").quote : undefined,
     requests: container.at("resources", "requests").entries,
     limits: container.at("resources", "limits").entries,
-    waiting: status && unless(/^$/, status.at("state", "waiting", "message")),
+    waiting: status && statedAt(status.at("state", "waiting", "message")),
     exit:
       ended && !hasFinished
         ? {
@@ -320,7 +322,7 @@ function readStorage(object: Place, ...size: string[]): KubeObject["storage"] {
 
 function readClaim(claim: Place): Partial<KubeObject> {
   return {
-    trouble: unless(/^Bound$/, claim.at("status", "phase")),
+    trouble: statedAt(claim.at("status", "phase"), /^Bound$/),
     storage: readStorage(claim, "resources", "requests"),
   };
 }
@@ -329,27 +331,27 @@ function readPod(pod: Place): Partial<KubeObject> {
   const status = pod.at("status");
   const containers = ["initContainerStatuses", "containerStatuses"].flatMap((key) => status.at(key).items);
   const reasonOf = (...keys: string[]) =>
-    containers.flatMap((c) => unless(/^(?:Completed|PodInitializing)$/, c.at(...keys, "reason")) ?? [])[0];
+    containers.flatMap((c) => statedAt(c.at(...keys, "reason"), /^(?:Completed|PodInitializing)$/) ?? [])[0];
   const unready = containers.find((container) => container.at("ready").text === "false")?.at("ready");
   const restarted = containers.map((container) => container.at("restartCount")).find((count) => Number(count.text) > 0);
   const trouble =
-    unless(/^$/, status.at("reason")) ??
+    statedAt(status.at("reason")) ??
     reasonOf("state", "waiting") ??
     reasonOf("state", "terminated") ??
-    unless(/^Running$/, status.at("phase")) ??
+    statedAt(status.at("phase"), /^Running$/) ??
     (unready && { value: "Running", quote: unready.quote });
   return {
     ...readTemplate(pod, containers),
     node: pod.at("spec", "nodeName").text,
     ip: status.at("podIP").text,
     trouble: status.at("phase").text === "Succeeded" ? undefined : trouble,
-    reason: unless(/^$/, status.at("message")),
+    reason: statedAt(status.at("message")),
     doubt: readDeletion(pod),
     isDone: status.at("phase").text === "Succeeded",
     unscheduled: status
       .at("conditions")
       .items.flatMap((condition) =>
-        condition.at("reason").text === "Unschedulable" ? (unless(/^$/, condition.at("message")) ?? []) : [],
+        condition.at("reason").text === "Unschedulable" ? (statedAt(condition.at("message")) ?? []) : [],
       )[0],
     lastExit: reasonOf("lastState", "terminated"),
     restarts: restarted && { count: Number(restarted.text), quote: restarted.quote },
@@ -407,12 +409,12 @@ function readQuota(quota: Place): Partial<KubeObject> {
 }
 
 const timeOf = (event: Place) =>
-  parseTime(
+  parseTimestamp(
     event.at("series", "lastObservedTime").text ?? event.at("lastTimestamp").text ?? event.at("eventTime").text,
   );
 
 /** A manifest does not say when it was captured, so ages are counted from the `newest` event. */
-function readEvent(event: Place, newest: number): Capture["events"][number] {
+function readEvent(event: Place, newest: number): KubeEvent {
   const subject = event.at(event.has("regarding") ? "regarding" : "involvedObject");
   const message = event.at(event.has("note") ? "note" : "message");
   const ageOf = (time: number | undefined) => time && (newest - time) / 1_000;
@@ -425,12 +427,12 @@ function readEvent(event: Place, newest: number): Capture["events"][number] {
     message: message.text ?? "",
     count: Number(event.at("count").text ?? event.at("series", "count").text ?? 1),
     secondsAgo: ageOf(timeOf(event)),
-    firstSecondsAgo: ageOf(parseTime(event.at("firstTimestamp").text)),
+    firstSecondsAgo: ageOf(parseTimestamp(event.at("firstTimestamp").text)),
     quote: message.quote,
   };
 }
 
-function readListedEvent(event: Place): Capture["events"][number] {
+function readListedEvent(event: Place): KubeEvent {
   return {
     warning: event.at("Type").text === "Warning",
     reason: event.at("Reason").text ?? "",

@@ -155,7 +155,7 @@ export function parseRecurrence(text: string): Pick<KubeEvent, "count" | "second
   return { secondsAgo: parseAge(text), count: Number(count), firstSecondsAgo: parseAge(span) };
 }
 
-export const parseTime = (text = ""): number | undefined => Date.parse(text) || undefined;
+export const parseTimestamp = (text = ""): number | undefined => Date.parse(text) || undefined;
 
 const UNITS: Record<string, number> = {
   m: 1e-3,

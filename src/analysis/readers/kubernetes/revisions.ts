@@ -1,5 +1,5 @@
 import { MASK } from "../../../evidence/credentials.js";
-import { type KubeObject, parseTime, type Stated } from "./objects.js";
+import { type KubeObject, parseTimestamp, type Stated } from "./objects.js";
 import type { Place } from "./place.js";
 
 /** What a replica set or a controller revision tells of its rollout. */
@@ -21,7 +21,7 @@ export function readRevision(object: Place): Pick<KubeObject, "revision" | "roll
   const template = (object.at("revision").text ? object.at("data") : object).at("spec", "template");
   const writes = object
     .at("metadata", "managedFields")
-    .items.flatMap((write) => (write.at("subresource").text ? [] : (parseTime(write.at("time").text) ?? [])));
+    .items.flatMap((write) => (write.at("subresource").text ? [] : (parseTimestamp(write.at("time").text) ?? [])));
   return {
     revision: Number(number) || undefined,
     rollout: {

@@ -1,6 +1,7 @@
 import { troubleIn } from "../../../evidence/severity.js";
 import { unique } from "../../../util/collections.js";
 import type { Document } from "../../document.js";
+import { isToolCall } from "../../document.js";
 import { stateOf } from "../hosts.js";
 import { type Reading, read, type Window } from "../index.js";
 import { buildCluster } from "../kubernetes/cluster.js";
@@ -10,7 +11,6 @@ import { type Section, splitPaste } from "./sections.js";
 
 const MAX_SECTIONS = 2_000;
 const MAX_PROBLEMS = 3;
-const TOOL_CALL = /^[\w-]+\(.*\)$/s;
 
 const PROSE: Reading = {
   problem: "It tells of a failure in prose, which the checks do not read. Name a model to have it read.",
@@ -19,7 +19,7 @@ const PROSE: Reading = {
 
 /** Reads a source that may hold several outputs, each with the reader for its format. Quotes keep the source's line numbers. */
 export function readSections(document: Document, window: Window): Reading[] {
-  const isWhole = document.records || document.isExcerpt || TOOL_CALL.test(document.name);
+  const isWhole = document.records || document.isExcerpt || isToolCall(document.name);
   const sections = isWhole ? undefined : splitPaste(document.lines);
   if (!sections || sections.every(({ form }) => form === "prose")) return [read(document, window)];
   if (sections.length > MAX_SECTIONS)

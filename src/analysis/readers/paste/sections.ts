@@ -1,4 +1,4 @@
-import { isLog } from "../../../evidence/logs/analyze.js";
+import { isLog } from "../../../evidence/logs/is-log.js";
 import { isHeader } from "../../../evidence/tables/parse.js";
 import { isRow } from "../rows.js";
 import { type Command, findCommand, parseCommand } from "./commands.js";

@@ -1,11 +1,11 @@
 import { connect } from "node:net";
 import type { Replication, Scan } from "../../../analysis/readers/databases.js";
+import { missingPeer } from "../../../util/errors.js";
 import {
   CLIENT_NAME,
   CONNECT_TIMEOUT_MS,
   costsBetween,
   type Driver,
-  notInstalled,
   type Query,
   type RowOf,
   rateOf,
@@ -44,7 +44,7 @@ export const mysql: Driver = {
     code === "ER_CON_COUNT_ERROR" ? "full" : code === "ER_SERVER_SHUTDOWN" ? "down" : undefined,
 
   async read({ url, host, port, user, password }, visit) {
-    const { createConnection } = await import("mysql2/promise").catch(notInstalled("mysql2"));
+    const { createConnection } = await import("mysql2/promise").catch(missingPeer("MySQL", "mysql2"));
     const wantsTls = [...url.searchParams].some(
       ([name, value]) => TLS_PARAMETER.test(name) && !/^(?:false|0|disabled?|prefer(?:red)?)$/i.test(value),
     );

@@ -1,10 +1,10 @@
 import type { Replication, Scan } from "../../../analysis/readers/databases.js";
+import { missingPeer } from "../../../util/errors.js";
 import {
   CLIENT_NAME,
   CONNECT_TIMEOUT_MS,
   costsBetween,
   type Driver,
-  notInstalled,
   type Query,
   type RowOf,
   rateOf,
@@ -41,7 +41,7 @@ export const postgres: Driver = {
   },
 
   async read(target, visit) {
-    const { default: pg } = await import("pg").catch(notInstalled("pg"));
+    const { default: pg } = await import("pg").catch(missingPeer("PostgreSQL", "pg"));
     const client = new pg.Client({
       connectionString: target.url.href,
       application_name: CLIENT_NAME,

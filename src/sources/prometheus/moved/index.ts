@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import type { Window } from "../../../analysis/readers/index.js";
 import { UNIT_MS } from "../../../evidence/clock.js";
+import { sumBy } from "../../../util/collections.js";
 import { classifyError, messageOf } from "../../../util/errors.js";
 import type { Backend } from "../../shared/backend.js";
 import type { TimeRange } from "../../shared/times.js";
@@ -83,7 +84,7 @@ async function compare(queries: Queries, { scopes, leftOut }: Plan, range: Range
     await load(
       matchers,
       taken,
-      taken.reduce((sum, one) => sum + one.size, 0),
+      sumBy(taken, (one) => one.size),
     );
 
     const missed = candidates.filter((one) => !taken.includes(one) && one.score >= SCORE.unknown);

@@ -1,11 +1,12 @@
+import { workloadOf } from "../../../analysis/readers/kubernetes/cluster.js";
+import { COUNTER, isRunningTotal } from "../../../analysis/readers/series.js";
 import { nameSeries } from "../../../analysis/readers/series-names.js";
 import { isHeadroom, type Measure, measureOf } from "../../../analysis/series/measures.js";
 import type { SeriesRecord } from "../../../analysis/series/records.js";
 import { sampled } from "../../../evidence/series/series.js";
 import { groupBy, unique } from "../../../util/collections.js";
-import { type Labels, workloadOf } from "../../shared/metrics.js";
+import type { Labels } from "../../shared/metrics.js";
 import type { Point } from "./budget.js";
-import { COUNTER_NAME } from "./names.js";
 import type { Timing } from "./timing.js";
 
 export interface Fetched {
@@ -71,14 +72,13 @@ function partOf(labels: Labels) {
 
 /** Without a counter's name it must behave as one. Where the name says nothing, a later climb is taken for a backlog. */
 function isCounter(name: string, points: readonly Point[]): boolean {
-  const steps = points.slice(1).map(([, value], at) => ({ value, gain: value - (points[at]?.[1] ?? 0) }));
-  const falls = steps.filter(({ gain }) => gain < 0);
-  // A counter falls only when its process starts again, and then to about zero.
-  if (falls.length > 1 + steps.length / 20 || falls.some(({ value, gain }) => value > -gain)) return false;
-  if (new RegExp(`^${COUNTER_NAME}$`).test(name)) return true;
+  const values = Float64Array.from(points, ([, value]) => value);
+  if (!isRunningTotal(values)) return false;
+  if (COUNTER.test(name)) return true;
+  const gains = values.subarray(1).map((value, at) => value - (values[at] ?? 0));
   const measure = measureOf(name);
-  const shown = measure === "other" ? steps.slice(0, MIN_RISES + 1) : steps;
-  return COUNTABLE.includes(measure) && shown.filter(({ gain }) => gain > 0).length >= MIN_RISES;
+  const shown = measure === "other" ? gains.slice(0, MIN_RISES + 1) : gains;
+  return COUNTABLE.includes(measure) && shown.filter((gain) => gain > 0).length >= MIN_RISES;
 }
 
 function combine(replicas: readonly Point[][], merge: (a: number, b: number) => number): Point[] {

@@ -1,4 +1,4 @@
-import { unique } from "../../../util/collections.js";
+import { sumBy, unique } from "../../../util/collections.js";
 import type { Labels } from "../../shared/metrics.js";
 import type { Queries } from "./budget.js";
 import { anyOf, fitsUrl, matching, OWNER_LABELS } from "./promql.js";
@@ -33,7 +33,7 @@ export async function narrow(
     const picked = counts.filter(({ labels }) =>
       wanted.every(({ label, values }) => values.includes(labels[label] ?? "")),
     );
-    const size = picked.reduce((sum, { value = 0 }) => sum + value, 0);
+    const size = sumBy(picked, ({ value = 0 }) => value);
     const own = wanted.map(({ label, values }) => matching(label, anyOf(values))).join(",");
     if (size > room || !fitsUrl(own)) break;
     narrowed = { matchers: `${matchers},${own}`, size, isWhole: count === distinct.length };

@@ -1,7 +1,7 @@
 import type { Edge } from "../../../analysis/readers/index.js";
 import { findEdge } from "../../../analysis/readers/series-names.js";
 import type { SeriesRecord } from "../../../analysis/series/records.js";
-import { unique } from "../../../util/collections.js";
+import { sumBy, unique } from "../../../util/collections.js";
 import { excerpt } from "../../shared/format.js";
 import { describeWindow } from "../../shared/times.js";
 import type { Output } from "../../source.js";
@@ -75,7 +75,7 @@ function listSome(all: readonly string[]): string {
 
 function describeUnseen({ compared, leftOut, failure, unfetched, warnings }: Coverage): string | undefined {
   if (compared + leftOut.length === 0) return "Prometheus has no series of that time. Check the time, and the tenant.";
-  const size = leftOut.reduce((sum, one) => sum + one.size, 0);
+  const size = sumBy(leftOut, (one) => one.size);
   const whose = listSome(leftOut.flatMap(({ names }) => names));
   const cause = failure ?? "They are past the budget. Name the service in the question, or list its calls in services.";
   const parts = [

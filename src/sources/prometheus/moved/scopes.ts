@@ -1,6 +1,6 @@
 import { findSubject, hostOf } from "../../../analysis/readers/alerts.js";
 import type { Edge } from "../../../analysis/readers/index.js";
-import { groupBy, unique } from "../../../util/collections.js";
+import { groupBy, sumBy, unique } from "../../../util/collections.js";
 import { type Labels, NamesReply } from "../../shared/metrics.js";
 import { BUDGET, type Queries, type Range } from "./budget.js";
 import { findNeighbours } from "./neighbours.js";
@@ -74,7 +74,7 @@ export async function planScopes(queries: Queries, words: readonly string[], ran
   return { scopes, leftOut: leftOut.length > 0 ? leftOut : (pushed ?? [{ size: 0, names: ["pushed series"] }]), edges };
 }
 
-const sizeOf = (some: readonly { size: number }[]) => some.reduce((sum, { size }) => sum + size, 0);
+const sizeOf = (some: readonly { size: number }[]) => sumBy(some, ({ size }) => size);
 
 const valuesOf = (targets: readonly Target[], label: string) =>
   unique(targets.map(({ labels }) => labels[label] ?? ""));
@@ -104,11 +104,14 @@ function rank(targets: readonly Target[], names: readonly string[]): Target[][] 
 /** Selectors that pick just these targets, each within the limits of one query. */
 function selectAll(some: readonly Target[], all: readonly Target[]): Scope[] {
   const batches: Target[][] = [];
-  let size = Infinity;
+  let room = 0;
   for (const target of some) {
-    size += target.size;
-    if (size <= BUDGET.perQuery) batches.at(-1)?.push(target);
-    else size = sizeOf(batches[batches.push([target]) - 1] ?? []);
+    if (target.size > room) {
+      batches.push([]);
+      room = BUDGET.perQuery;
+    }
+    batches.at(-1)?.push(target);
+    room -= target.size;
   }
   return batches.flatMap((batch) => select(batch, all));
 }

@@ -1,4 +1,4 @@
-import { groupBy } from "../../../util/collections.js";
+import { groupBy, sumBy } from "../../../util/collections.js";
 import type { Labels } from "../../shared/metrics.js";
 import type { Queries, Range } from "./budget.js";
 import { COUNTER_NAME, familyOf, isWanted, NEVER_READ } from "./names.js";
@@ -80,7 +80,7 @@ export async function screen(queries: Queries, matchers: string, range: Range): 
     const isNative = natives.includes(names[0] ?? "");
     return {
       names,
-      size: names.reduce((sum, name) => sum + (sizes.get(name) ?? 1), 0),
+      size: sumBy(names, (name) => sizes.get(name) ?? 1),
       score: Math.min(own[0]?.value ?? 0, SCORE.most),
       isNative,
       owners: isNative ? [] : own.flatMap(({ labels, value }) => (value >= SCORE.unknown ? labels : [])),
@@ -89,4 +89,4 @@ export async function screen(queries: Queries, matchers: string, range: Range): 
   return { candidates: candidates.sort((a, b) => b.score - a.score || a.size - b.size), hasPast };
 }
 
-const sumOf = (rows: readonly { value: number }[]) => rows.reduce((sum, { value }) => sum + value, 0);
+const sumOf = (rows: readonly { value: number }[]) => sumBy(rows, ({ value }) => value);

@@ -1,19 +1,6 @@
 import { splitLines, stripControls } from "../text.js";
 import { readHeader, unwrap } from "./header.js";
-import { type LogAnalysis, LogMiner, type TimeWindow } from "./miner.js";
 import { isFrame } from "./traces.js";
-
-export type { LogAnalysis } from "./miner.js";
-
-/**
- * Groups the lines of a log into patterns: see `LogPattern`. With a window, each pattern also counts its events
- * before, inside and after it. Times with no year, as in syslog, take theirs from the window and are unknown without one.
- */
-export function analyzeLog(text: string, window?: TimeWindow): LogAnalysis {
-  const miner = new LogMiner(window);
-  for (const line of splitLines(text)) miner.add(line);
-  return miner.finish();
-}
 
 const SAMPLED_LINES = 200;
 const STRUCTURED = /^\{".*\}$|^(?:[\w.]{1,40}=(?:"[^"]*"|[^\s"]*) ){2}/;
