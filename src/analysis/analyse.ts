@@ -50,15 +50,15 @@ export interface Analysis {
   alsoWrong: Finding[];
   /** Callers that only complain of a suspect, and old noise. */
   ruledOut: Finding[];
-  /** Those near the onset, likeliest first. */
+  /** The changes near the onset, likeliest first. */
   changes: Change[];
   /** Whether any source could have shown a change of code or settings. If none could, finding none says nothing. */
   seesChanges?: boolean;
-  /** Those sources. */
+  /** The sources that could have shown a change. */
   changeSources?: string[];
-  /** What the sources tell of, each with the other names that were taken for it. */
+  /** The entities in the sources, each with the other names that were resolved to it. */
   entities?: { name: string; aliases: string[] }[];
-  /** Of the likeliest suspects, then of what the question names. */
+  /** Profiles of the likeliest suspects, then of the entities that the question names. */
   profiles?: Profile[];
   /** The ids of the evidence that holds logs, and of that which holds only alerts. */
   logs?: string[];
@@ -81,7 +81,7 @@ export interface Inquiry extends Window {
 
 const MAX_CHANGES = 10;
 const MAX_ENTITIES = 200;
-/** So many suspects get a next step. */
+/** Only this many suspects get a next step. */
 const MAX_ADVISED = 3;
 const MAX_PROFILES = 3;
 

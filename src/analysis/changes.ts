@@ -31,7 +31,7 @@ export interface ChangeEvent extends Pick<StoredEvent, "time" | "names" | "summa
   quote: Citation;
 }
 
-/** A change is near from so long before the window, or, without one, before the last that logs, or else commits, tell of. */
+/** Changes count from this long before the window. With no window, they count back from the last log line or commit. */
 const NEAR_MILLIS = { window: 30 * 60_000, end: 24 * 3_600_000 };
 /** A reload or a new version follows the commit behind it within this time. Logs may round their times down. */
 const FOLLOWS_MILLIS = { from: -1_000, to: 60_000 };
@@ -72,7 +72,10 @@ export function findChanges(model: SystemModel): Change[] {
 const forEach = (owners: readonly string[], change: Omit<Change, "entity">): Change[] =>
   (owners.length > 0 ? owners : [undefined]).map((entity) => ({ ...change, entity }));
 
-/** By the config's paths, else by the names in its paths, else in its subject, else by who reloaded right after it. */
+/**
+ * The entities that a commit changed. Tried in order: the config's paths, names in its paths, names in its subject, and who
+ * reloaded right after it.
+ */
 function ownersOfCommit(commit: Commit, logged: readonly Change[], model: SystemModel): string[] {
   const { services, entities, resolve } = model;
   const { repository = "", subject } = commit;

@@ -1,5 +1,5 @@
 import { groupBy, unique } from "../util/collections.js";
-import { introductionOf } from "./logs/targets.js";
+import { readBanner } from "./logs/targets.js";
 import type { Database, Product } from "./readers/databases.js";
 import type { Edge } from "./readers/index.js";
 import type { Log } from "./readers/logs.js";
@@ -19,13 +19,13 @@ const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "::1", "[::1]"];
  */
 export function nameDatabases(databases: readonly Database[], logs: readonly Log[], probes: readonly Probe[]) {
   if (databases.length === 0) return [];
-  const writers = logs.map(introductionOf);
+  const writers = logs.map(readBanner);
   const claims = databases.flatMap(({ name, product, address }) => {
     const [, host = "", port = ""] = /^(.*):(\d+)$/.exec(address) ?? [];
     const isLocal = LOOPBACK_NAMES.includes(host) || host.startsWith("/");
     const isAlone = databases.every((other) => other.name === name || other.product !== product);
     const alike = writers.filter((writer) => writer.product === product);
-    // In a container a server listens on its usual port, whichever one it is reached by.
+    // A server in a container logs its usual port, whichever port it is published on.
     const isUsual = isAlone && alike.every(({ ports }) => ports.every((one) => one === PRODUCTS[product].port));
     const onPort = alike.filter(({ ports }) => ports.includes(port));
     const fitting = unique((isUsual ? alike : onPort).map((writer) => writer.name));

@@ -11,7 +11,7 @@ export interface Candidate {
   anomalies: Anomaly[];
   /** The anomalies of others that it explains, directly or through further entities. */
   effects: Anomaly[];
-  /** From it to the symptom, along what explains what. */
+  /** The entities from this one to the symptom, each of which explains the next. */
   chain: string[];
   /** The change to it that came just before its trouble. */
   change: Change | undefined;
@@ -27,11 +27,11 @@ export interface Explanation {
   bystanders: { name: string; anomalies: Anomaly[]; explainedBy: string | undefined }[];
 }
 
-/** A cause often shows less than its effect: a crash is louder than the wrong address behind it. */
+/** A cause may weigh this much less than its effect and still explain it: a crash is louder than the wrong address behind it. */
 const SLACK = 0.13;
-/** What counts for a candidate beside its weight. Together they can lift it by about one mark of the scale. */
+/** What is added to a candidate's weight. Together these can lift it by about one step of `Weight`. */
 const BONUS = { change: 0.12, eachDoublingOfEffects: 0.02, beingFirst: 0.01, beingAsked: 0.015, beingAlerted: 0.01 };
-/** A change counts from so long before an entity's trouble, to so long after it, since clocks and onsets are inexact. */
+/** A change counts if it came this long before an entity's trouble began, or just after, since clocks and onsets are inexact. */
 const CHANGE_MS = { before: 30 * 60_000, after: 5_000 };
 
 /** The one ranking. It sets aside what another entity's trouble explains, and orders the rest. */
@@ -137,7 +137,7 @@ function findExplainers(byName: ReadonlyMap<string, Anomaly[]>, strengthOf: (ano
   return explainers;
 }
 
-/** By entity, the unexplained among its strongest anomalies. An alert alone makes a suspect only as the last resort. */
+/** Each entity's strongest anomalies that nothing explains. An alert alone makes a suspect only if there is no other lead. */
 function findStanding(byName: ReadonlyMap<string, Anomaly[]>, explainers: ReadonlyMap<Anomaly, string>) {
   const standing = [...byName.values()].flatMap((own) => {
     const least = Math.max((own[0]?.weight ?? 0) - 0.03, Weight.symptom);
@@ -150,7 +150,7 @@ function findStanding(byName: ReadonlyMap<string, Anomaly[]>, explainers: Readon
   );
 }
 
-/** By entity, the way to it from `start` through what each explains. */
+/** The path from `start` to each entity whose trouble it explains, directly or through others. */
 function pathsFrom(start: string, explained: ReadonlyMap<string | undefined, Anomaly[]>): Map<string, string[]> {
   const paths = new Map([[start, [start]]]);
   for (const [cause, path] of paths) {

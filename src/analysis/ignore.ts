@@ -9,7 +9,7 @@ const text = z.string().trim().min(1);
 
 const ruleSchema = z
   .strictObject({
-    /** Alone, it hides all that this entity shows. */
+    /** With no `text`, the rule hides everything from this entity. */
     service: text,
     /** Plain text, in any letter case. */
     text,
@@ -48,7 +48,7 @@ export class Ignorer {
     return { ...log, patterns: log.patterns.flatMap((one) => keepOnly(one.lines?.filter(isShown) ?? [], one, log)) };
   }
 
-  /** For what comes from other sources than logs, such as a series, an event or an alert. */
+  /** Whether no rule hides this anomaly. This covers evidence other than logs, such as series, events and alerts. */
   isShown({ why, evidence, weight }: Anomaly, names: readonly string[]): boolean {
     return weight === 0 || !this.#hides(this.#rulesFor(names), [why, evidence[0]?.text ?? ""], "findings");
   }
@@ -78,7 +78,7 @@ export class Ignorer {
   }
 }
 
-/** A pattern can hold lines of both sorts, as when only a path tells them apart. */
+/** Cuts a pattern down to the lines that are shown. It can hold hidden lines too, as when only a path tells them apart. */
 function keepOnly(shown: number[], pattern: Pattern, log: Log): Pattern | [] {
   if (shown.length === pattern.lines?.length) return pattern;
   const [firstLine, lastLine] = [shown.sort((a, b) => a - b)[0], shown.at(-1)];

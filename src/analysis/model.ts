@@ -69,7 +69,7 @@ export interface SystemModel {
   dependenciesOf(name: string): string[];
   /** Whether anything is known of what it calls or what calls it. */
   hasEdges(name: string): boolean;
-  /** What its present errors name. */
+  /** The entities that its current errors name. */
   blamedBy(name: string): string[];
   /** The entities whose trouble could keep work from it, and so explain why it is idle: all but those that complain of it. */
   couldStarve(name: string): string[];
@@ -131,7 +131,7 @@ export function buildModel(
     const component = takeFor(declared.get(log.component.toLowerCase()) ?? log.component, log.component);
     return ignorer.filterLog({ ...log, component }, [component, log.component]);
   });
-  // Not the names of scrape jobs: many are ordinary words, such as "node", that an error may hold by chance.
+  // Scrape jobs are left out: many have ordinary names, such as "node", that an error may contain by chance.
   const endpoints = probes.filter(({ kind }) => kind !== "scrape" && kind !== "exporter");
   const others = [...containers, ...units, ...endpoints].flatMap((other) => other.name ?? []);
   const neighbours = { cluster, others, declared, probes, databases, isWell, calleesOf: configuredCallees };
@@ -142,7 +142,7 @@ export function buildModel(
   );
   const blamedBy = (name: string) => unique((live.get(name) ?? []).flatMap((complaint) => complaint.target ?? []));
 
-  // A spreadsheet's heading may be in capitals.
+  // Names are matched in any letter case, because a spreadsheet's heading may be in capitals.
   const known = [...workloads.keys(), ...others, ...logs.map(({ component }) => component)];
   const spellings = new Map(known.map((name) => [name.toLowerCase(), name]));
   // A trace may be spread over several sources.

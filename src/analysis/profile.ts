@@ -28,9 +28,9 @@ export interface Profile {
 }
 
 const MAX = { pods: 2, events: 3, series: 8, edges: 8, factChars: 400 };
-/** Events that open alike tell of one thing. */
+/** Events whose messages share this many leading characters are shown once. */
 const EVENT_OPENING_CHARS = 20;
-/** Among series that did not move, these rule a cause out. */
+/** The measures that are worth showing even if they did not move, because that rules a cause out. */
 const TELLING: Measure[] = ["cpu", "throttling", "memory", "errors", "latency", "requests", "disk", "connections"];
 
 export function profileOf(name: string, model: SystemModel): Profile {
@@ -149,7 +149,7 @@ function fact(place: Citation | undefined, subject: string, fields: Record<strin
   return [{ ...place, text: truncate(`${subject}: ${parts.join("; ")}`, MAX.factChars), derived: true }];
 }
 
-/** Those that moved, then one of each telling measure that did not. */
+/** The entity's series that moved, then one series of each `TELLING` measure that did not. */
 function describeSeries(name: string, { series, moves }: SystemModel): Citation[] {
   const moved = moves.filter((move) => move.subject === name && move.series).sort((a, b) => b.clarity - a.clarity);
   const steady = series.filter(

@@ -20,7 +20,7 @@ export type Placed<Item> = Omit<Item, "quote"> & { line: number };
 export interface Records {
   /** What the answer leaves unseen, and the fix. It becomes a blind spot, and the other records still count. */
   problem?: string | undefined;
-  /** From the files server. Its text is not ours, so it is still read by its content. */
+  /** Facts about a file from the files server. The file's own text is still read by its content. */
   files?: FileRecord[];
   /** The text is in another program's own format, such as kubectl's, and is read as a file would be. */
   isCapture?: boolean;
@@ -43,7 +43,7 @@ export interface Records {
 export interface FileRecord extends Pick<Source, "name" | "timeZone"> {
   /** In milliseconds, how far its last time, read as UTC, is ahead of when the file was written. 0 shows that it is in UTC. */
   skew?: number | undefined;
-  /** So many lines at the end of the output are the server's own. */
+  /** How many lines at the end of the output are the server's remarks, and not the file's. */
   remarks?: number | undefined;
   /** The output is one stretch of the file, perhaps after its first line as a header. `span` is that of the whole file. */
   part?: Pick<Source, "holds"> & {

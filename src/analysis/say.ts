@@ -28,7 +28,7 @@ const MAX_QUOTES = 8;
 const MAX_WHY = 420;
 /** An anomaly names its entity's cause only if it has this share of the strongest one's weight. */
 const LEAST_SHARE = 0.4;
-/** A suspect whose rival comes this close is not sure. */
+/** A suspect must lead its rival by this much for high confidence. */
 const CLEAR_LEAD = 0.1;
 const RIGHT_AFTER_MILLIS = 5 * 60_000;
 

@@ -14,7 +14,7 @@ interface Block {
   line: number;
 }
 
-/** A line, and the blocks that have one saying the same. */
+/** One distinct line, and the blocks that contain it. */
 interface Fact {
   line: number;
   text: string;
@@ -65,7 +65,7 @@ export function digestBlocks(lines: readonly string[], room: Room): string | und
     return true;
   }
 
-  // The shared lines get a tenth of the room, once the worst has been said.
+  // After the five most telling lines, the lines that all blocks share may take a tenth of the room.
   const shared = facts.filter(({ blocks, text }) => blocks.length === starts.length && /\S:? {1,99}[^\s<]/.test(text));
   let misses = 0;
   for (const { fact } of byNovelty(weigh(facts, starts.length))) {

@@ -56,14 +56,14 @@ const NO_VALUE = anyOf([
 const NO_VALUE_WORD =
   /^[([]?(?:nil|null|none|undefined|true|false|yes|no|unset|not set|empty|redacted|filtered|hidden|masked|protected|sensitive(?: value)?)[)\]]?$/i;
 
-/** What an error message says next. No name makes this a credential. */
+/** Error names and codes, which often follow a word such as "token" in a message. They are never masked. */
 const FAILURE = anyOf([
   /(?:[a-z]\w*\.)*(?:[A-Z][A-Za-z]*(?:[.$]|::))*[A-Z][A-Za-z]*(?:Exception|Error)(?:[:(].*)?/,
   /E(?:CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_[A-Z]+|ACCES|PERM|NOENT|PIPE|(?:HOST|NET)UNREACH|OF|PROTO|MFILE|NOSPC|ROFS)/,
   /ERR_[A-Z_]+|Errno -?\d+|SQLSTATE\b.*|[A-Z_]+_(?:ERROR|FAILED|EXPIRED|DENIED|INVALID|EXCEEDED|NOT_FOUND)/,
 ]);
 
-/** What a token never looks like. A person may choose any of these as a password. */
+/** Values that are never tokens. They may still be passwords, because people choose those. */
 const NO_TOKEN = anyOf([
   /-?\d{1,5}|\d+\/\d+|-?\d+\.\d+(?:e-?\d+)?|(?:\d+(?:\.\d+)? ?(?:[nuµm]?s|[mhd%]|[kKMG]i?B))+/, // a count, a duration, a size
   /\d{4}-\d\d-\d\d(?:[T ][\d:.,]+(?:Z|[+-][\d:]+)?)?/,
@@ -76,7 +76,7 @@ const NO_TOKEN = anyOf([
   /(?=.* ).*\b(?:[Ff]ailed|[Ee]rror|[Ii]nvalid|expired|denied|refused|missing|not|timed out)\b.*|\W*/, // a complaint, or a parser's "unexpected token"
 ]);
 
-/** Past this length, the start of a value decides. */
+/** Only this many characters of a value are examined. */
 export const JUDGED_CHARS = 200;
 
 /** Whether `value`, stored under `name`, is a credential. */

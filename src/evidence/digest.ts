@@ -24,9 +24,9 @@ export interface DigestOptions {
 }
 
 const MAX_PENDING_CHARS = 1_000_000;
-/** Other shapes take memory for each line. A log does not. */
+/** Longer text is digested as a log, the only shape whose memory use does not grow with each line. */
 const MAX_SHAPED_LINES = 250_000;
-/** A command or a warning above JSON. */
+/** A few lines above JSON, such as the command that printed it or a warning. */
 const LEAD_OF_JSON = /^(?:(?![{[])[^\n]{0,300}\n){1,5}(?=[{[])/;
 
 /**

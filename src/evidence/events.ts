@@ -7,7 +7,7 @@ import { shorten } from "./shorten.js";
 import { cellOf, parseTables } from "./tables/parse.js";
 import { countOf, stripControls } from "./text.js";
 
-/** Events with one reason and one kind of message. The other fields are those of the newest. */
+/** A group of events with the same reason and message template. The other fields describe its newest event. */
 interface Kind {
   line: number;
   age: string;

@@ -7,7 +7,7 @@ export interface Candidate {
   weight: number;
 }
 
-/** A repeat is still worth this share, so that it fills room that would stay empty. */
+/** A candidate with no new words keeps this share of its weight, so that it can fill room that would stay empty. */
 const REPEAT = 0.002;
 /** A message that starts with a new word is about something else, however much of the rest is known. */
 const NEW_SUBJECT = 0.35;

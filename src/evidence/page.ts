@@ -1,7 +1,7 @@
 import type { Room } from "./room.js";
 import { truncate } from "./text.js";
 
-/** Counts the characters and lines that a digest has left once its notice is paid for. */
+/** Counts the characters and lines that a digest has left after its notice. */
 export class Page {
   chars: number;
   lines: number;
@@ -17,7 +17,7 @@ export class Page {
     this.lines = Math.min(room.maxLines - 1, room.maxChars);
   }
 
-  /** Pays for `text`, or for the difference when it replaces `old`, if it fits. */
+  /** Reserves room for `text`, or for the difference if it replaces `old`. False if it does not fit. */
   take(text: string, old?: string): boolean {
     const chars = text.length - (old?.length ?? -1);
     const lines = text.split("\n").length - (old?.split("\n").length ?? 0);

@@ -7,7 +7,7 @@ import type { Arguments } from "../tools/meta.js";
 
 /** All that the rest of the code knows of one kind of live source. */
 export interface SourceDefinition<Schema extends z.ZodType = z.ZodType> {
-  /** Of the value under the source's key in the config. */
+  /** The schema of the value under the source's key in the config. */
   schema: Schema;
   /**
    * Imports the server's code, which a run without this source never loads. Secrets are read only here, so that a config can

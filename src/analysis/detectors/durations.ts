@@ -1,7 +1,7 @@
 import { clockOf } from "../../evidence/clock.js";
 import { median, quantile, round } from "../../evidence/numbers.js";
 import { type Anomaly, Weight } from "../anomaly.js";
-import { findStep, within } from "../logs/rates.js";
+import { findStep, inWindow } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { type Log, type LogEvent, type Pattern, quoteLine } from "../readers/logs.js";
 
@@ -20,7 +20,7 @@ const MILLIS_IN: Record<string, number> = {
 const TAKES_TIME = /took|(?:completed|finished|done) in|duration|latency|elapsed|response.?time/i;
 const MIN_SAMPLES = 5;
 const MAX_SAMPLES = 2_000;
-/** The median must grow by both. */
+/** The median must grow by this factor, and also by this many milliseconds. */
 const GROWTH = { factor: 3, millis: 100 };
 /** With nothing to compare with, work that takes this long is worth a mention. */
 const SLOW_MILLIS = 3_000;
@@ -41,13 +41,13 @@ function checkPattern({ sample, events, template }: Pattern, log: Log, model: Sy
   if (events.length < 3 || millisIn(sample.gist) === undefined) return [];
   const { since = -Infinity, until } = model.window;
   const step = Math.ceil(events.length / MAX_SAMPLES);
-  const samples = within(events, { until }).flatMap((event, at) => {
+  const samples = inWindow(events, { until }).flatMap((event, at) => {
     const millis = at % step === 0 ? millisIn(log.document.lines[event.line - 1] ?? "") : undefined;
     return millis === undefined ? [] : { ...event, millis };
   });
   const split = findStep(samples.map(({ millis }) => Math.log1p(millis)));
   const valuesOf = (some: readonly Sample[]) => some.map(({ millis }) => millis);
-  const [before, after] = [valuesOf(samples.slice(0, split)), within(samples.slice(split), { since })];
+  const [before, after] = [valuesOf(samples.slice(0, split)), inWindow(samples.slice(split), { since })];
   const [usual, now] = [median(before), median(valuesOf(after))];
   const name = log.component;
   const common = { name, kind: "slow", blames: model.calleesOf(name), nextStep: `Find out what ${name} waits for.` };
@@ -62,7 +62,7 @@ function checkPattern({ sample, events, template }: Pattern, log: Log, model: Sy
   }
   const hasBaseline = samples.filter(({ time }) => time < since).length >= MIN_SAMPLES;
   // One slow request early on is a warm-up.
-  const recent = within(samples.slice(samples.length / 2), { since });
+  const recent = inWindow(samples.slice(samples.length / 2), { since });
   const [slowest] = recent.sort((a, b) => b.millis - a.millis);
   if (hasBaseline || !slowest || slowest.millis < SLOW_MILLIS || !TAKES_TIME.test(template)) return [];
   const why = `${name} logs work that takes up to ${spell(slowest.millis)}.`;

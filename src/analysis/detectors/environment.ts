@@ -10,8 +10,8 @@ export function detectEnvironment(model: SystemModel): Anomaly[] {
     ...model.addresses
       .filter((address) => !address.isShared || isInUse(address, model))
       .flatMap((address) => (address.service ? checkPort(address, model) : checkHost(address, model))),
-    ...model.cluster.workloads.flatMap((caller) => checkLonePorts(caller, model)),
-    ...model.cluster.workloads.flatMap((caller) => checkDetours(caller, model)),
+    ...model.cluster.workloads.flatMap((caller) => checkPortVariables(caller, model)),
+    ...model.cluster.workloads.flatMap((caller) => checkMisdirected(caller, model)),
   ];
 }
 
@@ -19,7 +19,7 @@ const isInUse = ({ caller, host }: Address, { complaints }: SystemModel) =>
   complaints.some(({ isLive, component, text }) => isLive && component === caller.name && text.includes(host));
 
 /** A failing workload sets a port such as MYSQL_PORT, whose host is kept in a secret, and no service of that name offers it. */
-function checkLonePorts(caller: Workload, { cluster, addresses, isWell }: SystemModel): Anomaly[] {
+function checkPortVariables(caller: Workload, { cluster, addresses, isWell }: SystemModel): Anomaly[] {
   if (isWell(caller.name) !== false) return [];
   return (caller.template?.env ?? []).flatMap(({ name, value, quote }): Anomaly | [] => {
     const word = /([A-Z]{3,})_PORT$/.exec(name)?.[1]?.toLowerCase();
@@ -39,7 +39,7 @@ function checkLonePorts(caller: Workload, { cluster, addresses, isWell }: System
       why: `${caller.name} dials a port that nothing offers: ${detail}.`,
       cause: { kind: "routing", detail },
       evidence: [quote, offered.quote],
-      // It names the cause, so it goes before the crash that it leads to.
+      // This anomaly names the cause, so it is ranked above the crash that it leads to.
       size: 2,
       nextStep: `Correct ${name} of ${caller.name}${listVariables(caller)}`,
     };
@@ -52,7 +52,7 @@ function listVariables({ controller, pods, namespace }: Workload): string {
 }
 
 /** A variable that is named after one service and leads elsewhere, while calls meant for that service fail. */
-function checkDetours(caller: Workload, { cluster, addresses, complaints, isWell }: SystemModel): Anomaly[] {
+function checkMisdirected(caller: Workload, { cluster, addresses, complaints, isWell }: SystemModel): Anomaly[] {
   return (caller.template?.env ?? []).flatMap((variable): Anomaly | [] => {
     const { name, value, quote } = variable;
     if (!HOST_VARIABLE.test(name) || !/^\w/.test(value)) return [];

@@ -4,7 +4,7 @@ import type { SystemModel } from "../model.js";
 import { findBelowAsked, measureTraffic } from "../series/calls.js";
 import { describeMove, factorOf, isOlder, type Move } from "../series/moves.js";
 
-/** The share of requests that must newly fail. The smaller counts only below what the question names. */
+/** The share of requests that must newly fail. `mild` counts only for what the question names, and its dependencies. */
 const SHARE = { mild: 0.002, severe: 0.05 };
 /** A question with these words is about failures, so they count for more than delay. */
 const FAILING = /fail|error|\b5(?:\d\d|xx)\b|unavailable/i;
@@ -42,7 +42,7 @@ export function detectFailureRates(model: SystemModel): Anomaly[] {
   ];
 }
 
-/** As a share of all requests where the series is one, and else in its own unit. */
+/** How much the failures grew: as a share of all requests if the series is one, and otherwise in its own unit. */
 const addedBy = ({ before, after, limit = 1, measure }: Move) =>
   (measure === "success" ? before - after : after - before) / limit;
 

@@ -3,7 +3,7 @@ import { type Anomaly, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import { beganTogether, describeMove, factorOf, findShared, isNearLimit, isOlder, type Move } from "../series/moves.js";
 
-/** With no name to say that a move is bad, it must be so many times the usual level, and so far beyond the noise. */
+/** If a series' name does not say that a move is bad, the move must pass all of these limits to count. */
 const UNLABELLED = { factor: 5, clarity: 10, history: 5 };
 const MIN_BACKLOG = 10;
 
@@ -44,7 +44,7 @@ function isBacklog(move: Move): boolean {
   );
 }
 
-/** Those of entities whose work of that kind has all stopped. One route that falls idle is no stop. */
+/** The stops after which all of an entity's series of that metric are at zero. One route that falls idle does not count. */
 function findStops({ moves, series }: SystemModel): Move[] {
   const keyOf = (one: { subject: string; metric?: string | undefined }) => `${one.subject} ${one.metric}`;
   const siblings = groupBy(series, keyOf);

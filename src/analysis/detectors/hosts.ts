@@ -50,7 +50,7 @@ function checkContainer({ name, status, quote }: Container, model: SystemModel):
   return withCause(anomaly, kind === "crashing" || kind === "restarting" ? verdict : undefined);
 }
 
-/** A crash need not be worded as an error. What a restart has logged since is passed over. */
+/** The container's last log line, apart from those of a restart. Any line counts, as a crash need not be worded as an error. */
 function lastWordsOf(name: string, { logs }: SystemModel): Citation[] {
   const log = logs.find(({ component }) => component === name);
   const said = log?.patterns.filter(({ sample }) => !STARTING.test(sample.gist) && !sample.text.startsWith("[Shown:"));

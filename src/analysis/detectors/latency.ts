@@ -17,13 +17,16 @@ interface Slowdown {
   size: number;
 }
 
-/** A mild slowdown counts only below what the question names, since among many series some always drift so far. */
+/**
+ * A mild slowdown counts only for what the question names and its dependencies, since among many series some always drift
+ * that far.
+ */
 const FACTOR = { mild: 1.15, notable: 2, severe: 3 };
-/** Nobody waits noticeably for less, however many times the usual it is. */
+/** A smaller delay is not noticeable, however many times the usual it is. */
 const MIN_ADDED_MS = 5;
 /** Each slow component is compared with each other, so only the most slowed are. */
 const MAX_COMPARED = 100;
-/** Beside the largest delay, one this small is jitter. */
+/** A delay below this share of the largest one is jitter. */
 const NEGLIGIBLE_SHARE = 0.01;
 /** Among more series than this, some will move for a few values by chance, so a move needs `MIN_VALUES` in all. */
 const FEW_SERIES = 10;
@@ -46,7 +49,7 @@ export function detectLatency(model: SystemModel): Anomaly[] {
       slow.filter((callee) =>
         calls(caller, callee)
           ? accountsFor(callee, caller, callsEach(caller, callee))
-          : !knowsCalls && looksDeeper(callee, caller),
+          : !knowsCalls && seemsAwaitedBy(callee, caller),
       ),
     ]),
   );
@@ -107,12 +110,16 @@ const addedBy = ({ before, after, unit }: Move) => (after - before) * ((unit && 
 function accountsFor(callee: Slowdown, caller: Slowdown, callsEach: number): boolean {
   if (!beganTogether(callee.worst, caller.worst)) return false;
   if (!callee.isSevere || !caller.isSevere) return addedBy(callee.worst) * callsEach >= addedBy(caller.worst) * 0.2;
-  // A caller may call many times a request, but a delay of a few calls cannot slow most of its requests much more.
+  // A request may make many calls, so a small delay can add up. But a callee that is slow only in its tail cannot slow most
+  // requests by much more.
   return callee.added >= caller.added * (caller.isTypical && !callee.isTypical ? 0.25 : 0.03);
 }
 
-/** A caller is delayed at least as long as what it waits for, and by a smaller part of its usual time. */
-function looksDeeper(one: Slowdown, other: Slowdown): boolean {
+/**
+ * Guesses, with no known calls, that `other` waits for `one`: a caller gains at least as much delay as its callee, but
+ * relatively less.
+ */
+function seemsAwaitedBy(one: Slowdown, other: Slowdown): boolean {
   if (!one.isTypical || one.added < other.added * 0.1) return false;
   return other.isTypical ? one.added < other.added * 0.8 && one.size >= other.size / 2 : one.size >= other.size;
 }
@@ -164,7 +171,7 @@ function findIdleWait({ name }: Slowdown, { series, moves }: SystemModel): Cause
 
 function findSharedHosts(deepest: Slowdown[], knowsCalls: boolean, model: SystemModel): Anomaly[] {
   const longest = deepest.reduce((most, one) => Math.max(most, one.added), 0);
-  // One slow link delays all behind it by a like amount.
+  // A slow link delays everything behind it by a similar amount, so far smaller delays have another cause.
   const origins = deepest.filter((one) => one.added >= longest / 10);
   const placed = origins.flatMap((one) => {
     const [node, ...others] = model.nodesOf(one.name);

@@ -20,7 +20,7 @@ const WEIGHTS = {
   own: Weight.possible + 0.1,
   unreachable: Weight.possible + 0.06,
   new: Weight.possible,
-  /** The status in an access log says less than any error beside it. */
+  /** An error status in an access log says less than any error message beside it. */
   answered: Weight.possible - 0.06,
   undated: Weight.possible - 0.12,
 };
@@ -33,7 +33,7 @@ const WHY_NOT: Partial<Record<Timing, string>> = {
   startUp: "only at the start of its log",
 };
 
-/** By failure, the words of a changed setting that can bring it about in the caller alone. */
+/** For each kind of failure, the settings with which a caller can bring it upon itself. */
 const OWN_SETTINGS: Record<string, RegExp> = {
   timeout: /time.?out|deadline/i,
   "cannot connect": /host|port|addr|url|upstream|endpoint|_pass\b|server /i,
@@ -72,9 +72,11 @@ export function detectLogs(model: SystemModel): Anomaly[] {
     const own = { ...blameWriter(complaint, model, live), evidence: [...quotes, ...complaint.details] };
     const change = selfMade.get(commonest);
     if (change) return blameSetting(own, complaint, change);
-    const hoarders = live.filter((c) => complaint.isOfStore && c.target === complaint.component && selfMade.get(c));
-    if (hoarders.length === 0) return [own, ...blameTarget(complaint, model)];
-    return { ...own, weight: Weight.likely, blames: hoarders.map(({ component }) => component) };
+    const misconfigured = live.filter(
+      (c) => complaint.isOfStore && c.target === complaint.component && selfMade.get(c),
+    );
+    if (misconfigured.length === 0) return [own, ...blameTarget(complaint, model)];
+    return { ...own, weight: Weight.likely, blames: misconfigured.map(({ component }) => component) };
   });
 }
 
@@ -159,13 +161,13 @@ function blameSetting(own: Anomaly, { cause, gist }: Complaint, { summary }: Cha
   };
 }
 
-/** Whose trouble the error may be. */
+/** The entities whose own trouble could be behind this error. */
 function findCallees(complaint: Complaint, model: SystemModel, live: readonly Complaint[]): string[] {
   const { component, cause, target, hasTrace, isAccess } = complaint;
   const writersOf = (test: (other: Complaint) => boolean) =>
     unique(live.filter((other) => other.component !== component && test(other)).map((other) => other.component));
   const callees = model.calleesOf(component);
-  if (target) return complaint.isThirdParty && !isStrangerAtFault(complaint) ? [] : [target];
+  if (target) return complaint.isThirdParty && !isThirdPartyAtFault(complaint) ? [] : [target];
   if (isAccess && callees.length === 0) return writersOf((other) => other.timing === "new" && !other.isAccess);
   if (!cause) return hasTrace ? [] : callees;
   if (cause.kind === "disk full") return model.disks.map((disk) => disk.name);
@@ -185,8 +187,11 @@ const throws = ({ hasTrace, cause }: Complaint) => hasTrace && !cause;
 const isRefusalOfServer = ({ gist, hasTrace }: Complaint) =>
   !hasTrace && /^(?:\[\S+\] )*(?:password authentication failed|access denied) for user/i.test(gist);
 
-/** A name says who should have answered. A number or a socket's path may as well be the caller's mistake. */
-function isStrangerAtFault({ cause, target = "", timing, isOfProxy }: Complaint): boolean {
+/**
+ * Whether to blame an address that no entity owns. A host name says who should have answered, but an IP address or a socket
+ * may be the caller's mistake.
+ */
+function isThirdPartyAtFault({ cause, target = "", timing, isOfProxy }: Complaint): boolean {
   if (cause?.kind === "cannot connect") return !/^(?:[\d.]+|localhost|\[.*\])(?::\d+)?$|^unix:/.test(target);
   if (isOfProxy) return true;
   return timing === "new" && (cause?.side === "callee" || /^[a-z].*\./.test(target));
@@ -206,7 +211,7 @@ function weightOf(complaint: Complaint): number {
   return throws(complaint) || cause?.side === "own" || cause?.shows === "dns" ? WEIGHTS.own : WEIGHTS.new;
 }
 
-/** What goes on says more than what stopped, and a known failure or an exception more than any count of others. */
+/** Breaks ties: an ongoing error beats one that stopped, and a known failure or a stack trace beats any count of others. */
 function sizeOf({ timing, cause, hasTrace, count }: Complaint): number {
   return (timing === "startUp" ? 0 : timing === "stopped" ? 2 : 4) + (cause || hasTrace ? 1 : 0) + count / (count + 10);
 }
@@ -219,7 +224,7 @@ function blameTarget(complaint: Complaint, model: SystemModel): Anomaly[] {
   const isEnough = count >= 3 || cause?.side === "store" || isDown || (isRefused && complaint.isSingledOut);
   if (!name || !cause || !isLive || !isEnough) return [];
   const goesOn = timing === "new" || timing === "throughout";
-  // Second-hand, so it goes after what the component says itself.
+  // This is only a caller's report, so it ranks just below what the component logs itself.
   const size = sizeOf(complaint) - count / (count + 10) / 100;
   const common = { name, kind: cause.kind, cause: causeOf(complaint), onset, evidence: [quote], size };
   const advice = cause.advice.replace("NAME", () => name);
@@ -229,7 +234,7 @@ function blameTarget(complaint: Complaint, model: SystemModel): Anomaly[] {
   }
   const misled = model.addresses.filter(({ service, host }) => !service && complaint.text.includes(host));
   const failsAlone = model.isWell(name) && model.isWell(component) === false;
-  // What has never answered, and is in no other source, may be something optional such as a collector of traces.
+  // An address that has never answered and is in no other source may be optional, such as a collector of traces.
   const isNeeded = !isThirdParty || complaint.isOfProxy || timing === "new";
   const firsthand =
     (isRefused || isDown) && goesOn && isNeeded
@@ -243,7 +248,7 @@ function blameTarget(complaint: Complaint, model: SystemModel): Anomaly[] {
   return [
     {
       ...common,
-      weight: isThirdParty && !isStrangerAtFault(complaint) ? Weight.weak : weight,
+      weight: isThirdParty && !isThirdPartyAtFault(complaint) ? Weight.weak : weight,
       why: `${name} fails ${isDown ? "the health check" : atLeast(complaint) + countOf(count, "call")} of ${component}: "${brief(gist)}".`,
       blames: [
         ...(isRefused ? [] : model.calleesOf(name)),

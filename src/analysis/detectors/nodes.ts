@@ -5,7 +5,7 @@ import { type Cluster, inNamespace } from "../readers/kubernetes/cluster.js";
 import { brief } from "../words.js";
 import { lacksNetwork, NETWORK_PLUGIN } from "./pods/suppliers.js";
 
-/** A workload's own faults, which say nothing about where it runs. */
+/** States that are a workload's own fault, and say nothing about its node. */
 const NOT_THE_NODE = /Image|Config/;
 const OF_THE_NODE = /^(?:FailedCreatePodSandBox|NetworkNotReady)$/;
 /** Daemon sets without which the other pods of a node have no network. */
@@ -22,7 +22,7 @@ export function detectNodes(model: SystemModel): Anomaly[] {
   return [
     ...findUnwell(cluster),
     ...findBrokenAgents(cluster),
-    ...findCommonGround(cluster),
+    ...findClusteredFailures(cluster),
     ...findCutOff(model),
     ...findCordoned(cluster),
   ];
@@ -96,7 +96,7 @@ function findBrokenAgents(cluster: Cluster): Anomaly[] {
   });
 }
 
-function findCommonGround(cluster: Cluster): Anomaly[] {
+function findClusteredFailures(cluster: Cluster): Anomaly[] {
   const placed = cluster.all("pod").filter((pod) => pod.node);
   const failing = placed.filter((pod) => pod.trouble && !NOT_THE_NODE.test(pod.trouble.value));
   return [...groupBy(failing, (pod) => pod.node ?? "")].flatMap(([name, pods]): Anomaly | [] => {

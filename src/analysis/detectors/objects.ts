@@ -56,7 +56,7 @@ export function detectObjects(model: SystemModel): Anomaly[] {
       why: `The ${kind || "object"} ${object.name} reports: ${detail}.`,
       cause: causeOf(kind, said, detail),
       evidence: said.map(({ quote }) => quote).reverse(),
-      // What an object made to do its work knows best why that fails.
+      // The most deeply owned object ranks first, because it knows best why the work fails.
       size: owners.length,
       blames: [...references, ...suppliers.behind(said.map(({ value }) => value).join(" "))],
       nextStep: kind ? `Read its conditions and events: kubectl describe ${refer(object)}` : undefined,

@@ -5,13 +5,13 @@ import { brief } from "../words.js";
 
 type Verdict = [weight: number, kind: string, advice: string, cause?: CauseKind];
 
-/** It does not answer, which may also be the fault of the way to it. */
+/** The weight of a target that does not answer. It is modest, because the network may be at fault instead. */
 const UNREACHABLE = 0.56;
 
 const RENEW = "Renew or replace the certificate of NAME, reload what serves it, and see why its renewal failed.";
 const REACH = "Check that NAME runs and listens on ADDRESS, and read the end of its log.";
 
-/** By the words of a failure. The first that fits wins. */
+/** Verdicts by the words of the failure. The first that fits wins. */
 const FAILURES: [words: RegExp, ...Verdict][] = [
   [
     /^5\d\d\b|HTTP status 5/,
@@ -20,7 +20,7 @@ const FAILURES: [words: RegExp, ...Verdict][] = [
     "Read the errors in the log of NAME, and of what it calls.",
   ],
   [/expired|not valid (?:until|for)|NOT_YET_VALID|ALTNAME/, Weight.certain, "bad certificate", RENEW, "certificate"],
-  // It may be only the machine that checks which lacks the authority.
+  // This is weak, because only the checking machine may lack the certificate authority.
   [
     /certificate/i,
     Weight.weak,
@@ -37,7 +37,7 @@ const FAILURES: [words: RegExp, ...Verdict][] = [
     "Resolve the name in ADDRESS from where its clients run.",
     "dns",
   ],
-  // What waits for something else times out too.
+  // This is not certain, because a service that waits for another times out too.
   [
     /timed out|deadline exceeded/,
     Weight.possible,
@@ -72,7 +72,7 @@ export function detectProbes(model: SystemModel): Anomaly[] {
       kind,
       why: `${describe(probe, name)}${isStale ? ", and has not for 45 minutes or more" : ""}: "${brief(detail)}".`,
       evidence: [quote],
-      // Of a certificate's two checks, the one that read it says more.
+      // If both the HTTP check and the certificate check fail, the certificate check says more.
       size: probe.kind === "Certificate" ? 1 : 0,
       blames: [...(kind.includes("certificate") ? [] : model.calleesOf(name)), ...model.nodesOf(name)],
       nextStep: advice.replace("NAME", () => name).replace("ADDRESS", () => address),

@@ -30,7 +30,7 @@ function findRefusedPods({ cluster }: SystemModel): Anomaly[] {
   });
 }
 
-// A refused service or claim leaves no event: only whoever applied it saw the error.
+/** A refused Service or claim leaves no event, since only whoever applied it saw the error. It is inferred from what is missing. */
 
 function findRefusedServices(quota: KubeObject, { cluster, addresses }: SystemModel): Anomaly[] {
   const full = quota.usage?.find(

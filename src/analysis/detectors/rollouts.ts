@@ -9,10 +9,10 @@ import { compareRevisions } from "./revision-diff.js";
 
 type Aged = Change & { secondsAgo?: number | undefined };
 
-/** Changes are looked for so long before the window, or before the capture where there is no window. */
+/** Changes are looked for this long before the window, or before the capture if there is no window. */
 const LOOK_BACK_SECONDS = 3_600;
 const MAX_DIFFERENCES = 8;
-/** An object stands out when most of its peers are so many times older. */
+/** An object counts as replaced if the median of its peers is this many times older. */
 const YOUNGER_BY = 10;
 const FIRST_PODS = /^Scaled up replica set (\S+) (?:from 0 )?to \d+(?: from 0)?$/;
 

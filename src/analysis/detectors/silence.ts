@@ -3,16 +3,16 @@ import { isCalm } from "../../evidence/logs/rank.js";
 import { median, quantile } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
-import { eventsOf, within } from "../logs/rates.js";
+import { eventsOf, inWindow } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { gistAt, type Log, type LogEvent, type Pattern, quoteLine } from "../readers/logs.js";
 import { brief } from "../words.js";
 
-/** So many moments show a rhythm, and the last so many are taken as the usual one. */
+/** A log needs lines in `least` different seconds to have a rhythm. Only the last `most` are measured. */
 const RHYTHM = { least: 20, most: 300 };
 /** Without a window, captures that were taken one after another may end this far apart. */
 const MIN_SILENCE_MILLIS = { inWindow: 15_000, otherwise: 60_000 };
-/** How many lines of others, or of the step before, show that work goes on. */
+/** This many later lines, of other logs or of the previous step, show that work goes on. */
 const GOING_ON = 5;
 
 /** A log that falls silent while its peers go on, and a step of its work that no longer follows the one before. */
@@ -33,7 +33,7 @@ export function detectSilence(model: SystemModel): Anomaly[] {
     const moments = [...new Set(events.map(({ time }) => Math.floor(time / 1_000) * 1_000))].slice(-RHYTHM.most);
     const last = events.at(-1)?.time ?? now;
     const { since } = window;
-    // What ended long before the window was over, or is written in another time zone.
+    // A log that ended long before the window had stopped for another reason, or is written in another time zone.
     if (moments.length < RHYTHM.least || (since !== undefined && since - last > Math.max(now - since, 600_000)))
       return false;
     const gaps = moments.slice(1).map((time, at) => time - (moments[at] ?? time));
@@ -45,7 +45,7 @@ export function detectSilence(model: SystemModel): Anomaly[] {
     const steps = log.patterns
       .filter((pattern) => pattern.count >= RHYTHM.least && isCalm(pattern))
       .slice(0, 200)
-      .map((pattern) => ({ ...pattern, events: within(pattern.events, { until: window.until }) }));
+      .map((pattern) => ({ ...pattern, events: inWindow(pattern.events, { until: window.until }) }));
     const lastLine = Math.max(...steps.map(({ events }) => events.at(-1)?.line ?? 0));
     return steps.flatMap((ending): Anomaly | [] => {
       const last = ending.events.at(-1);
@@ -77,7 +77,7 @@ export function detectSilence(model: SystemModel): Anomaly[] {
   }
 
   return writers.flatMap(({ name, logs, events }): Anomaly[] => {
-    // Its errors say why its work ends, and say more.
+    // A writer with new errors is left to the log detector, which can say why its work ends.
     if (complainers.has(name)) return [];
     if (logs.every(({ isPicked }) => isPicked)) return [];
     // An excerpt may end before its log does.

@@ -8,9 +8,9 @@ import { byOperation, findRise, type Rise, SURE, type Test } from "../spans/rise
 import { describeWaiting } from "../spans/waiting.js";
 import { citeRise, clip, clock, duration, onReplica, onsetOf } from "../spans/words.js";
 
-/** A span is slow when it takes so many times the usual, and so much longer. */
+/** A span is slow if it takes this many times its usual time, and also this many milliseconds more. */
 const SLOW = { times: 3, millis: 20 };
-/** A delay so far beyond all that came before needs only a few spans to be believed. */
+/** A delay this far beyond the usual needs only a few spans to be believed. */
 const GLARING = { times: 20, millis: 200 };
 /** A process that is short of CPU picks up calls late, by up to a scheduler's period. That looks like the network. */
 const SCHEDULER_MILLIS = 100;
@@ -36,7 +36,7 @@ const SLOWER: Test = {
   },
 };
 
-/** A rise, with the median of own time before it and that of its slow spans. */
+/** A rise, with the median own time of the spans before it (`was`) and of its slow spans (`is`). */
 interface Delay extends Rise {
   was: number;
   is: number;

@@ -7,7 +7,7 @@ import { byOperation, findRise, type Rise, SURE, testOf } from "../spans/rise.js
 import { describeWaiting } from "../spans/waiting.js";
 import { citeRise, clip, clock, onReplica, onsetOf } from "../spans/words.js";
 
-/** What runtimes throw at a mistake in the program, whatever the state of the world around it. */
+/** Exceptions that show a bug in the program itself, and not trouble around it. */
 const BUG =
   /\b(?:NullPointer|NullReference|ClassCast|\w*OutOf(?:Bounds|Range)|Arithmetic|(?:Zero)?Divi\w+|Type|Reference|Key|Index|Attribute|NoMethod|Assertion)(?:Exception|Error)\b|\bpanic\b/;
 
@@ -21,7 +21,7 @@ export function detectSpanErrors(model: SystemModel): Anomaly[] {
   const rises = byOperation(model.spans)
     .filter((alike) => alike.some(isFirstToFail))
     .flatMap((alike) => {
-      // A trace that repeats an operation is judged by the time that it failed.
+      // If a trace repeats an operation, only its failed spans are sampled.
       const failed = new Set(alike.filter(isFirstToFail).map(({ traceId }) => traceId));
       const samples = alike.filter((span) => isFirstToFail(span) || !failed.has(span.traceId));
       return findRise(samples, model.window, FAILING) ?? [];

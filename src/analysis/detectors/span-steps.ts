@@ -47,7 +47,7 @@ export function detectSpanSteps(model: SystemModel): Anomaly[] {
   const logged = findLoggedSteps(model.spans, model.logs, model.resolve);
   const isInLog = logCoverage(logged);
   const end = model.spans.at(-1)?.start ?? 0;
-  // A run that fails says so itself, and is the matter of another detector.
+  // Failed runs are left to `detectSpanErrors`.
   const whole = model.spans.filter(
     ({ callee, error, start, millis }) => !callee && error === undefined && start + millis < end - BATCH_MILLIS,
   );
@@ -67,7 +67,7 @@ export function detectSpanSteps(model: SystemModel): Anomaly[] {
   return [...byService.values()].flatMap(([worst]) => (worst ? describe(worst, troubled, model) : []));
 }
 
-/** A statement can be missed only in the time that the log of the span's replica covers. */
+/** Returns a test of whether the log of a span's replica covers that span. Only then can a log statement count as missing. */
 function logCoverage(logged: ReadonlyMap<LinkedSpan, Step[]>): (span: LinkedSpan) => boolean {
   const writerOf = ({ instance, service }: LinkedSpan) => `${service} ${instance}`;
   const covered = new Map<string, { from: number; to: number }>();
@@ -155,7 +155,7 @@ function isOtherMix({ before, after, hits, hitsBefore }: Rise, spans: readonly L
   return hits.length / now - hitsBefore / then < lost / 2;
 }
 
-/** A release moves and rewords statements, and renames operations. */
+/** Whether `added` is `old` under a new name, as when a release rewords a log statement or renames an operation. */
 function isReworded(old: Step, added: Step): boolean {
   const wordsOf = ({ key, logged }: Step) => unique((logged?.message ?? key).toLowerCase().match(/\p{L}+/gu) ?? []);
   const [was, is] = [wordsOf(old), wordsOf(added)];
@@ -177,7 +177,7 @@ function describe(omission: Omission, troubled: readonly LinkedSpan[], model: Sy
     `${after.length - hits.length} of ${after.length}`,
   ];
   const cut = new Set(hits);
-  // It may stop because a callee failed, or ended early itself and gave it less.
+  // The run may have ended early because a callee failed, or itself ended early.
   const beneath = troubled.filter((span) => span.service !== service && awaiting(span).some((above) => cut.has(above)));
   const blames = [...groupBy(beneath, ownerOf)].flatMap(([other, spans]) =>
     new Set(spans.map(({ traceId }) => traceId)).size >= hits.length / 2 ? other : [],

@@ -6,10 +6,10 @@ import type { SystemModel } from "../model.js";
 import type { LinkedSpan } from "../spans/link.js";
 import { citeSpan, clock } from "../spans/words.js";
 
-/** A surge is so many times the former rate, so many calls, and so many slots long, after as many calm slots. */
+/** A surge has `times` the former rate and at least `calls` calls. It lasts `slots` time slots, after as many calm ones. */
 const SURGE = { times: 4, calls: 100, slots: 3 };
 const SLOT = { minMillis: 10_000, maxCount: 200 };
-/** With fewer on a side, too many gaps would be those between two runs of a sample. */
+/** Each side of the onset needs this many gaps, or the gaps between the sample's runs would skew the median. */
 const MIN_GAPS = 25;
 
 interface Surge {

@@ -8,12 +8,12 @@ import { type Anomaly, byWeight, Weight } from "../anomaly.js";
 import {
   describeRise,
   eventsOf,
-  findRise,
+  findRateRise,
+  inWindow,
   MIN_USUAL_LINES,
-  type Rise,
+  type RateRise,
   type Stretch,
   stretchOf,
-  within,
 } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
 import { gistAt, type Log, type LogEvent, type Pattern, quoteLine, sizeOf } from "../readers/logs.js";
@@ -23,7 +23,7 @@ import { brief } from "../words.js";
 const SURE = { start: 4, warning: 10, ordinary: 25 };
 const BANNER = /^\W*(?:starting|started|booting|listening)\b|\b(?:is starting|listening (?:on|at))\b/i;
 const REQUEST = /\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)\b/;
-/** Notes for a program's authors, and things that visitors ask for in vain. */
+/** Warnings that are harmless: deprecations, and requests for things that do not exist. */
 const HARMLESS = /deprecat|not found/i;
 /** With no ordinary lines to compare with, a warning counts if it is this share of all that was logged. */
 const PREVAILING_SHARE = 0.4;
@@ -51,12 +51,12 @@ export function detectSurges(model: SystemModel): Anomaly[] {
 }
 
 /** A rise that goes on in the window, and did not begin long before it. */
-function findCurrentRise(events: readonly LogEvent[], stretch: Stretch, { window }: SystemModel): Rise | undefined {
-  const rise = findRise(events, stretch);
+function findCurrentRise(events: readonly LogEvent[], stretch: Stretch, { window }: SystemModel): RateRise | undefined {
+  const rise = findRateRise(events, stretch);
   const { since } = window;
   if (!rise || since === undefined) return rise;
   const millis = stretch.to - since;
-  const rate = (60_000 * within(events, window).length) / millis;
+  const rate = (60_000 * inWindow(events, window).length) / millis;
   return rate >= 2 * rise.before && rate > 0 && since - rise.first.time <= 2 * millis ? rise : undefined;
 }
 
@@ -74,7 +74,7 @@ function findSurge(pattern: Pattern, { log, all, stretch, hurts }: Writer, model
   const rise = findCurrentRise(pattern.events, stretch, model);
   if (!rise || model.isWell(name) !== undefined) return [];
   const { time, line } = rise.first;
-  const since = within(pattern.events, { since: Math.max(time, model.window.since ?? time), until: stretch.to });
+  const since = inWindow(pattern.events, { since: Math.max(time, model.window.since ?? time), until: stretch.to });
   const gist = brief(gistAt(log, line));
   const common = { name, onset: time, evidence: [quoteLine(log, since[0]?.line ?? line)], size: rise.score };
   const lasts = (since.at(-1)?.time ?? time) - time;
@@ -100,7 +100,7 @@ function findSurge(pattern: Pattern, { log, all, stretch, hurts }: Writer, model
   const isWarning = warns(pattern);
   if (rise.score < (isWarning && !isRequest ? SURE.warning : SURE.ordinary)) return [];
   // Any program takes up new work now and then. That counts only beside other trouble, or if it displaces the old.
-  const others = all.length - usual - within(pattern.events, { since: time, until: stretch.to }).length;
+  const others = all.length - usual - inWindow(pattern.events, { since: time, until: stretch.to }).length;
   const displaces = others / (stretch.to - time) < usual / (time - stretch.from) / 4;
   if (!isWarning && (isRequest || !(hurts || displaces))) return [];
   return {
@@ -118,12 +118,12 @@ function warns({ severity, sample: { gist, text } }: Pattern): boolean {
   return (severity === "warning" || isUnmarked) && !HARMLESS.test(gist);
 }
 
-/** Evidence that is little else than one warning does not show that all is well. */
+/** A warning that makes up much of all the logs is a weak suspect, so that such evidence is not reported as clear. */
 function findPrevailing(pattern: Pattern, log: Log, { logs, isWell }: SystemModel): Anomaly | [] {
   const { count, sample } = pattern;
   const name = log.component;
-  const isElsewhen = pattern.window !== undefined && pattern.window.before + pattern.window.after > 0;
-  if (!warns(pattern) || REQUEST.test(sample.gist) || isElsewhen || isWell(name)) return [];
+  const isAlsoOutside = pattern.window !== undefined && pattern.window.before + pattern.window.after > 0;
+  if (!warns(pattern) || REQUEST.test(sample.gist) || isAlsoOutside || isWell(name)) return [];
   if (count < PREVAILING_SHARE * sumBy(logs, (one) => sizeOf(one))) return [];
   return {
     name,
@@ -154,7 +154,8 @@ function findFlood(log: Log, model: SystemModel, hurts: boolean): Anomaly | [] {
         ?.slice(1)
         .find(Boolean);
     return [...groupBy(requests, clientOf)].flatMap(([id, events]) => {
-      const own = id && events.length >= 50 && findRise(events, { ...stretch, from: Math.min(stretch.from, time - 1) });
+      const own =
+        id && events.length >= 50 && findRateRise(events, { ...stretch, from: Math.min(stretch.from, time - 1) });
       const isMost = own && own.after - own.before >= 0.7 * (rise.after - rise.before);
       // A client that has always sent nearly everything is a proxy, and tells nothing.
       return isMost && own.before < 0.8 * rise.before ? { id, rise: own } : [];
@@ -185,7 +186,7 @@ function findFlood(log: Log, model: SystemModel, hurts: boolean): Anomaly | [] {
   };
 }
 
-/** A client is the entity that its name holds, or else its address, unless that is the server's own machine. */
+/** The entity that a client's name starts with, or else the client's address, unless that is the loopback. */
 function entityOf(id: string, server: string, { entities }: SystemModel): string | undefined {
   if (/^[\d.:a-f]+$/.test(id)) return /^127\.0\.0\.1$|^::1$/.test(id) ? undefined : id;
   const words = `-${id.toLowerCase().replace(/[^a-z\d]+/g, "-")}-`;

@@ -7,9 +7,9 @@ import { awaiting, describeWaiting } from "../spans/waiting.js";
 import { citeSpan, clip, duration } from "../spans/words.js";
 
 const SLOW_MILLIS = 1_000;
-/** So few traces were picked by somebody, and are too few to compare. */
+/** Up to this many traces were probably picked by hand, and are too few to compare. */
 const HANDFUL = 10;
-/** With nothing to compare with, it may always have been so. */
+/** These are low, because with no earlier traces to compare with, the system may always have behaved so. */
 const WEIGHT = { failed: Weight.weak + 0.1, slow: Weight.weak + 0.08 };
 
 /** Where traces have no earlier time to be compared with, says where their errors start and where their time goes. */

@@ -32,7 +32,7 @@ export function detectUnits({ units }: SystemModel): Anomaly[] {
       kind: `${name} not running`,
       why: `The ${name} service${where} is ${state}${said}.`,
       evidence: quotes,
-      // It names the cause, so it goes before what the cluster sees of the same node.
+      // This anomaly names the cause, so it is ranked above what the cluster reports of the same node.
       size: 1,
       nextStep: `Read why it stopped${where}, then start it again: journalctl -u ${name} -n 100`,
     };

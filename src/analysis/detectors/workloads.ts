@@ -30,7 +30,7 @@ const STARTING = /^(?:Running|Pending|ContainerCreating|PodInitializing|Init:\d)
 const START_UP_SECONDS = 60;
 /** A pod younger than this is taken to have failed from its start. */
 const YOUNG_SECONDS = 3_600;
-/** These say that something failed again, not why. */
+/** These warnings say that something failed again, but not why. */
 const VAGUE = /^Back-off|^Error: (?:ErrImagePull|ImagePullBackOff)$/;
 
 /** Workloads that are short of pods, or whose pods fail, restart or keep drawing warnings. */
@@ -102,7 +102,7 @@ function checkReplicas(
   const detail = verdict?.detail ?? (refusal && brief(refusal.message));
   const anomaly = {
     name,
-    // Otherwise a rollout is under way, or its pods became ready between two captures.
+    // With pods and no refusal, a rollout may be under way, or the pods became ready between two captures.
     weight: refusal?.reason === "FailedCreate" || pods.length === 0 ? Weight.certain : Weight.weak,
     kind: refusal?.reason ?? "replicas missing",
     why: `${name} has ${controller.trouble.value}${detail ? `: ${detail}` : ""}.`,

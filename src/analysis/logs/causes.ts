@@ -1,7 +1,7 @@
 import type { CauseKind } from "../anomaly.js";
 
 /** A well-known way to fail, recognised by the words that most programs use for it. It only labels what was seen. */
-export interface Cause {
+export interface KnownFailure {
   kind: string;
   /** The kind of cause that the words show. A timeout or a failed call shows none. */
   shows?: CauseKind;
@@ -11,9 +11,9 @@ export interface Cause {
    */
   side: "store" | "path" | "callee" | "resource" | "own";
   words: RegExp;
-  /** What stores of this kind are called. */
+  /** Matches the names of the data stores that fail in this way. */
   stores?: RegExp;
-  /** Programs report it as mere information, though it is never good news. */
+  /** It counts at any log level, because programs report it as mere information. */
   atAnyLevel?: true;
   /** What to do about it, given the component's name. */
   advice: string;
@@ -23,7 +23,7 @@ const SQL = /sql|maria|postgres|percona|(?:^|[-_])(?:pg|db|database)(?:$|[-_\d])
 const CACHE = /redis|valkey|keydb|cache/i;
 
 /** The most specific comes first, since one message often holds the words of several. */
-const CAUSES: readonly Cause[] = [
+const CAUSES: readonly KnownFailure[] = [
   {
     kind: "connections exhausted",
     shows: "connections",
@@ -235,6 +235,6 @@ const CAUSES: readonly Cause[] = [
   },
 ];
 
-export function findCause(text: string): Cause | undefined {
+export function findCause(text: string): KnownFailure | undefined {
   return CAUSES.find((cause) => cause.words.test(text));
 }

@@ -6,12 +6,12 @@ import { groupBy } from "../../util/collections.js";
 import type { Citation } from "../document.js";
 import type { Window } from "../readers/index.js";
 import { type Log, type Pattern, quoteLine, STARTING, sizeOf } from "../readers/logs.js";
-import { type Cause, findCause } from "./causes.js";
+import { findCause, type KnownFailure } from "./causes.js";
 import { type Failure, failureAt, type Message, pickTelling } from "./exceptions.js";
 import { findUpstream, namesOf } from "./proxies.js";
-import { findPause, indexEvents, MIN_USUAL_LINES, type Stretch, streamOf, stretchOf, within } from "./rates.js";
+import { findPause, indexEvents, inWindow, MIN_USUAL_LINES, type Stretch, streamOf, stretchOf } from "./rates.js";
 import { contextAt, DETAIL } from "./statements.js";
-import { findStranger, indexTargets, type Neighbours } from "./targets.js";
+import { findThirdParty, indexTargets, type Neighbours } from "./targets.js";
 import { accompaniesWork, type Timing, timePattern } from "./timing.js";
 
 /** One kind of error in one component's log. */
@@ -25,27 +25,27 @@ export interface Complaint {
   details: Citation[];
   /** What a database adds to it: the statement, and who holds the lock. */
   context: string | undefined;
-  /** In the window, if it occurs there. */
+  /** How often it occurs in the window, or in the whole log if it is not in the window. */
   count: number;
   /** Only some lines of its log were read. */
   mayBeMore: boolean;
   timing: Timing;
   onset: number | undefined;
-  /** Some of its count came before the onset, at a lower rate. */
+  /** Some of the counted lines came before the onset, at a lower rate. */
   cameBefore: boolean;
   pause: Stretch | undefined;
   /** How many came in a minute before it surged. */
   usualRate: number | undefined;
   /** It may bear on the incident: it is neither old nor constant, and did not pass by itself. */
   isLive: boolean;
-  cause?: Cause;
+  cause?: KnownFailure;
   /** The component that it speaks of. */
   target?: string;
   /** The target is an address that no entity owns. */
   isThirdParty: boolean;
   /** Its writer is a proxy, and names the target as the server behind it that failed. */
   isOfProxy: boolean;
-  /** Its log has only a few lines, so somebody has picked it out. */
+  /** Its log has only a few lines, so somebody probably picked them as relevant. */
   isSingledOut: boolean;
   /** It only records that its writer answered a request with an error. */
   isAccess: boolean;
@@ -54,7 +54,7 @@ export interface Complaint {
   hasTrace: boolean;
   /** A ready workload's own remark on a request, such as "no such coupon": no exception, 5xx or known failure. */
   isHandled: boolean;
-  /** It has come between successes for as long as there was work. */
+  /** It has occurred between successes for as long as there was ordinary work. */
   isRoutine: boolean;
 }
 
@@ -66,7 +66,7 @@ const RECOVERED = /\b(?:re)?connected\b|connection (?:established|restored)|\bre
 /** A line without a level may get its severity from a mild word such as "invalid". That is too little to accuse anyone. */
 const SAYS_FAILURE =
   /(?<![\w-])(?:err(?:or)?s?|fatal|crit\w*|severe|emerg\w*|panic\w*|fail\w*|cannot|can't|unable|could not|[EF]\d{4})(?![\w-])|(?:error|exception)\b(?!-)|\b5\d\d\b|"level":[56]0|错误|失败|异常/i;
-/** A signal's name alone, or "who: what went wrong". */
+/** How a shell reports a death: a signal's name alone, or "who: what went wrong". */
 const OF_SHELL = /(?:^\w+(?: \w+)?|: [a-z ]{1,30})(?: \(core dumped\))?$/i;
 const SAYS_UNHANDLED = /[a-z](?:Error|Exception)\b|\b5\d\d\b|\b(?:fatal|FATAL|panic)/;
 /** On a workload that Kubernetes calls well, errors must recur and go on to count. */
@@ -102,9 +102,9 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
       const timing = upstream?.upAgain ? timeOutage(upstream.upAgain, pattern, log, window) : timed.timing;
       const called = upstream ? [...namesOf(upstream), upstream.address ?? ""].reverse().join(" ") : text;
       const target = isAccess ? undefined : findTarget(component, called, upstream ? undefined : cause);
-      const stranger =
-        target || isAccess ? undefined : (upstream?.name ?? findStranger(text, cause, component, neighbours));
-      const inside = within(pattern.events, window);
+      const thirdParty =
+        target || isAccess ? undefined : (upstream?.name ?? findThirdParty(text, cause, component, neighbours));
+      const inside = inWindow(pattern.events, window);
       // Any database is slow now and then.
       if (cause?.kind === "slow query" && inside.length < MIN_SLOW_QUERIES && !isSingledOut) return [];
       const first = inside.find(({ time }) => time >= (rise?.first.time ?? 0)) ?? inside[0];
@@ -123,8 +123,8 @@ export function findComplaints(logs: readonly Log[], neighbours: Neighbours, win
         pause: findPause(inside),
         usualRate: rise?.before,
         cause,
-        target: target === component ? undefined : (target ?? stranger),
-        isThirdParty: stranger !== undefined,
+        target: target === component ? undefined : (target ?? thirdParty),
+        isThirdParty: thirdParty !== undefined,
         isOfStore: target === component,
         isAccess,
         isSingledOut,
@@ -169,7 +169,7 @@ function timeOutage(upAgain: RegExp, { lastLine, firstTime = -Infinity }: Patter
   return back && window.since === undefined ? "stopped" : "new";
 }
 
-function isFailure(pattern: Pattern, cause: Cause | undefined, { document }: Log): boolean {
+function isFailure(pattern: Pattern, cause: KnownFailure | undefined, { document }: Log): boolean {
   // Node prints the source line that threw, with a caret below it.
   if (/^\s*\^+$/.test(unwrap(document.lines[pattern.sample.line] ?? "").body)) return false;
   // Stores report their limits at any level, and callers often report a failed call as a warning.
@@ -181,12 +181,12 @@ function isFailure(pattern: Pattern, cause: Cause | undefined, { document }: Log
     (pattern.root !== undefined ||
       SAYS_FAILURE.test(pattern.sample.text) ||
       pattern.template.endsWith("(5xx)") ||
-      isEpitaph(pattern, document.lines))
+      isDeathNotice(pattern, document.lines))
   );
 }
 
-/** When a program is killed or cannot be run, the shell has the last word, with no time or level. */
-function isEpitaph({ count, lastLine, sample }: Pattern, lines: readonly string[]): boolean {
+/** Whether the log's last line is a shell's report that the program was killed or could not run. It has no time or level. */
+function isDeathNotice({ count, lastLine, sample }: Pattern, lines: readonly string[]): boolean {
   const { body, stamp } = unwrap(sample.text);
   const isBare = !stamp && readHeader(body).end === 0 && OF_SHELL.test(body);
   return count === 1 && isBare && namesCause(body) && lines.findLastIndex((line) => line.trim()) === lastLine - 1;
@@ -198,7 +198,7 @@ function judgePassing(log: Log, isWell: boolean | undefined) {
   const lastLineOf = (words: RegExp) =>
     calm.reduce((line, { sample, lastLine }) => (words.test(sample.gist) ? Math.max(line, lastLine) : line), 0);
   const [recoveredAt, startedAt] = [lastLineOf(RECOVERED), lastLineOf(STARTING)];
-  // An excerpt also has a first line, but a burst of errors there is the incident.
+  // Early errors are start-up noise only if the log shows a start. At the top of an excerpt they are the incident.
   const showsStart = calm.some((pattern) => pattern.firstLine <= 30 && STARTING.test(pattern.sample.gist));
 
   return (pattern: Pattern, { timing, cause, target, text }: Omit<Complaint, "isLive">): boolean => {
@@ -217,8 +217,8 @@ function judgePassing(log: Log, isWell: boolean | undefined) {
 const PROXY_FIELDS = /^\*\d+ |, (?:client|server|host|referrer): [^,]*/g;
 const MESSAGE_FIELD = /\b(?:error|err|exception|message|msg)"?[=:] ?"((?:[^"\\]|\\.){8,1000})"/gi;
 
-/** Of a structured line, the field that tells what failed. Of a long chain of wrapped errors, both ends. */
-function pickMessage(gist: string, cause: Cause | undefined): string {
+/** Picks the field of a structured line that tells what failed, and cuts a long chain of wrapped errors to its two ends. */
+function pickMessage(gist: string, cause: KnownFailure | undefined): string {
   const fields = Array.from(gist.matchAll(MESSAGE_FIELD), ([, value = ""]) => value.replaceAll('\\"', "'"));
   const message = fields.find((field) => !cause || cause.words.test(field)) ?? gist.replace(PROXY_FIELDS, "");
   const at = cause ? message.search(cause.words) : -1;

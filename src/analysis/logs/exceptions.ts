@@ -3,7 +3,7 @@ import { eventAt, isFrame, isThrown, isVague } from "../../evidence/logs/traces.
 import { troubleIn } from "../../evidence/severity.js";
 import { findTime } from "../../evidence/time.js";
 import { gistAt, type Log } from "../readers/logs.js";
-import type { Cause } from "./causes.js";
+import type { KnownFailure } from "./causes.js";
 
 /** A log line's own message, or that of one exception below it. */
 export interface Message {
@@ -87,7 +87,7 @@ function lineAboveCrash(log: Log, { line, gist, isException }: Message): Message
 }
 
 /** The message that names the cause: the innermost that shows a known failure, or else that says something. */
-export function pickTelling({ messages }: Failure, cause: Cause | undefined): Message | undefined {
+export function pickTelling({ messages }: Failure, cause: KnownFailure | undefined): Message | undefined {
   const telling = messages.filter(({ gist }) => !isVague(gist));
   const wordsIn = ({ gist }: Message) => gist.split(" ").length;
   return (

@@ -8,11 +8,11 @@ export interface Upstream {
   address?: string | undefined;
   /** What went wrong, in the words that `findCause` knows. Missing where the line says so itself. */
   failure?: string;
-  /** The line says that a health check took it out. Lines that match this put it back. */
+  /** Set if a health check took the server out. It matches the line that puts the server back. */
   upAgain?: RegExp;
 }
 
-/** By Envoy's response flag, or HAProxy's termination state. */
+/** What went wrong, by Envoy's response flag or HAProxy's termination state. */
 const FAILURES: Readonly<Record<string, string>> = {
   UH: "no healthy upstream",
   UF: "could not connect",

@@ -12,7 +12,7 @@ export interface Stretch {
 }
 
 /** The moment from which events came faster. */
-export interface Rise {
+export interface RateRise {
   first: LogEvent;
   /** Events a minute before that moment, and from it on. */
   before: number;
@@ -21,17 +21,17 @@ export interface Rise {
   score: number;
 }
 
-/** A baseline needs so many lines, or what follows it is only the start of the work. */
+/** A baseline needs this many lines. With fewer, a rise is only the start of the work. */
 export const MIN_USUAL_LINES = 20;
 const MIN_FACTOR = 3;
-/** Lines that are written together are one burst, and not a rate. */
+/** Rates are measured over at least this long, because lines that are written together are one burst. */
 const MIN_MILLIS = 5_000;
 
 /** The split that best fits a Poisson process whose rate at least triples. `events` are in order of time. */
-export function findRise(events: readonly LogEvent[], { from, to }: Stretch): Rise | undefined {
+export function findRateRise(events: readonly LogEvent[], { from, to }: Stretch): RateRise | undefined {
   const seen = events.filter(({ time }) => time >= from && time <= to);
   const fit = (count: number, millis: number) => (count === 0 ? 0 : count * Math.log(count / millis));
-  let best: Rise | undefined;
+  let best: RateRise | undefined;
   for (const [count, first] of seen.entries()) {
     const [earlier, later] = [first.time - from, Math.max(to - first.time, MIN_MILLIS)];
     if (earlier < MIN_MILLIS || first.time === seen[count - 1]?.time) continue;
@@ -43,7 +43,7 @@ export function findRise(events: readonly LogEvent[], { from, to }: Stretch): Ri
   return best;
 }
 
-/** Each side of a pause needs so many events, and the pause lasts as long as so many of their intervals. */
+/** A pause needs this many events on each side, and lasts at least this many of their usual intervals. */
 const PAUSE = { events: 5, intervals: 20 };
 
 /** The last stretch in which events that came steadily stayed away, and after which they came again. */
@@ -56,7 +56,7 @@ export function findPause(events: readonly LogEvent[]): Stretch | undefined {
   }
 }
 
-export function within<Event extends LogEvent>(events: readonly Event[], window: Window): Event[] {
+export function inWindow<Event extends LogEvent>(events: readonly Event[], window: Window): Event[] {
   const { since = -Infinity, until = Infinity } = window;
   return events.filter(({ time }) => time >= since && time <= until);
 }
@@ -89,12 +89,12 @@ export function indexEvents(logs: readonly Log[]): (pattern: Pattern) => LogEven
 const keyOf = (pattern: Pattern) => kindOf(pattern) + pattern.template;
 
 export const eventsOf = (logs: readonly Log[], { until }: Window): LogEvent[] =>
-  within(
+  inWindow(
     logs.flatMap(({ patterns }) => patterns.flatMap(({ events }) => events)),
     { until },
   ).sort((a, b) => a.time - b.time);
 
-export const describeRise = ({ before, after }: Rise) =>
+export const describeRise = ({ before, after }: RateRise) =>
   `${round(after, 2)} a minute, against ${before === 0 ? "none" : round(before, 2)} before`;
 
 /** The index from which `values` step up: where their running sum lies furthest below its mean line. */

@@ -2,7 +2,7 @@ import { unwrap } from "../../evidence/logs/header.js";
 import { truncate } from "../../evidence/text.js";
 import type { Citation } from "../document.js";
 import { gistAt, type Log, quoteLine } from "../readers/logs.js";
-import type { Cause } from "./causes.js";
+import type { KnownFailure } from "./causes.js";
 
 /** What a database logs around an error, a lock wait or a slow statement. */
 export interface Context {
@@ -16,13 +16,13 @@ export const DETAIL = /\b(?:DETAIL|STATEMENT|CONTEXT|HINT|QUERY): {2}/;
 const SQL =
   /(?:^|: {1,2})\s*((?:SELECT|INSERT|UPDATE|DELETE|REPLACE|MERGE|WITH|ALTER|CREATE|DROP|TRUNCATE|LOCK TABLES?|VACUUM|REINDEX|REFRESH|CALL|COPY) .*)/i;
 const HOLDER = /(?:holding the lock:|blocked by process) (\d+)/;
-/** InnoDB tells of a deadlock in a report of about so many lines. */
+/** InnoDB's report of a deadlock has about this many lines. */
 const REPORT_LINES = 60;
 const MAX_DETAIL_LINES = 30;
 const MAX_STATEMENTS = 2;
 const MAX_STATEMENT_CHARS = 300;
 
-export function contextAt(log: Log, line: number, cause: Cause | undefined): Context {
+export function contextAt(log: Log, line: number, cause: KnownFailure | undefined): Context {
   const bodyAt = (at: number) => unwrap(log.document.lines[at - 1] ?? "").body;
   const isWrapped = (at: number) => /^\s+\S/.test(bodyAt(at));
   const isReport = cause?.shows === "lock" && /InnoDB|LATEST DETECTED/.test(bodyAt(line));

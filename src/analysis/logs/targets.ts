@@ -6,7 +6,7 @@ import type { Edge } from "../readers/index.js";
 import type { Cluster } from "../readers/kubernetes/cluster.js";
 import type { Log } from "../readers/logs.js";
 import { addressOf, type Probe } from "../readers/probes.js";
-import type { Cause } from "./causes.js";
+import type { KnownFailure } from "./causes.js";
 
 export interface Neighbours {
   cluster: Cluster;
@@ -14,7 +14,7 @@ export interface Neighbours {
   others: string[];
   /** The config's services, by each of their names and addresses in lower case. */
   declared: ReadonlyMap<string, string>;
-  /** They tell who listens where. */
+  /** Probes tell which component listens at which address. */
   probes: Probe[];
   databases: Database[];
   isWell(name: string): boolean | undefined;
@@ -22,7 +22,7 @@ export interface Neighbours {
   calleesOf(name: string): string[];
 }
 
-export type FindTarget = (caller: string, text: string, cause: Cause | undefined) => string | undefined;
+export type FindTarget = (caller: string, text: string, cause: KnownFailure | undefined) => string | undefined;
 
 /** Each product's name, and the words by which it announces itself in its own log. */
 const PRODUCTS: [name: string, banner: RegExp][] = [
@@ -35,7 +35,7 @@ const PRODUCTS: [name: string, banner: RegExp][] = [
 ];
 const LISTENING =
   /\b(?:listen\w*|serving|running|started|bound)\b.{0,80}?(?:\bport\W{1,4}|[\w\]]:(?=\d{4})| :)(\d{2,5})\b/i;
-/** Banners are among the first things that a program says. */
+/** Only this many patterns are searched for a banner, which a program prints as it starts. */
 const OPENING_PATTERNS = 100;
 const ADDRESS = /\b(\d{1,3}(?:\.\d{1,3}){3}|localhost)(?:(?::|\W{1,4}port\W)(\d{2,5}))?/g;
 const HOST_AND_PORT = /(?<![\w.-])[\w.-]{1,253}:\d{2,5}\b/g;
@@ -86,15 +86,18 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
     product,
     ports: /^[a-z].*:(\d+)$/i.exec(address)?.slice(1) ?? [],
   }));
-  for (const { name, product, ports } of [...logs.map(introductionOf), ...servers]) {
+  for (const { name, product, ports } of [...logs.map(readBanner), ...servers]) {
     for (const port of ports) byPort.set(port, unique([...(byPort.get(port) ?? []), name]));
     if (product) products.set(name, product);
   }
   const troubled = databases.filter((one) => judge(one).some(({ weight }) => weight > 0)).map(({ name }) => name);
   const isA = (name: string, kind: RegExp) => kind.test(name) || kind.test(products.get(name) ?? "");
 
-  /** Of several stores: the one that is named or says the same, the one the caller is set to use, or the one that last changed. */
-  function findStore(caller: string, message: string, { stores, words }: Cause): string | undefined {
+  /**
+   * Picks the data store that an error is about. Tried in order: the writer itself, the address in the message, one that
+   * logs the same, one in trouble, a configured callee, the newest.
+   */
+  function findStore(caller: string, message: string, { stores, words }: KnownFailure): string | undefined {
     const candidates = everyone.filter((name) => stores && isA(name, stores));
     const addressed = declaredAt(addressIn(plainAddresses(message)) ?? "");
     const ageOf = (name: string) =>
@@ -111,7 +114,7 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
     );
   }
 
-  /** The only one of its kind, or else the only one of them in trouble. */
+  /** The only entity that runs this product, or else the only such entity in trouble. */
   function findProduct(product: string): string[] {
     const all = everyone.filter((name) => name.includes(product) || products.get(name) === product);
     return soleOf(all.length > 1 ? all.filter((name) => isWell(name) === false || troubled.includes(name)) : all);
@@ -162,7 +165,7 @@ export function indexTargets(logs: readonly Log[], neighbours: Neighbours): Find
 }
 
 /** What a log's opening lines say of its writer: which product it is, and on which ports it listens. */
-export function introductionOf({ component: name, patterns }: Log) {
+export function readBanner({ component: name, patterns }: Log) {
   const opening = patterns
     .slice(0, OPENING_PATTERNS)
     .flatMap(({ severity, sample }) => (isError(severity) ? [] : sample.text));
@@ -187,7 +190,12 @@ export function findCalls(logs: readonly Log[], neighbours: Neighbours): Edge[] 
 const plainAddresses = (message: string) => message.replace(REQUESTER, " ").replace(PORT_APART, ":").toLowerCase();
 
 /** The address that a failing call went to. It is asked for only when no entity owns that address. */
-export function findStranger(message: string, cause: Cause | undefined, caller: string, { isWell }: Neighbours) {
+export function findThirdParty(
+  message: string,
+  cause: KnownFailure | undefined,
+  caller: string,
+  { isWell }: Neighbours,
+) {
   if ((cause?.side !== "path" && cause?.side !== "callee") || cause.stores || cause.shows === "dns") return undefined;
   const address = addressIn(plainAddresses(message));
   const host = address?.replace(/:\d+$/, "");

@@ -1,7 +1,7 @@
 import { isError } from "../../evidence/severity.js";
 import type { Window } from "../readers/index.js";
 import type { Log, LogEvent, Pattern } from "../readers/logs.js";
-import { findRise, type Rise, type Stretch, within } from "./rates.js";
+import { findRateRise, inWindow, type RateRise, type Stretch } from "./rates.js";
 
 /**
  * When a pattern occurred. `outside`: not in the window. `constant`: as often before the window as in it.
@@ -13,7 +13,7 @@ export type Timing = "outside" | "constant" | "startUp" | "stopped" | "throughou
 
 interface Timed {
   timing: Timing;
-  rise?: Rise | undefined;
+  rise?: RateRise | undefined;
   /** There is no window, and it has come at one rate for an hour or more. */
   isSteady?: boolean;
 }
@@ -21,12 +21,15 @@ interface Timed {
 const START_UP_MILLIS = 180_000;
 /** A log must go on for this many lines to show that something has ended. */
 const SEQUEL_LINES = 15;
-/** How much of a log must lie before the window to show what is usual. Between these, a tenth of what lies in it. */
+/**
+ * A baseline before the window must be a tenth as long as the log's time in it, but no less than `least` and no more than
+ * `enough`.
+ */
 const BASELINE_MILLIS = { least: 2_000, enough: 300_000 };
 
 /** A rise of this score is no chance. */
 const SURE_RISE = 8;
-/** With no window, what has come at one rate for so long and so often is the background. */
+/** With no window, a pattern that has come at one rate for this long and this often is background noise. */
 const BACKGROUND = { millis: 3_600_000, count: 30 };
 
 /** `stretch` holds the pattern's events in all logs that show what is usual for this one. */
@@ -36,8 +39,8 @@ export function timePattern(
   stretch: Stretch & { events: LogEvent[] },
   window: Window,
 ): Timed {
-  if (pattern.events.length > 0 && within(pattern.events, window).length === 0) return { timing: "outside" };
-  const found = findRise(stretch.events, stretch);
+  if (pattern.events.length > 0 && inWindow(pattern.events, window).length === 0) return { timing: "outside" };
+  const found = findRateRise(stretch.events, stretch);
   const rise = found && found.score >= SURE_RISE ? found : undefined;
   const place = placeInLog(pattern, log);
   const { since } = window;
@@ -47,7 +50,7 @@ export function timePattern(
     return { timing: rise ? "new" : place, rise, isSteady };
   }
   const before = stretch.events.filter(({ time }) => time < since).length;
-  const inside = within(stretch.events, window).length;
+  const inside = inWindow(stretch.events, window).length;
   const [earlier, later] = [since - stretch.from, stretch.to - since];
   // A log may begin with the incident, and nobody knows that moment to the second.
   const hasBaseline = earlier >= Math.max(BASELINE_MILLIS.least, Math.min(BASELINE_MILLIS.enough, later / 10));
@@ -71,7 +74,7 @@ function placeInLog(pattern: Pattern, log: Log): Timing {
   const placeOf = (time: number | undefined, line: number) =>
     time !== undefined && to - from > 1_000 ? (time - from) / (to - from) : (line - 1) / lines;
   const [first, last] = [placeOf(pattern.firstTime, pattern.firstLine), placeOf(pattern.lastTime, pattern.lastLine)];
-  // What recurs may take a few of its own intervals to show, and a pause of a few is not its end.
+  // A recurring pattern may first appear a few of its intervals into the log, and may pause for a few without having ended.
   const recurs = pattern.count > 4;
   const interval = recurs ? (last - first) / (pattern.count - 1) : 0;
   // When traffic stops, its errors stop too: only other lines show that the fault is gone.

@@ -4,7 +4,7 @@ import { sizeOf } from "../readers/logs.js";
 import { mentionsIn } from "../words.js";
 import type { Complaint } from "./complaints.js";
 
-/** What every server on the internet logs as an error, and the words of a question to which it is the answer. */
+/** Errors that visitors cause on any public server. `topic` matches a question that asks about them, and then they count. */
 const MISTAKES: readonly { words: RegExp; topic: RegExp }[] = [
   {
     words:
@@ -20,7 +20,7 @@ const MISTAKES: readonly { words: RegExp; topic: RegExp }[] = [
     topic: /ssl|tls|https|cert/i,
   },
 ];
-/** So many that began at one time are no longer chance. */
+/** This many new mistakes are no longer chance. */
 const BURST = 20;
 
 /** Returns a test of whether an error only tells of a visitor's mistake, while the rest goes on as usual. */

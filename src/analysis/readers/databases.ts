@@ -14,9 +14,9 @@ export interface Session extends Client {
   id: number;
   /** Such as "active" or "idle in transaction". */
   state: string;
-  /** With no literals. For an idle session, its last one. */
+  /** Its literals are masked. For an idle session, this is its last statement. */
   statement?: string | undefined;
-  /** Since the statement began. */
+  /** The time since the statement began. */
   seconds?: number | undefined;
   transactionSeconds?: number | undefined;
 }
@@ -43,7 +43,7 @@ export interface Waiter extends Session {
 /** The sessions that ran one statement while the database was sampled. */
 export interface Running extends Client {
   statement: string;
-  /** In how many samples, summed over sessions. */
+  /** How often it was seen, summed over samples and sessions. */
   sightings: number;
   /** How many separate runs those were, at least. */
   runs: number;
@@ -66,7 +66,7 @@ export interface Cost {
 
 /** Reads of a large table from end to end. */
 export interface Scan {
-  /** MySQL counts them only for the whole server. */
+  /** Missing for MySQL, which counts scans only for the whole server. */
   table?: string | undefined;
   /** How many times over the table was read. */
   passes: number;
@@ -81,7 +81,7 @@ export interface Replication {
   peer: string;
   /** Why nothing is copied. */
   fault?: string | undefined;
-  /** Beyond any delay that was asked for. */
+  /** The lag beyond any configured delay. */
   lagSeconds?: number | undefined;
   lagBytes?: number | undefined;
   /** Commits that have waited for seconds for this peer. */
@@ -111,9 +111,9 @@ export interface DatabaseState<At = { line: number }> {
   readOnly?: (At & { setting: string }) | undefined;
   /** The status that says that it cannot write to its disk. */
   saveFailure?: (At & { status: string }) | undefined;
-  /** Without the connection that asked. `refused` counts those of the sample. */
+  /** Our own connection is not counted. `refused` counts the refusals during the sample. */
   connections?: (At & { used: number; limit: number; refused?: number }) | undefined;
-  /** The largest first, as are the lists below. */
+  /** This list and those below have the largest item first. */
   holders?: (At & Client & { state?: string; count: number })[];
   blockers?: (At & Blocker & { waiters: (At & Waiter)[] })[];
   longTransactions?: (At & Session)[];

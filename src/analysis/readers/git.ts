@@ -39,7 +39,7 @@ const COMMENT = /^\s*(?:#|\/\/|;)/;
 const FILE = /^(?:diff --git .* "?b\/(.+?)"?|@@ (.+):\d+)$/;
 const MAX_DIFF = { lines: 20, chars: 200 };
 const MAX_SETTINGS = 3;
-/** Among more edits than these, a new or a removed setting is seldom the point of the commit. */
+/** In a commit with more edits than this, an added or removed setting is seldom the point. */
 const MAX_SMALL_EDITS = 10;
 
 /** Reads `git log`, with or without `-p` and `--stat`. */

@@ -70,7 +70,7 @@ const NO_SUCH_LOG =
 const FAILED_CAPTURE =
   /^(?:Error: )?(?:Error from server|Error response from daemon|The connection to the server|Unable to connect to the server).*/;
 
-/** Built-in tools that give names and figures. Those may hold a word such as "error", and are no log. */
+/** Built-in tools that list names and figures. Their output may contain a word such as "error", but is never a log. */
 const NEVER_A_LOG = /^(?:(?:prometheus|alertmanager|host)_\w+|loki_labels|dns_check|container_(?:list|stats))\(/;
 
 const UNKNOWN_TABLE: Reading = {

@@ -16,14 +16,14 @@ export interface LogRecord {
   line: number;
   /** Epoch milliseconds. */
   time?: number;
-  /** Without one, the source's name tells whose log it is. */
+  /** If it is missing, the source's name tells whose log it is. */
   service?: string;
   /** A word, a syslog priority from 0 to 7, or one of pino's numbers. A level that the message states overrules it. */
   level?: string | number;
   /** As the program wrote it. It may be JSON, or have several lines, such as those of a stack trace. */
   message: string;
   traceId?: string;
-  /** Of an export: all of the entry. Only a document that `keepsFields` has it. */
+  /** All fields of an exported entry. Only a document that `keepsFields` has them. */
   fields?: unknown;
 }
 

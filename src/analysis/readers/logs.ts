@@ -17,7 +17,7 @@ export interface LogEvent {
 }
 
 export interface Pattern extends LogPattern {
-  /** Those whose time is known, earliest first. */
+  /** The events whose time is known, earliest first. */
   events: LogEvent[];
 }
 
@@ -90,7 +90,7 @@ function looksLikeLog({ name, text, lines }: Document): boolean {
   if (text.startsWith("#!")) return false;
   if (shareOf((line) => /^(?:\{"|\[[{"])/.test(line)) === 1) {
     // A record that was cut off is no JSON any more, so a log of several lines gets the benefit of the doubt.
-    const isRecord = (line: string) => Object.keys(fieldsOf(line) ?? {}).some((key) => RECORD_KEY.test(key));
+    const isRecord = (line: string) => Object.keys(objectIn(line) ?? {}).some((key) => RECORD_KEY.test(key));
     return shareOf(isRecord) > 0 || (said.length > 2 && isLog(text));
   }
   if (isLog(text) || (LOG_NAME.test(name) && sample.some(isLog))) return true;
@@ -115,7 +115,7 @@ function findWriters(patterns: readonly Pattern[]): (pattern: Pattern) => string
   return (pattern) => pattern.prefix ?? ((isStated && statedBy(pattern)) || "");
 }
 
-function fieldsOf(value: unknown): Record<string, unknown> | undefined {
+function objectIn(value: unknown): Record<string, unknown> | undefined {
   const parsed = typeof value === "string" && value.startsWith("{") ? parseJson(value) : value;
   return typeof parsed === "object" && parsed !== null ? { ...parsed } : undefined;
 }
@@ -125,9 +125,9 @@ const textIn = (fields: Record<string, unknown> | undefined, keys: RegExp) =>
 
 /** The message and the error of a JSON line, as in "request errored: TypeError: rate is undefined". */
 function messageOfJson(line: string): string | undefined {
-  const fields = fieldsOf(unwrap(line).body) ?? fieldsOf(line);
-  const [request, response] = [fieldsOf(fields?.req), fieldsOf(fields?.res)];
-  const error = fieldsOf(fields?.err ?? fields?.error ?? fields?.exception);
+  const fields = objectIn(unwrap(line).body) ?? objectIn(line);
+  const [request, response] = [objectIn(fields?.req), objectIn(fields?.res)];
+  const error = objectIn(fields?.err ?? fields?.error ?? fields?.exception);
   const parts = [
     textIn(fields, /^(?:msg|message|event|body|log|@m)$/i),
     textIn(error, /^(?:type|name|kind|class)$/)?.replace(/^Object$/, ""),

@@ -14,7 +14,7 @@ export interface Probe {
   /** `answered`: with a status that may as well be the check's own fault. */
   outcome: "passed" | "answered" | "failed";
   detail: string;
-  /** Of a good certificate that should have been renewed by now. */
+  /** The certificate is still valid, but should have been renewed by now. */
   isExpiring?: boolean;
   quote: Citation;
 }

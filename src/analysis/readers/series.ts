@@ -24,16 +24,16 @@ export interface Series {
   unit: Unit | undefined;
   /** The source holds a running total, and the samples are its rate a second. */
   isCounter: boolean;
-  /** From a series beside it, such as `memory_max_bytes` for `memory_used_bytes`. */
+  /** The limit that another series gives, such as `memory_max_bytes` for `memory_used_bytes`. */
   limit: number | undefined;
-  /** They are picked at each call, so that a dense CSV is held only once. */
+  /** The samples are computed at each call, so that a dense CSV is held in memory only once. */
   samples(): Samples;
   quote(text: string, line?: number): Citation;
 }
 
 export const COUNTER = /_(?:total|count|sum)$/;
 const LIMIT = /(?<=^|[_ ])(?:max|limit|capacity)(?=$|[_ ])/;
-/** Any other time in a table is taken for a delay. */
+/** Durations that are not latencies. Any other duration in a table is taken for one. */
 const NO_DELAY = /(?<![a-z])age(?![a-z])|up.?time|since|ttl|expir|interval|timeout|timestamp/i;
 const STATUS_LABEL = /(?:status|code|outcome|result)$/;
 const WORDS_OF_TIME = /\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M)\b,? ?|\([\p{L} ]+ Time\)/gu;

@@ -6,7 +6,7 @@ import type { Alert } from "../readers/alerts.js";
 import type { Window } from "../readers/index.js";
 import type { Series } from "../readers/series.js";
 import { formatValue, isHeadroom, isTail, type Measure, MILLIS, measureOf, type Unit } from "./measures.js";
-import { type Departure, findClimb, findRise, findStop } from "./shapes.js";
+import { type Departure, findClimb, findLevelShift, findStop } from "./shapes.js";
 
 /** A measure of one entity that left its usual level the wrong way, from a series or from the text of an alert. */
 export interface Move extends Pick<Departure, "shape" | "before" | "after" | "clarity"> {
@@ -15,7 +15,7 @@ export interface Move extends Pick<Departure, "shape" | "before" | "after" | "cl
   unit?: Unit | undefined;
   /** Missing when an alert states the move, which has then passed someone's threshold. */
   series?: Series;
-  /** Of latency: it is the median or mean, so most requests are affected and not just the slowest. */
+  /** For latency, true if it is the median or the mean, so that most requests are affected and not just the slowest. */
   isTypical: boolean;
   /** The value that it cannot pass, where that is known or its values suggest one. */
   limit?: number | undefined;
@@ -65,7 +65,7 @@ export function findMove(series: Series, { since = -Infinity, until }: Window): 
 
 /** The name tells which direction is bad. With no such name both are tried, and the later one is a recovery. */
 function findDeparture({ measure, metric, isCounter }: Series, values: Float64Array, first: number) {
-  const rise = (of: Float64Array) => findClimb(of, first) ?? findRise(of, first);
+  const rise = (of: Float64Array) => findClimb(of, first) ?? findLevelShift(of, first);
   const fall = () => {
     const found = rise(values.map((value) => -value));
     return found && { ...found, before: -found.before, after: -found.after };

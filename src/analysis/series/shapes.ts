@@ -16,15 +16,15 @@ export interface Departure {
 
 const MIN_BASELINE = 3;
 const MIN_CLARITY = 4;
-/** A move of so many values is no chance, even if the series has been at that level before. */
+/** A move that lasts this many values is not chance, even if the series has been at that level before. */
 const LONG_RUN = 8;
 /** A series whose noise is this share of its level reaches several times that level by chance, though not for long. */
 const WILD_NOISE = 0.4;
-/** A climb is judged at so many even steps, which hides the jitter of a dense series. */
+/** A climb is judged at this many even steps, which hides the jitter of a dense series. */
 const CLIMB_STEPS = 10;
 
 /** The highest level that the values from index `first` on hold for a while, if it is beyond their earlier noise. */
-export function findRise(values: Float64Array, first: number): Departure | undefined {
+export function findLevelShift(values: Float64Array, first: number): Departure | undefined {
   const peak = findPeak(values, first);
   if (!peak) return undefined;
   const usual = median(values.subarray(0, first >= MIN_BASELINE ? first : peak.at));

@@ -7,7 +7,7 @@ export interface LinkedSpan extends Span {
   parent: LinkedSpan | undefined;
   /** In order of their start. */
   children: LinkedSpan[];
-  /** Time that no other span accounts for. Of a call that was answered, it is the time on the way. */
+  /** Time that no child accounts for. For a call that was answered, it is the time spent on the network. */
   ownMillis: number;
   /** The service that it calls, if it is the caller's side of a call. That service may have left no span. */
   callee: string | undefined;
@@ -110,7 +110,7 @@ function discountWaiting(siblings: readonly LinkedSpan[]): void {
   }
 }
 
-/** A call with no answer went to the one service that answers its like, or else to the peer that it names. */
+/** A call with no child span gets the callee of all similar calls, if they agree, or else the peer that it names. */
 function nameSilentCallees(spans: readonly LinkedSpan[]): void {
   const calls = spans.filter(({ kind, callee }) => callee || kind === "client");
   for (const alike of groupBy(calls, (call) => `${call.service}\n${call.operation}\n${call.peer}`).values()) {

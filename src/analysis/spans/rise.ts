@@ -3,14 +3,14 @@ import { groupBy } from "../../util/collections.js";
 import type { Window } from "../readers/index.js";
 import type { LinkedSpan } from "./link.js";
 
-/** Like spans from before and after something began, one of each trace. */
+/** Comparable spans from before and after an onset, one from each trace. */
 interface Split {
   before: LinkedSpan[];
   after: LinkedSpan[];
 }
 
 export interface Rise extends Split {
-  /** Those of `after` that show the trouble. */
+  /** The spans in `after` that show the trouble. */
   hits: LinkedSpan[];
   /** How many of `before` show it too. */
   hitsBefore: number;
@@ -30,13 +30,16 @@ export interface Test {
   accepts(rise: Rise): boolean;
 }
 
-/** Chance gives this much about once in 30,000 tests, and a system has some hundreds of operations. */
+/**
+ * The surprise that counts as certain. Chance reaches it once in about 30,000 tests, and a system has some hundreds of
+ * operations.
+ */
 export const SURE = 8;
 const MIN_AFTER = 3;
-/** An onset that is searched for needs so many spans before it. */
+/** An onset that is searched for needs this many spans before it. */
 const MIN_BEFORE = 8;
 const LASTING_MILLIS = 30_000;
-/** A new replica has no past of its own, and is compared with the last so many spans of the others. */
+/** A new replica has no past of its own, and is compared with up to this many of the others' last spans. */
 const MAX_BORROWED = 200;
 
 /** The test for a trouble that a span has or has not. */
@@ -44,7 +47,7 @@ export function testOf(isHit: (span: LinkedSpan) => boolean, accepts: Test["acce
   return { measure: (span) => Number(isHit(span)), criterion: () => isHit, accepts };
 }
 
-/** Finds whether a trouble has begun among like spans, which are in order of their start, or in one replica's. */
+/** Finds whether trouble has begun among comparable spans, or among one replica's alone. The spans are in order of their start. */
 export function findRise(
   spans: readonly LinkedSpan[],
   window: Window,
@@ -73,7 +76,7 @@ export function findRise(
   return isAlone && hasPeers ? only : (whole ?? { ...only, instance: undefined });
 }
 
-/** The spans of one trace share its luck, so together they are one observation. */
+/** Keeps the first span of each trace, because the spans of one trace are not independent observations. */
 function onePerTrace(spans: readonly LinkedSpan[]): LinkedSpan[] {
   const seen = new Set<string>();
   return spans.filter(({ traceId }) => !seen.has(traceId) && seen.add(traceId));

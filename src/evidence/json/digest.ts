@@ -74,7 +74,7 @@ function rankLeaves(root: JsonNode): JsonNode[] {
       interestOf(child) *
       (child.index < 0 ? 3 : NAME_KEY.test(child.key) ? 2 : isList && ends.includes(child) ? 1.1 : 1);
     for (const [place, child] of node.children.toSorted((a, b) => merit(b) - merit(a)).entries()) {
-      // A child is measured against the best in its branch, so the names beside an error come with it.
+      // A child is scored relative to the best leaf in its branch, so that the names beside an error are shown with it.
       const standing = (merit(child) / interestOf(node)) ** 0.5 / (1 + place / (isList ? 3 : 30));
       share(
         child,
@@ -113,7 +113,7 @@ function oddnessOf({ column, token }: JsonNode, peers: number): number {
 
 /** Each repeat of the same trouble counts for less, so that a different one gets its turn. */
 function troubleOf({ key, token, column }: JsonNode, seen: Map<string, number>): number {
-  // What every member has in one word is a setting, such as "OnFailure".
+  // A single word that every member shares is a setting, such as "OnFailure", and not a failure.
   if (column && column.total >= 4 && column.values.size === 1 && !token.includes(" ")) return 1;
   const isSet = !/^(?:null|false|0|""|[[{])$/.test(token);
   const trouble = Math.max(troubleIn(token), isSet && /^"(?:err|errors?|exception)"$/i.test(key) ? 2 : 0);

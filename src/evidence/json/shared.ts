@@ -18,7 +18,7 @@ function takeShared(objects: readonly JsonNode[], total: number): JsonNode[] {
   for (const first of objects[0]?.children?.slice(0, MAX_KEYS) ?? []) {
     const peers = objects.flatMap(({ children }) => children?.find(({ key }) => key === first.key) ?? []);
     if (peers.length < objects.length || peers.some(({ token }) => token !== first.token)) continue;
-    // When the tree dropped members, only the column has seen them all.
+    // If `readTree` dropped some members, only the column's counts cover them all.
     const isSame =
       objects.length < total
         ? first.column?.values.size === 1 && first.column.total >= total

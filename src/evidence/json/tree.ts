@@ -11,7 +11,7 @@ export interface JsonNode {
   index: number;
   /** How many children it has in the document. */
   size: number;
-  /** What a scalar has in common with those at the same path. */
+  /** Counts over all scalars at the same path, which show how unusual this one is. */
   column?: Column;
 }
 
@@ -19,7 +19,7 @@ interface Column {
   total: number;
   /** How often each of the first values occurs. */
   values: Map<string, number>;
-  /** The same for `shapeOf` the values. */
+  /** How often each `shapeOf` a value occurs. */
   shapes: Map<string, number>;
   numbers?: { min: number; max: number; sum: number };
 }
@@ -27,7 +27,7 @@ interface Column {
 /** Deeper values are replaced by "…". */
 const MAX_DEPTH = 40;
 const MAX_VALUES = 24;
-/** Past these, a member is kept only when it holds something new. */
+/** Past these limits, a member of a list is kept only if it holds a value that was not seen before. */
 const MAX_MEMBERS = 2000;
 const MAX_NODES = 100_000;
 
@@ -60,7 +60,7 @@ export function readTree(json: string): JsonNode {
     nodes++;
   }
 
-  /** Counts a scalar, and tells whether it is news. */
+  /** Counts a scalar, and tells whether it is a new value, a new peak or a new kind of trouble. */
   function count(node: JsonNode, path: string): boolean {
     const column: Column = columns.get(path) ?? { total: 0, values: new Map(), shapes: new Map() };
     if (columns.size < MAX_NODES) columns.set(path, column);

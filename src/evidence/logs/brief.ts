@@ -21,7 +21,7 @@ export function sharedFieldRemover(patterns: readonly LogPattern[]): (gist: stri
   return (gist) => tidy(gist.replace(FIELD, (field) => (isShared(field) ? "…" : field))) || gist;
 }
 
-/** Of a structured line, the message and the fields that report trouble. Any other line stays whole. */
+/** Reduces a structured line to its message and the fields that report trouble. Any other line stays whole. */
 export function messageIn(gist: string): string {
   const fields = (/^[{"]|^[\w.]+=/.test(gist) && gist.match(FIELD)) || [];
   const message = fields.find((field) => MESSAGE_KEY.test(field));

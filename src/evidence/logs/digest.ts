@@ -40,7 +40,7 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
       messages.size < messages.add(withoutIds(messageIn(pattern.template))).size && rows.size >= ROWS_WITH_IDS;
     const detail = isBare ? "bare" : rows.size < LEADING_ROWS && room.maxChars >= 2000 ? "figures" : "terse";
     let text = describe(pattern, detail, width);
-    // What is left of a small digest is better spent on a part of the next line than on a trifle that fits.
+    // In a small digest, a part of this leading line is worth more than a minor line that would fit whole.
     if (text.length >= page.chars && page.chars > 80 && rows.size < LEADING_ROWS) {
       text = describe(pattern, "terse", page.chars / (pattern.root ? 1.5 : 1) - 25);
     }
@@ -73,7 +73,7 @@ export function digestLog(log: LogAnalysis, room: Room, remark = ""): string {
   return page.print(texts, rows.size);
 }
 
-/** Other wordings of the patterns, in turns, in up to half of the room that is left. */
+/** Adds other wordings of the patterns, one for each in turn, until half of the remaining room is used. */
 function takeVariants(patterns: readonly LogPattern[], page: Page): Map<LogPattern, string[]> {
   const taken = new Map<LogPattern, string[]>();
   const floor = page.chars / 2;

@@ -3,10 +3,10 @@ import { messageIn } from "./brief.js";
 import { absorb, type LogPattern } from "./pattern.js";
 import { ANY, templateOf } from "./skeleton.js";
 
-/** Fewer different words in one place are states, such as started and stopped. This many are names or ids. */
+/** A place with this many different words holds names or ids. With fewer it holds states, such as started and stopped. */
 const WORDS_OF_A_VARIABLE = 6;
 const LEAST_SHARED = 0.6;
-/** More differing words make another message, however long the part that the two share. */
+/** Patterns that differ in more words than this stay apart, however much they share. */
 const MOST_DIFFERING = 2.5;
 const FAMILIES_COMPARED = 12;
 const BETWEEN_WORDS = /([ "'=,:;()[\]]+)/;
@@ -25,7 +25,7 @@ interface Member {
   pattern: LogPattern;
   /** Words at even places, what parts them at odd places. */
   parts: string[];
-  /** The same of its message alone, which the fields around it must not outvote. */
+  /** The parts of its message alone. They must match too, or the shared fields of a JSON line would merge different messages. */
   message: string[];
 }
 
@@ -73,7 +73,7 @@ function areAlike(first: readonly string[], second: readonly string[]): boolean 
   return differing <= MOST_DIFFERING && shared >= LEAST_SHARED * (shared + differing);
 }
 
-/** A path, a host or a quoted word. */
+/** Whether the word is a path, a host or in quotes. */
 function isValue(parts: readonly string[], at: number): boolean {
   return /\/|\..*\./.test(parts[at] ?? "") || (/["']$/.test(parts[at - 1] ?? "") && /^["']/.test(parts[at + 1] ?? ""));
 }

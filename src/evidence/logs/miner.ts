@@ -53,7 +53,7 @@ interface Route {
   pattern: LogPattern;
   /** The ranges that the line's values feed, by the place of the value. */
   feeds: { index: number; range: NumberRange }[];
-  /** The versions that its lines have named, if they name one. A new one is a deploy, which a count would hide. */
+  /** The versions that its lines name, if any. A new version shows a deploy, so it is kept as a variant. */
   versions: Set<string> | undefined;
 }
 
@@ -62,7 +62,7 @@ export class LogMiner {
   readonly #analysis: LogAnalysis = { patterns: [], totalLines: 0, offset: 0, ungrouped: 0 };
   readonly #skeleton = new Skeleton();
   readonly #routes = new Map<number, Route>();
-  /** By prefix, as the lines of containers interleave: the event that a stack trace may still follow. */
+  /** Each container's last event, which a stack trace may still follow. The key is the prefix, as containers' lines interleave. */
   readonly #open = new Map<string | undefined, LogEvent & { time?: number }>();
   readonly #window: TimeWindow | undefined;
   readonly #reference: number | undefined;
@@ -70,8 +70,8 @@ export class LogMiner {
   readonly #timeZone: string | undefined;
   #patterns = new Map<string, LogPattern>();
   #sampleChars = 0;
-  /** About the share of recent events whose skeleton was unknown. */
-  #strangeness = 0;
+  /** A moving average of how many events had a skeleton that was not seen before. */
+  #unknownShare = 0;
   #time: number | undefined;
   #last: LogEvent | undefined;
 
@@ -133,8 +133,8 @@ export class LogMiner {
     if (trace) hash += trace.root ? skeleton.read(trace.root.body) / 3 : 1;
     hash += skeleton.read(body);
     const known = this.#routes.get(hash);
-    this.#strangeness += ((known ? 0 : 1) - this.#strangeness) / 1000;
-    if (!known && this.#drowns(event)) {
+    this.#unknownShare += ((known ? 0 : 1) - this.#unknownShare) / 1000;
+    if (!known && this.#isFloodNoise(event)) {
       this.#analysis.ungrouped++;
       return;
     }
@@ -158,10 +158,10 @@ export class LogMiner {
     }
   }
 
-  /** Whether a pattern for this event would only be dropped again with the next thousands of calm ones. */
-  #drowns({ body, line, trace }: LogEvent): boolean {
+  /** Whether this is a calm line in a flood of unique ones. A pattern for it would soon be dropped again, so none is made. */
+  #isFloodNoise({ body, line, trace }: LogEvent): boolean {
     const { ungrouped } = this.#analysis;
-    if (this.#strangeness < 0.5 || ungrouped < MAX_PATTERNS || trace || line % FLOOD_SAMPLE === 0) return false;
+    if (this.#unknownShare < 0.5 || ungrouped < MAX_PATTERNS || trace || line % FLOOD_SAMPLE === 0) return false;
     return SEVERITIES.indexOf(readMessage(body).severity) <= SEVERITIES.indexOf("info");
   }
 

@@ -49,9 +49,9 @@ export interface LogPattern {
   prefix?: string;
   /** The logger or program that the line's header names. */
   component?: string;
-  /** Only when a window was given, whose ends are inside it. Events of unknown time count nowhere. */
+  /** Counts of events, if the miner was given a window. Both ends count as inside, and events with no time count nowhere. */
   window?: { before: number; inside: number; after: number };
-  /** Only from a miner that keeps times: that of each event, or NaN, in no order. */
+  /** The time of each event, or NaN, in no order. Only a miner with `keepsTimes` fills it in. */
   times?: number[];
   /** The line of each of `times`. */
   lines?: number[];

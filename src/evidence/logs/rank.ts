@@ -7,11 +7,11 @@ import type { LogPattern } from "./pattern.js";
 
 const BY_SEVERITY: Readonly<Record<Severity, number>> = { debug: 0.7, info: 1, warning: 3, error: 10, fatal: 16 };
 const BY_TROUBLE = [1, 1.3, 2.2, 3];
-/** What being new is worth, as much as a grave error. The new patterns of a log share it. */
-const NEWS = 100;
+/** The weight that a log's new patterns share. A single new pattern weighs as much as a grave error. */
+const NOVELTY_WEIGHT = 100;
 
 const LEADING = 8;
-/** Calm patterns that open with one word, as in a dump of settings, count half when they are this many. */
+/** When this many calm patterns start with the same word, as in a dump of settings, each counts half. */
 const CROWD = 30;
 
 /**
@@ -22,7 +22,7 @@ export function* rankPatterns({ patterns, totalLines }: LogAnalysis): Generator<
   const newcomers = new Set(patterns.filter((pattern) => isNew(pattern, totalLines)));
   const candidates = patterns.map((pattern) => {
     const text = pattern.root ? `${pattern.root.gist} ${pattern.template}` : pattern.template;
-    const news = newcomers.has(pattern) ? NEWS / newcomers.size ** 1.5 : 0;
+    const news = newcomers.has(pattern) ? NOVELTY_WEIGHT / newcomers.size ** 1.5 : 0;
     return { pattern, text: pattern.root ? text : messageIn(text), weight: weightOf(pattern, text, totalLines) + news };
   });
   const shown = new Set<string>();
@@ -54,7 +54,7 @@ function isNew({ firstLine, count }: LogPattern, totalLines: number): boolean {
 function weightOf(pattern: LogPattern, text: string, totalLines: number): number {
   const { severity, root, count, firstLine, lastLine } = pattern;
   const trouble = troubleIn(text);
-  // Programs pass on a crash of another, or of the machine, at any level.
+  // A crash counts as an error at any level, because programs often report another's crash as mere information.
   const level = Math.max(BY_SEVERITY[severity], trouble === 3 ? BY_SEVERITY.error : 0);
   const gravity = level * (BY_TROUBLE[trouble] ?? 1) * (root || (trouble > 1 && namesCause(text)) ? 2 : 1);
   // Trouble that lasts, or came late, matters more than a hiccup at the start.

@@ -7,7 +7,7 @@ const MILLISECONDS_IN: Readonly<Record<string, number>> = { ns: 1e-6, µs: 1e-3,
 const OTHER = 0;
 const LETTER = 1;
 const DIGIT = 2;
-/** One dot joins, as in an address. More part a name from its value. */
+/** One dot is part of a word, as in an address. A run of dots separates a name from its value. */
 const DOT = 0x2e;
 const KIND = new Uint8Array(0x1_0000).fill(DIGIT, 0x30, 0x3a).fill(LETTER, 0x41, 0x5b).fill(LETTER, 0x61, 0x7b);
 for (const joiner of "_.µ-") KIND[joiner.charCodeAt(0)] = LETTER;

@@ -11,11 +11,11 @@ export interface LogEvent extends Unwrapped {
 
 interface Trace {
   root?: { line: number; text: string; body: string };
-  /** Of the exceptions that wrap the root and have a line of their own, the outermost that says something. */
+  /** The outermost exception that wraps the root, has a line of its own and is not vague. */
   outer?: { line: number; body: string };
   /** Python prints the root cause first, after its frames. Most others print it last. */
   style: "python" | "go" | "other";
-  /** Lines of an exception's message that may still come. */
+  /** How many more lines may still be taken as part of the exception's message. */
   messageLines: number;
   /** Python has said that another traceback follows. */
   isLinked?: boolean;

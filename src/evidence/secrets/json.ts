@@ -11,7 +11,7 @@ interface Scalar {
 /** An open list or object. */
 interface Level {
   isList: boolean;
-  /** Of the name that a list is stored under, or that an object gives to its `value`. */
+  /** The secrecy of the name that a list is stored under, or that an object's `name` gives to its `value`. */
   secrecy: Secrecy | undefined;
   /** An object's `value`, while its `name` may still follow. */
   unnamed?: Scalar;

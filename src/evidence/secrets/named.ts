@@ -59,7 +59,7 @@ const NAME_LABEL = new RegExp(
   "iy",
 );
 const VALUE_LABEL = String.raw`(?:parameter|string)?value(""(?=:)|${QUOTE}|)([ \t]{0,20}(?:=>|[:=>])[ \t]{0,20})(?![ \t]|\{\W{0,3}stringValue)`;
-/** It stops at the end of the record and at the next name, and goes three lines at most. */
+/** Finds the `value` that follows a `name`. The search stops at the end of the record and at the next name. */
 const VALUE_AFTER = new RegExp(
   String.raw`(?:(?!name\W{0,3}[:=]|/>|valueFrom)(?:[^}]|\}(?=\n\{"log"))){0,400}?` +
     String.raw`(?:(?<![\w/-])|(?<=\\[nt]|\\x22|%22))${VALUE_LABEL}`,

@@ -35,7 +35,7 @@ const UNIT_HEADING = /^units?$/i;
 const MESSAGE_HEADING = /message|msg|text|^log$/i;
 /** InfluxDB adds these to each result. */
 const BOOKKEEPING = /^(?:|_start|_stop)$/;
-/** A label has at least so many rows on average. With fewer, its column holds remarks or a log's messages. */
+/** Each label must have this many rows on average. With fewer, the column holds remarks or a log's messages. */
 const LEAST_ROWS = 3;
 
 /** Reads a CSV with a column of times, columns of numbers, and perhaps columns of names that tell series apart. */
@@ -98,7 +98,7 @@ export function parseCsv(text: string, timeZone?: string): Sheet | undefined {
 const isUnit = (cell: string) =>
   splitQuantity(`1 ${cell}`) !== undefined && (unify([cell])?.unit || /count|none|\//i.test(cell));
 
-/** What only the whole of a column can tell, such as whether a date has the day first. */
+/** A first pass over the rows, for what only a whole column can tell, such as whether a date has the day first. */
 function survey({ header, rows, timeAt }: Layout, timeZone?: string) {
   const all = header.cells.map(
     (name, at): Column => ({

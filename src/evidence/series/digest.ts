@@ -24,7 +24,7 @@ interface Summary {
 const MAX_NAME = 200;
 const MAX_GAPS = 2;
 
-/** Of a Prometheus reply or a CSV of times and numbers: each series in a line, those that moved most first. */
+/** Digests a Prometheus reply or a CSV of times and numbers: one line for each series, those that moved most first. */
 export function digestSeries(text: string, room: Room): string | undefined {
   const reply = parsePrometheus(text);
   const sheet = reply ? undefined : parseCsv(text);

@@ -13,7 +13,7 @@ export interface Layout {
   header: Row;
   timeAt: number;
   separator: string;
-  /** It is walked several times, because its cells would take fifty times the file's size if they were kept. */
+  /** Parses the rows anew at each call, because keeping their cells would take fifty times the file's size. */
   rows(): Iterable<Row>;
 }
 
@@ -25,7 +25,7 @@ const TIME_HEADING = /time|date|^(?:ts?|clock|epoch)$/i;
 const TIME_NAME = /^(?:time(?:stamp)?|date(?:time)?)$/i;
 const RULER = /^(?:[-+=:]{3,})?$/;
 
-/** With so many times in its header, a table has a row for each series. */
+/** A table with this many times in its header has a row for each series. */
 const LEAST_TIME_COLUMNS = 5;
 
 export const MISSING = /^(?:|[-–—]|nan|null|#?n\/?a|none|no data|undefined|[-+]?inf(?:inity)?)$/i;

@@ -40,7 +40,7 @@ export function splitQuantity(cell: string): Quantity | undefined {
 }
 
 function scaleOf(suffix: string, isTime: boolean): { factor: number; base: string } {
-  // Among durations "m" is minutes, and else a thousandth, as in Kubernetes' 250m of CPU.
+  // Among durations "m" means minutes. Elsewhere it means a thousandth, as in Kubernetes' 250m of CPU.
   if (suffix === "m") return isTime ? { factor: 6e4, base: "ms" } : { factor: 1e-3, base: "" };
   const millis = MILLIS.get(suffix.toLowerCase());
   if (millis) return { factor: millis, base: "ms" };

@@ -25,7 +25,7 @@ export interface Samples {
 
 /** A series in the form that is searched for shifts and gaps. */
 export interface SampledSeries extends Omit<Series, "points"> {
-  /** Those of a CSV are picked from its columns at each reading. */
+  /** For a CSV, this getter copies them out of the columns at each access. */
   readonly samples: Samples;
   /** The 1-based line that names it, in a CSV. */
   line?: number;

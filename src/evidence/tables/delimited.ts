@@ -27,7 +27,7 @@ export function parseDelimited(lines: readonly string[]): Table[] {
         const cells = split(line);
         if (cells.length === columns.length) rows.push({ line: at + 1, cells });
         else {
-          // Such as an error in the place of a row.
+          // A line that is no row, such as an error message, is kept as one cell.
           rows.push({ line: at + 1, cells: [line.trim()] });
           strays++;
         }

@@ -20,7 +20,7 @@ const ALARMING =
 /** Enough of the start to hold a header. */
 const PROBE_CHARS = 20_000;
 
-/** Of `kubectl get`, `docker ps` and the like: what all rows share, then the rows that differ, then the rest. */
+/** Digests tables such as those of `kubectl get`: what all rows share, then the rows that differ, then the rest. */
 export function digestTable(text: string, room: Room): string | undefined {
   if (parseTables(splitLines(stripControls(text.slice(0, PROBE_CHARS)))).length === 0) return undefined;
   const lines = splitLines(stripControls(text));
@@ -31,7 +31,7 @@ export function digestTable(text: string, room: Room): string | undefined {
   return renderTables(tables, room);
 }
 
-/** The same for CSV and the output of SQL clients. A log may look like these too, so rule that out first. */
+/** Digests CSV and the output of SQL clients in the same way. A log may look like these too, so rule that out first. */
 export function digestDelimited(lines: readonly string[], room: Room): string | undefined {
   return renderTables(parseDelimited(lines.map(stripControls)), room);
 }

@@ -12,10 +12,10 @@ import { type ChangedFile, type Commit, type Comparison, compareFiles, listFiles
 import { formatPatch, isEdit } from "./patch.js";
 import type { Repository } from "./repository.js";
 
-/** Of one commit, so many files are listed and compared, and so many paths are kept to tie it to a service. */
+/** For each commit, how many files are listed and compared, and how many paths are kept to tie it to a service. */
 const MAX_FILES = 25;
 const MAX_PATHS = 200;
-/** Older commits than these are listed with their files alone. */
+/** Only this many of the newest commits get a diff. Older ones are listed with their files alone. */
 const MAX_COMPARED = 50;
 const PROCESSES = 4;
 const STATUSES: Record<string, string> = { A: "added", D: "deleted" };
@@ -23,9 +23,9 @@ const STATUSES: Record<string, string> = { A: "added", D: "deleted" };
 export interface View {
   /** The first line of the text. */
   heading: string;
-  /** From the repository's folder. */
+  /** The file or folder to show, relative to the configured folder. */
   path: string;
-  /** Of each commit's diff. */
+  /** The most lines of each commit's diff. */
   maxLines: number;
   problems?: readonly string[];
 }

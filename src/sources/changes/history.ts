@@ -2,7 +2,7 @@ import type { Git } from "./git.js";
 
 export interface Commit {
   id: string;
-  /** The first one. Absent in a first commit, and at the edge of a shallow clone. */
+  /** The first parent. A first commit has none, and neither has the oldest commit of a shallow clone. */
   parent: string | undefined;
   /** When it was committed, in epoch milliseconds. A rebase keeps the author's date, which may be weeks earlier. */
   time: number;
@@ -11,7 +11,7 @@ export interface Commit {
 }
 
 export interface ChangedFile {
-  /** From the repository's root. */
+  /** Relative to the repository's root. */
   path: string;
   /** Git's letter, such as A for added. */
   status: string;

@@ -14,7 +14,7 @@ import { listCommits } from "./history.js";
 import { openRepository, type Repository } from "./repository.js";
 import { parseRange, rangeInput } from "./times.js";
 
-/** Of one commit's diff. */
+/** The most lines of one commit's diff. */
 const MAX_LINES = { log: 40, show: 400, showPath: 2_000 };
 
 const pathInput = z

@@ -25,7 +25,7 @@ const Listed = z
 
 export type Listed = z.output<typeof Listed>;
 
-/** Stopped ones too. */
+/** Lists all containers, stopped ones too. */
 export const listContainers = (engine: Engine, signal: AbortSignal) =>
   engine.get("/containers/json", { signal, query: { all: true } }, z.array(Listed));
 

@@ -11,7 +11,7 @@ import { maskOf } from "./inspect.js";
 const HEADER_BYTES = 8;
 const DAEMON_ERROR = 3;
 const MAX_LINE_CHARS = 100_000;
-/** More is read than is shown, of a line and of older lines, so that no cut parts a credential from its name. */
+/** Longer lines and more lines are read than are shown, so that masking still sees the name of a credential at a cut. */
 const MAX_READ_LINE_CHARS = 2 * MAX_LINE_CHARS;
 const EARLIER_LINES = 100;
 const MAX_KEPT_CHARS = 8_000_000;
@@ -49,7 +49,7 @@ export async function readLogs(
     tail: until ? "all" : limit + EARLIER_LINES,
   };
   const read = await engine.send(`/containers/${container.Id}/logs`, { signal, query }, (body) =>
-    keepNewest(splitLines(container.Config.Tty ? unframed(body) : demultiplex(body)), limit + EARLIER_LINES),
+    keepNewest(toLines(container.Config.Tty ? unframed(body) : demultiplex(body)), limit + EARLIER_LINES),
   );
   if (read.lines.length === 0)
     return { text: `${container.Name} has logged nothing${since || until ? " in that time" : ""}.` };
@@ -96,7 +96,7 @@ async function* demultiplex(body: AsyncIterable<Buffer>): AsyncGenerator<Piece> 
 }
 
 /** Each stream has its own unfinished line, so one never cuts into the other's. */
-async function* splitLines(pieces: AsyncIterable<Piece>): AsyncGenerator<string> {
+async function* toLines(pieces: AsyncIterable<Piece>): AsyncGenerator<string> {
   const streams = new Map<number, { decoder: StringDecoder; open: string }>();
   for await (const { stream, bytes, startsFrame } of pieces) {
     const state = streams.get(stream) ?? { decoder: new StringDecoder(), open: "" };

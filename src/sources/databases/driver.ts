@@ -64,7 +64,7 @@ export async function sample<Sample>({ seconds, signal }: Visit, read: () => Pro
   return samples;
 }
 
-/** One counter for each unit of another: between two readings of them, and up to the first. */
+/** The ratio of two counters: `now` between two readings of them, and `usual` up to the first reading. */
 export function rateOf([count, units]: [number, number], [laterCount, laterUnits]: [number, number]): Rate {
   return {
     now: Math.max(laterCount - count, 0) / Math.max(laterUnits - units, 1),

@@ -15,10 +15,10 @@ import type { Target } from "./target.js";
 
 const DRIVERS: Record<Product, Driver> = { postgres, mysql, redis };
 
-/** Beyond the sample itself. With the usual sample, a server that hangs is given up before the first look's first round ends. */
+/** The time allowed beyond the sample. It is short enough to give up on a hung server before the first look's first round ends. */
 const SPARE_MS = 6_000;
 
-// For the whole process, because each run of the service and each health check has a server of its own.
+// These are shared by the whole process, because each run of the service and each health check has a server of its own.
 const connections = new KeyedLock();
 const underWay = new Map<string, Promise<Output>>();
 

@@ -53,7 +53,7 @@ export const redis: Driver = {
 };
 
 async function readState(send: Send, grant: string, visit: Visit): Promise<Snapshot> {
-  const readInfo = async () => fieldsOf(splitLines(await send("INFO all")), ":");
+  const readInfo = async () => parsePairs(splitLines(await send("INFO all")), ":");
   const before = await readInfo().catch((error: Error) => {
     throw redis.isDenied(error) ? new UserFixableError(`its user may not run INFO. Run: ${grant}`) : error;
   });
@@ -76,7 +76,7 @@ async function readState(send: Send, grant: string, visit: Visit): Promise<Snaps
     connections: limit ? { used, limit, refused } : undefined,
     holders: countHolders(
       splitLines(clients ?? "")
-        .map((line) => fieldsOf(line.split(" "), "="))
+        .map((line) => parsePairs(line.split(" "), "="))
         .filter(({ cmd }) => cmd !== "client|list")
         .map(({ name, user, addr }) => ({ application: name || undefined, user, host: addr?.replace(/:\d+$/, "") })),
     ),
@@ -91,7 +91,7 @@ async function readState(send: Send, grant: string, visit: Visit): Promise<Snaps
   };
 }
 
-function fieldsOf(pairs: readonly string[], separator: string): Fields {
+function parsePairs(pairs: readonly string[], separator: string): Fields {
   return Object.fromEntries(
     pairs.map((pair) => {
       const [name, ...value] = pair.split(separator);
@@ -100,8 +100,8 @@ function fieldsOf(pairs: readonly string[], separator: string): Fields {
   );
 }
 
-/** Of a value such as `calls=3,usec=41`. */
-const partsOf = (value = "") => fieldsOf(value.split(","), "=");
+/** Splits a value such as `calls=3,usec=41`. */
+const partsOf = (value = "") => parsePairs(value.split(","), "=");
 
 function memoryBetween(before: Fields, after: Fields): Memory {
   const [first, last] = [countersIn(before), countersIn(after)];

@@ -6,7 +6,7 @@ import { excerpt, formatTable, maskUnder } from "../shared/format.js";
 import { roundStep } from "../shared/metrics.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Query } from "./client.js";
-import { type Field, type Logs, parentOf, within } from "./fields.js";
+import { type Field, type Logs, parentOf, queryFor } from "./fields.js";
 
 export interface Group {
   name: string;
@@ -58,7 +58,7 @@ export async function countLines(logs: Logs, range: TimeRange, clauses: Query[],
   const { total, aggregations } = await logs.search({
     size: 0,
     track_total_hits: true,
-    query: within(logs, range, clauses),
+    query: queryFor(logs, range, clauses),
     aggs: { overTime, ...Object.fromEntries(byKey) },
   });
 

@@ -32,7 +32,7 @@ export interface Layout {
   services: Field[];
   levels: Field[];
   statuses: Field[];
-  /** Those that only a failure fills in. */
+  /** The fields that only a failure fills in. */
   errors: Field[];
 }
 
@@ -99,7 +99,7 @@ export const matching = (query: string | undefined): Query[] =>
   query ? [{ query_string: { query, default_operator: "AND" } }] : [];
 
 /** The documents of that time which match all of `clauses`. Each is parsed by itself, so none can lift the config's filter. */
-export function within({ layout, config }: Logs, { start, end }: TimeRange, clauses: Query[] = []): Query {
+export function queryFor({ layout, config }: Logs, { start, end }: TimeRange, clauses: Query[] = []): Query {
   const range = { [layout.time]: { gte: start, lte: end, format: "epoch_millis" } };
   return { bool: { filter: [{ range }, ...matching(config.filter), ...clauses] } };
 }

@@ -36,7 +36,7 @@ interface Entry extends Omit<LogRecord, "line"> {
 
 /** An index refuses to page further. */
 export const MAX_LINES = 10_000;
-/** The smaller is for documents so large that a page of them passes the limit on a reply. */
+/** Documents in a page. `small` is used once a usual page has passed the limit on a reply's size. */
 const PAGE = { usual: 1_000, small: 50 };
 const MAX_MESSAGE_CHARS = 50_000;
 const MAX_CHARS = 8_000_000;
@@ -53,7 +53,7 @@ export async function readLines(logs: Logs, { query, limit, keep, show = [] }: S
     // The source may spell a time in any format, or with no zone.
     docvalue_fields: [{ field: time, format: "epoch_millis" }],
   };
-  // By id, because a document that arrives meanwhile pushes another onto the next page too.
+  // Entries are keyed by id, because a document that arrives meanwhile pushes another onto the next page too.
   const found = new Map<string, Entry>();
   let [from, total, chars, page] = [0, 1, 0, PAGE.usual];
   while (from < Math.min(total, limit) && chars < MAX_CHARS) {
@@ -109,7 +109,7 @@ function toEntry({ _source: source, fields }: Hit, { config, layout }: Logs, sho
   const own = Object.fromEntries(
     parts.map(([key, path]) => [key, valueAt(source, path)]).filter(([, value]) => value !== undefined),
   );
-  // The first key of a meaning wins, and the last value of a key.
+  // `own` goes first so that `toLogRecord` prefers its keys, and last so that its values win.
   const merged = { ...own, ...source, ...own };
   const known = toLogRecord(merged, 0);
   // A blank line that was logged has the field, and nothing in it.
@@ -140,7 +140,7 @@ function render(entries: readonly Entry[]): Pick<Lines, "text" | "logs"> {
     }),
   );
   if (rows.length === 0) return { text: [], logs: [] };
-  // Once more as a whole, because a shipper may have made a document of each line of a private key.
+  // The text is masked again as a whole, because a shipper may have made a document of each line of a private key.
   const text = redact(rows.map(({ prefix, line }) => prefix + line).join("\n")).split("\n");
   const logs = rows.map(({ prefix, record }, at) => ({
     ...record,

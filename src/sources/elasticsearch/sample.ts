@@ -7,17 +7,17 @@ import { excerpt } from "../shared/format.js";
 import { describeWindow, type TimeRange } from "../shared/times.js";
 import type { Query } from "./client.js";
 import { type Counts, countLines, describeSteps, type Group } from "./counts.js";
-import { type Logs, noteUntimed, within } from "./fields.js";
+import { type Logs, noteUntimed, queryFor } from "./fields.js";
 import { type Lines, MAX_LINES, nameOf, readLines, servicesIn } from "./lines.js";
 import { withTrouble } from "./trouble.js";
 
-/** Less than `MAX_LINES` together, because a random sample may come out large, and lines arrive after they were counted. */
+/** These add up to less than `MAX_LINES`, because a random sample may come out large, and lines arrive after they were counted. */
 const BUDGET = { whole: 6_000, trouble: 3_000 };
 /** Shippers send in batches, and an index shows a line only after its next refresh. */
 const ARRIVAL_MILLIS = UNIT_MS.m;
 const MIN_SILENCE_MILLIS = 3 * UNIT_MS.m;
 
-/** All lines of that time. Of the services that write too much for that, the lines that report trouble, and their counts. */
+/** Reads all lines of that time. If there are too many, the loudest services give only their counts and their lines of trouble. */
 export async function sampleLogs(logs: Logs, range: TimeRange): Promise<{ text: string[]; records: Records }> {
   const { problems, layout, config } = logs;
   const [volume] = await Promise.all([countLines(logs, range, [], layout.services), noteUntimed(logs)]);
@@ -57,7 +57,7 @@ export async function sampleLogs(logs: Logs, range: TimeRange): Promise<{ text: 
 }
 
 async function read(logs: Logs, range: TimeRange, clauses: Query[]): Promise<Lines> {
-  const lines = await readLines(logs, { query: within(logs, range, clauses), limit: MAX_LINES, keep: "newest" });
+  const lines = await readLines(logs, { query: queryFor(logs, range, clauses), limit: MAX_LINES, keep: "newest" });
   if (lines.count < lines.total) logs.problems.add(`Only the newest ${countOf(lines.count, "line")} could be read.`);
   return lines;
 }

@@ -10,7 +10,7 @@ import type { Output } from "../source.js";
 import { openClient, type Query } from "./client.js";
 import { type Config, fieldName, queryString } from "./config.js";
 import { countLines, formatCounts } from "./counts.js";
-import { type Field, formatFields, type Logs, matching, noteUntimed, openLogs, within } from "./fields.js";
+import { type Field, formatFields, type Logs, matching, noteUntimed, openLogs, queryFor } from "./fields.js";
 import { MAX_LINES, NO_SERVICE, readLines, servicesIn } from "./lines.js";
 import { sampleLogs } from "./sample.js";
 import { withTrouble } from "./trouble.js";
@@ -43,7 +43,7 @@ export function elasticsearchServer(config: Config, env = process.env): BuiltInS
       async run({ limit, keep, show, since, until, ...match }, { signal }) {
         const [range, logs] = [parseWindow({ since, until }), await open(signal)];
         const lines = await select(logs, match, (clauses) =>
-          readLines(logs, { query: within(logs, range, clauses), limit, keep, show }),
+          readLines(logs, { query: queryFor(logs, range, clauses), limit, keep, show }),
         );
         const edge = lines.logs.at(keep === "newest" ? 0 : -1)?.time;
         if (edge === undefined) return toOutput(logs, [sayNone(range)]);
@@ -108,7 +108,7 @@ function select<Result>(
 
 /** A mapping may name fields that no document fills, so only lines show whether the layout fits. */
 async function checkNewest(logs: Logs): Promise<void> {
-  const lines = await readLines(logs, { query: within(logs, parseWindow({})), limit: 50, keep: "newest" });
+  const lines = await readLines(logs, { query: queryFor(logs, parseWindow({})), limit: 50, keep: "newest" });
   if (lines.count === 0) {
     logs.problems.add(
       "It has no line of the last hour. Check elasticsearch.index, elasticsearch.filter and what ships the logs.",

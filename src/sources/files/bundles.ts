@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { tarMembers, zipMembers } from "./archives.js";
 import { type Content, explainReadError, gunzipped, whyNotText } from "./content.js";
 
-/** For all bundles together. */
+/** These limits hold for all bundles together. */
 const LIMITS = { entries: 10_000, bytes: 2 ** 30, bytesInMemory: 2 ** 27 };
 const PAST_LIMITS = "past the 10,000 entries, 1 GiB unpacked, or 128 MiB of .tar.gz that are read of bundles";
 const UNPACK = "Unpack the bundle, and give its folder";
@@ -67,7 +67,7 @@ async function list({ name, realPath, encoding }: Given, room: Room): Promise<{ 
   const isZip = /\.zip$/i.test(name);
   try {
     for await (const member of isZip ? zipMembers(realPath, encoding) : tarMembers(realPath, /gz$/i.test(name))) {
-      const path = within("/", member.path);
+      const path = resolveInside("/", member.path);
       const isSkipped = path.split("/").some(isClutter);
       // A tar file is read through an entry to reach the next.
       if (isSkipped && isZip) continue;
@@ -86,7 +86,8 @@ async function list({ name, realPath, encoding }: Given, room: Room): Promise<{ 
         if (!fits) throw new Error(`it is ${PAST_LIMITS}. ${UNPACK}`);
         if (isBundle(path)) throw new Error(`it is a bundle in a bundle. ${UNPACK}`);
         const opened = await member.open();
-        if ("linksTo" in opened) bundle.links.push({ path, target: within(`/${posix.dirname(path)}`, opened.linksTo) });
+        if ("linksTo" in opened)
+          bundle.links.push({ path, target: resolveInside(`/${posix.dirname(path)}`, opened.linksTo) });
         else {
           const content = /\.gz$/i.test(path) ? gunzipped(opened) : opened;
           const fault = await whyNotText({ ...content, name: path, encoding });
@@ -106,13 +107,13 @@ async function list({ name, realPath, encoding }: Given, room: Room): Promise<{ 
 }
 
 /** `path` as seen from `folder`, relative to the top of the bundle, which it cannot leave. */
-const within = (folder: string, path: string) => posix.resolve(folder, path).slice(1);
+const resolveInside = (folder: string, path: string) => posix.resolve(folder, path).slice(1);
 
 /** A link whose target was not packed stands for a file that is missing. */
 function withoutStrayLinks({ entries, links, ...rest }: Bundle): Bundle {
   const places = new Set<string>();
   for (const { path } of [...entries, ...links]) {
-    for (let place = path; !places.has(place); place = within(`/${place}`, "..")) places.add(place);
+    for (let place = path; !places.has(place); place = resolveInside(`/${place}`, "..")) places.add(place);
   }
   const strays = links.filter(({ target }) => !places.has(target));
   return {

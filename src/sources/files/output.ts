@@ -27,13 +27,16 @@ export function outputOf(file: TextFile, text: string, { last, part, note, probl
   };
 }
 
-/** For numbered lines that were picked from these files. */
+/** The output for numbered lines from these files. Its records give the files' time zones. */
 export function withZones(text: string, files: readonly TextFile[]): Output {
   const zoned = files.flatMap(({ name, timeZone }) => (timeZone ? { name, timeZone } : []));
   return { text, records: zoned.length > 0 ? { files: zoned } : undefined };
 }
 
-/** A log is last written at the time of its last line. A copy is later by any amount, but hardly ever by just so many half hours. */
+/**
+ * Infers how far a log's clock is from UTC. A log is last written at the time of its last line, so a difference of whole
+ * half hours is a zone. A copy's time hardly ever fits so well.
+ */
 function skewOf({ modifiedAt, timeZone }: TextFile, last: FoundTime | undefined): number | undefined {
   if (!last?.isLocal || timeZone || modifiedAt === undefined) return undefined;
   const ahead = last.time - modifiedAt;

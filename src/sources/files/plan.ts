@@ -11,10 +11,10 @@ import { BASELINE, type Span } from "./seek.js";
 import { unpackedSizes } from "./sizes.js";
 
 const MAX_FILES = 500;
-/** More than are read, as most files of a rotated log may lie far from the window. */
+/** More files are examined than read, because most files of a rotated log may lie far from the window. */
 const MAX_EXAMINED = 2_000;
 const MAX_TOTAL_BYTES = 32 * 2 ** 20;
-/** When not all fits, so much is kept for logs, and one log gets no more. */
+/** If not everything fits: the bytes reserved for logs, and the most and the least that one log gets. */
 const LOG_BYTES = { kept: 8 * 2 ** 20, most: 12 * 2 ** 20, least: 2 ** 12 };
 const OPEN_AT_ONCE = 16;
 
@@ -26,7 +26,7 @@ interface Plan {
 /** A file, and the times that it is known to lie between. */
 interface Candidate extends Span {
   file: TextFile;
-  /** Of its text, if that was measured. */
+  /** The size of its text, after gunzip if that was measured. */
   size: number;
   isLog: boolean;
 }

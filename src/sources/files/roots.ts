@@ -28,7 +28,7 @@ export interface Entry {
   options: TextOptions;
   fault?: string | undefined;
   content?: Content | undefined;
-  /** Of a file that has several hard links. */
+  /** Set only for a file that has several hard links. */
   inode?: string | undefined;
 }
 

@@ -9,7 +9,7 @@ import { type ByteRange, cutOff } from "./text.js";
 
 export const SAMPLE_BYTES = 2 ** 14;
 const SPREAD = 64;
-/** A sample's time is the middle one of so many, as a line may mention another time than its own. */
+/** A sample's time is the median of this many lines, because a line may mention another time than its own. */
 const VOTES = 5;
 
 /** A look at a few lines of a log. */
@@ -22,7 +22,7 @@ export interface Sample {
 
 /** What is known of a log without reading it. */
 export interface Survey {
-  /** Of its text, after gunzip. */
+  /** The size of its text, after gunzip. */
   bytes: number;
   /** In the order of the file. */
   samples: Sample[];

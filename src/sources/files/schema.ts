@@ -12,7 +12,7 @@ export const textOptionsSchema = z.strictObject({
     .string()
     .refine(isTimeZone, "must be a zone such as Asia/Shanghai or UTC, or an offset such as +08:00")
     .optional(),
-  /** That of files with no byte-order mark. */
+  /** The encoding of files that have no byte-order mark. */
   encoding: z
     .string()
     .refine(isEncoding, "must be an encoding such as gbk, shift_jis, windows-1252 or utf-16le")

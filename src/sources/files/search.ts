@@ -53,7 +53,7 @@ async function collect(source: TextFile, pattern: RegExp, matches: Matches, sign
       if (!match) continue;
       matches.lastLine = number;
       matches.count++;
-      if (matches.shown.push(`${source.name}:${number}: ${excerpt(text, match)}`) > MAX_MATCHES)
+      if (matches.shown.push(`${source.name}:${number}: ${aroundMatch(text, match)}`) > MAX_MATCHES)
         dropMiddle(matches.shown);
     }
   }
@@ -62,7 +62,7 @@ async function collect(source: TextFile, pattern: RegExp, matches: Matches, sign
 /** The first matches show when it began, and the last what is wrong now. */
 const dropMiddle = (lines: string[]) => lines.splice(Math.floor((lines.length - 1) / 2), 1);
 
-function excerpt(line: string, { index, 0: found }: RegExpExecArray): string {
+function aroundMatch(line: string, { index, 0: found }: RegExpExecArray): string {
   if (line.length <= found.length + 2 * CONTEXT_CHARS) return line;
   const from = Math.max(0, index - CONTEXT_CHARS);
   const to = index + found.length + CONTEXT_CHARS;

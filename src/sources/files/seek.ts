@@ -49,7 +49,7 @@ export async function seek(log: Survey, { since, until, maxBytes, baseline }: Re
   if (size > maxBytes * (baseline ? 1 - BASELINE.leastShare : 1)) {
     await log.refine(wanted, RISE_SAMPLES);
     const inside = log.samples.filter(({ offset }) => offset >= wanted.start && offset < wanted.end);
-    const rise = findRise(isReversed ? inside.reverse() : inside)?.offset;
+    const rise = findTroubleStart(isReversed ? inside.reverse() : inside)?.offset;
     const latest = isReversed ? wanted.start : wanted.end - maxBytes;
     const around = rise === undefined ? latest : rise - maxBytes / 2;
     const start = Math.round(Math.max(isReversed ? Math.max(around, latest) : Math.min(around, latest), 0));
@@ -118,7 +118,7 @@ function stepsOf(log: Survey): Step[] {
 }
 
 /** The first sample of the run that lies furthest above the mean in words of trouble, unless chance explains that. */
-function findRise(samples: readonly Sample[]): Sample | undefined {
+function findTroubleStart(samples: readonly Sample[]): Sample | undefined {
   const total = sumBy(samples, ({ troubles }) => troubles);
   let best: { first?: Sample | undefined; excess: number } = { excess: 2 * Math.sqrt(total) };
   let run: typeof best = { excess: 0 };

@@ -7,7 +7,7 @@ import { formatDuration } from "../../tools/durations.js";
 import { excerpt } from "../shared/format.js";
 import type { Verdict } from "./network.js";
 
-/** The certificates themselves say these more exactly. */
+/** TLS errors that are not quoted, because the certificate's own dates and names say the same more exactly. */
 const TOLD_OTHERWISE = ["CERT_HAS_EXPIRED", "CERT_NOT_YET_VALID", "ERR_TLS_CERT_ALTNAME_INVALID"];
 const UNKNOWN_ISSUER = "its issuer is unknown here, or the server does not send the intermediate certificate";
 const DISTRUST: Readonly<Record<string, string>> = {

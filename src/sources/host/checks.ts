@@ -47,7 +47,7 @@ export function checkTools(hosts: readonly string[], endpoints: readonly Endpoin
     );
   }
 
-  /** The endpoint's name for an address. Behind a proxy, several components share a port and only the URL tells them apart. */
+  /** The name of the endpoint at an address. Behind a proxy, several share a port and only the URL tells them apart. */
   function ownerOf(host: string, port: number, urlStart: string): string | undefined {
     const here = endpoints.filter((one) => one.host === host && one.port === port);
     const owner =

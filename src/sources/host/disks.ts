@@ -17,10 +17,13 @@ interface Mount {
 
 const MAX_DISKS = 200;
 const STAT_TIMEOUT_MS = 2_000;
-/** The kernel's own, images that are full by design, and autofs, which would mount on being asked. */
+/** File systems to skip: the kernel's own, images that are full by design, and autofs, which would mount on being asked. */
 const NOT_DISKS = /^(?:autofs|devtmpfs|efivarfs|proc|sysfs|cgroup2?|nsfs|squashfs|iso9660|erofs|udf|fuse\.snapfuse)$/;
 
-/** A dead network mount blocks one of Node's four threads for good, so it is asked once and no more than two are. */
+/**
+ * The devices that have not answered. A dead network mount blocks one of Node's four threads for good, so each is asked
+ * once, and at most two may hang.
+ */
 const unanswered = new Set<string>();
 const MAX_UNANSWERED = 2;
 const MAY_HANG = /^(?:nfs|cifs|smb|ceph|fuse|9p|lustre|gluster)/;

@@ -60,7 +60,7 @@ function findObstacle(url: URL, { admit }: Request): string | undefined {
   }
 }
 
-/** Not by fetch, which refuses some ports, and whose pool would hide a server that takes no new connection. */
+/** Uses `node:http`, because fetch refuses some ports, and its pool would hide a server that takes no new connection. */
 function send(url: URL, { method, signal }: Request): Promise<IncomingMessage> {
   const headers = { accept: "*/*", "user-agent": `${IMPLEMENTATION.name}/${IMPLEMENTATION.version}` };
   return new Promise((resolve, reject) => {

@@ -3,7 +3,7 @@ import type { Output } from "../source.js";
 import type { Kubectl } from "./kubectl.js";
 import { nothingIn, outputOf, withNamespace } from "./output.js";
 
-/** Of warnings, and of other events. */
+/** The most warnings that are read, and also the most other events. */
 const MAX_EVENTS = 500;
 const ROW = /^(?:\d|<\w+>).*? {2}(Normal|Warning) /;
 

@@ -10,7 +10,7 @@ import { nothingIn, outputOf, withNamespace } from "./output.js";
 
 const MAX_ROWS = 3_000;
 const MAX_YAML_CHARS = 1_000_000;
-/** Of one value, when several objects are shown. A config map may hold a whole dashboard. */
+/** The longest value when several objects are shown. A config map may hold a whole dashboard. */
 const MAX_VALUE_CHARS = 4_000;
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -9,7 +9,7 @@ import { withBaseline } from "../shared/times.js";
 import type { BlindSpot, Incident, Round, ToolCall } from "../source.js";
 import { MAX_NAMESPACES, namespaceSchema } from "./config.js";
 
-/** The logs of so many workloads are read, in all namespaces together. */
+/** The logs of this many workloads are read, in all namespaces together. */
 const MAX_LOGS = 15;
 /** A scrape that sets `namespace` to the exporter's own moves the object's to the first of these. */
 const NAMESPACE_LABELS = ["exported_namespace", "namespace", "kubernetes_namespace", "k8s_namespace_name"];
@@ -37,9 +37,9 @@ export interface ClusterReads {
 }
 
 export interface Scope {
-  /** They are read beside those of the alerts. */
+  /** These namespaces are read as well as those of the alerts. */
   namespaces?: readonly string[] | undefined;
-  /** It is read when nothing names a namespace. */
+  /** The namespace to read when nothing names one. */
   fallback: string;
 }
 

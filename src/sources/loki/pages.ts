@@ -13,7 +13,7 @@ export interface LogQuery extends Span {
 
 export interface Entry {
   time: bigint;
-  /** Of its stream. */
+  /** The labels of its stream. */
   labels: Record<string, string>;
   /** Its structured metadata, and what the query parsed from it. */
   fields: Record<string, string>;

@@ -60,7 +60,7 @@ export async function runCommand(
   return { output: output.end(), launchError: launchError.end(), status };
 }
 
-/** So much is kept of an output's start, and as much of its end. */
+/** This much is kept of an output's start, and as much of its end. */
 const KEPT_CHARS = 2_000_000;
 
 /** Masks a stream of any length, and holds its start and its end. */

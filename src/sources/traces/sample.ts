@@ -14,7 +14,7 @@ import { formatTraces, type Trace, tracesOf } from "./trace.js";
 export interface Sampling {
   range: TimeRange;
   onset: number | undefined;
-  /** With none, the entry services are sampled. */
+  /** The services to sample. If there are none, the entry services are sampled. */
   named: readonly string[];
   /** All that the store knows. */
   services: readonly string[];
@@ -23,7 +23,7 @@ export interface Sampling {
 const MAX_SERVICES = 5;
 const MAX_SPANS = 20_000;
 const CONCURRENT_SEARCHES = 6;
-/** So many services are asked at a time where their traces begin, so many times over, each for so many traces. */
+/** The search for entry services asks this many services in a round, for this many rounds, for this many traces each. */
 const SCOUTING = { services: 6, rounds: 5, traces: 3 };
 /** Trouble could come and go within a longer slice, and leave no trace in the sample. */
 const MAX_SLICE_MILLIS = UNIT_MS.h;

@@ -8,7 +8,7 @@ const MAX_STEPS = 200;
 const MAX_FAILURES = 10;
 const MAX_INDENT = 20;
 
-/** Like calls that follow each other, as those of a loop do, are one step. */
+/** Similar calls that follow each other, as those of a loop do, are shown as one step. */
 interface Step {
   /** The slowest of them. */
   span: LinkedSpan;

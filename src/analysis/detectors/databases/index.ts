@@ -5,7 +5,7 @@ import { detectLatency } from "../latency.js";
 import { detectSpanDelays } from "../span-delays.js";
 import { judge } from "./judge.js";
 
-/** A sample tells of the present. Of a window that ended longer ago than this, it tells only what had begun by then. */
+/** A sample shows the present. Trouble that began more than this long after the window ended is only noise. */
 const PRESENT_MS = 15 * 60_000;
 
 /** What the configured databases say of themselves. */

@@ -55,7 +55,7 @@ export function findExhaustion({ connections, holders = [] }: Database): Verdict
 export function findRefusedWrites({ readOnly, saveFailure }: Database): Verdict[] {
   const verdicts: (Verdict | undefined)[] = [
     readOnly && {
-      // An archive may be meant to be so.
+      // It is not certain, because an archive may be read-only on purpose.
       weight: Weight.likely,
       kind: "read-only store",
       shows: "read_only",

@@ -5,7 +5,7 @@ import type { Verdict } from "./verdict.js";
 
 /** A busy database always has waits, which end within moments. */
 const LASTING_SECONDS = 3;
-/** One session that waits may be a patient job, and two that wait by choice may be the standbys of a leader. */
+/** How many waiters make a queue. One may be a patient job, and two that wait by choice may be the standbys of a leader. */
 const CROWD = { forced: 2, voluntary: 3 };
 const MAX_STATEMENT_CHARS = 90;
 

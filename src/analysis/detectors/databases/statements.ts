@@ -4,7 +4,7 @@ import { type Database, figure, nameClient, spellSeconds } from "../../readers/d
 import { quoteStatement } from "./locks.js";
 import { type IsHurting, riseOf, type Verdict, weighAgainstPast } from "./verdict.js";
 
-/** Once or twice is a report or a backup. From so many runs on, it is the application's traffic. */
+/** A statement that ran this often is the application's traffic. Once or twice, it may be a report or a backup. */
 const REPEATED = 3;
 const SLOWER = { times: 3, ms: 100 };
 /** Redis runs one command at a time, so one that takes this share of its time holds up all the others. */

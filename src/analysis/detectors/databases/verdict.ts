@@ -15,12 +15,12 @@ export type IsHurting = () => boolean;
 const TRIPLED = 3;
 /** Two rates within this factor of each other are the same. */
 const STEADY = 1.25;
-/** Counters that began less than so long ago may be mostly of the incident itself. */
+/** Counters younger than this may consist mostly of the incident itself, so they are no baseline. */
 const SHORT_HISTORY_SECONDS = 3_600;
 
 export const riseOf = ({ now, usual }: Rate) => (usual === undefined ? Infinity : now === usual ? 1 : now / usual);
 
-/** How much it says that a database does something costly, such as scanning or evicting, which some have always done. */
+/** The weight of costly work, such as scans or evictions. Some databases have always done it, so only a change counts. */
 export function weighAgainstPast(
   rates: readonly Rate[],
   { historySeconds = 0 }: Database,

@@ -5,7 +5,7 @@ import type { Verdict } from "./verdict.js";
 
 const OTHER_PROTOCOL =
   /malformed HTTP|HTTP response to HTTPS|first record does not look like|does not implement the grpc health|server preface|unknown service/i;
-/** Few programs can be relied on to listen within so many seconds of their start. */
+/** A liveness probe that allows this little time to start is too hasty for most programs. */
 const HASTY_SECONDS = 15;
 
 /** What is wrong with the probe of this type, given that it fails. */

@@ -8,7 +8,7 @@ import { judgePlacement } from "./placement.js";
 import { judgeRefusals } from "./refusals.js";
 import type { Verdict } from "./verdict.js";
 
-/** How a program ends when it is asked to stop, or made to. Go's runtime gives 2. */
+/** The exit codes of a program that was told to stop, or was killed. Go's runtime gives 2. */
 const STOPPED = new Set([0, 2, 137, 143]);
 const EXITS: Record<number, [Verdict["kind"], string]> = {
   0: ["config", "so its command ends instead of serving"],
@@ -67,7 +67,7 @@ function judgeRunning(pod: KubeObject, workload: Workload, events: KubeEvent[]):
   const lastWords = exit?.message ? [{ value: exit.message, quote: exit.quote }] : [];
   const failures = current.filter(({ reason }) => /^Failed(?:PostStartHook)?$/.test(reason)).map(asStated);
   const refusal = judgeRefusals([...lastWords, ...failures]);
-  // An image that was once slow to come is there by now.
+  // The container has run, so an earlier failure to pull its image is over.
   if (refusal && (refusal.kind !== "image" || lastWords.length > 0)) return refusal;
 
   const failureOf = (type: string) => events.find(({ message }) => message.startsWith(`${type} probe`));

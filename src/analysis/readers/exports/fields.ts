@@ -26,7 +26,7 @@ export type TimeReader = (text: string) => number | undefined;
 /** Values by their path, in lower case and without marks, so that `log.level`, `log_level` and `logLevel` are one. */
 type Fields = Map<string, string>;
 
-/** What these hold is read as if it stood beside them. */
+/** Keys that only wrap other fields. Their content is read as if it stood one level up. */
 const WRAPPER =
   /^(?:source|fields|labels|(?:resource)?attributes|jsonpayload|json|logprocessed|properties|content|result)$/;
 /** A program's own JSON, which some tools export as an object and others as text. */
@@ -139,7 +139,7 @@ function timeOf(fields: Fields, readTime: TimeReader): number | undefined {
   return undefined;
 }
 
-/** Loki and OpenTelemetry have a name for no name. A login session is a unit too, but no service. */
+/** Names that are no service: the placeholder of Loki and OpenTelemetry, and systemd's login sessions. */
 const NO_SERVICE = /^unknown_service|^user@\d+\.service$|\.scope$/;
 
 function serviceOf(fields: Fields): string | undefined {

@@ -33,7 +33,7 @@ export function readExport(document: Document, window: Window): Reading | undefi
   return undefined;
 }
 
-/** What keeps the records from showing that all was well. */
+/** The reason, if any, why these records cannot show that all was well. */
 function findGap({ records }: Export, { until = Infinity }: Window): string | undefined {
   if (records.length === 0) return "It holds no log entry. Check the query and its time, and export it again.";
   const untimed = records.filter(({ time }) => time === undefined);

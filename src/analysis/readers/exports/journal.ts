@@ -35,7 +35,10 @@ export const readJournalFields: Format = ({ lines }, readTime) => {
   return toRecords(joined, readTime);
 };
 
-/** Such a value begins with its length in eight bytes. All but the first are control characters, which are gone by now. */
+/**
+ * In `-o export`, a value of several lines begins with its length in eight bytes. Masking has stripped all but the first, as
+ * control characters.
+ */
 function withoutLength(value: string): string {
   const isLength = value.startsWith("\ufffd") || value.charCodeAt(0) === Buffer.byteLength(value.slice(1)) % 256;
   return isLength && value.includes("\n") ? value.slice(1) : value;

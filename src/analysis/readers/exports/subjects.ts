@@ -8,8 +8,8 @@ export function programOf(tag: string): string | undefined {
 
 /** systemd puts the unit first, or after what it does to it. */
 const OF_UNIT = /^([\w@.-]+)\.service: /;
-const DEED = /^[A-Z][a-z ]{1,30} ([\w@.-]+)\.service\b/;
-/** Before version 250 it gave only the unit's description here, just after lines that name the unit. */
+const ACTION_ON_UNIT = /^[A-Z][a-z ]{1,30} ([\w@.-]+)\.service\b/;
+/** Before version 250, systemd gave only the unit's description in this line. The lines just before it name the unit. */
 const FAILED_START = /^Failed to start /;
 
 const KILLED = /Kill(?:ed)? process \d+ \(([^)]{1,40})\)/;
@@ -22,7 +22,7 @@ export function withSubjects(records: readonly LogRecord[]): LogRecord[] {
   let unit: string | undefined;
   const named = records.map((record) => {
     const { service, message } = record;
-    const own = (OF_UNIT.exec(message) ?? (service === "systemd" ? DEED.exec(message) : undefined))?.[1];
+    const own = (OF_UNIT.exec(message) ?? (service === "systemd" ? ACTION_ON_UNIT.exec(message) : undefined))?.[1];
     unit = own ?? unit;
     const subject = own ?? (service === "systemd" && FAILED_START.test(message) ? unit : undefined);
     return subject ? { ...record, service: subject } : record;

@@ -10,7 +10,7 @@ export interface Workload {
   pods: KubeObject[];
   /** Where its labels, ports and environment are stated. */
   template?: KubeObject;
-  /** About its controllers, its present pods and their claims, newest first. Pods that are gone do not count. */
+  /** The events of its controllers, its present pods and their claims, newest first. Pods that are gone do not count. */
   events: KubeEvent[];
 }
 
@@ -20,7 +20,7 @@ export interface Cluster {
   events: KubeEvent[];
   objects: KubeObject[];
   all(kind: string): KubeObject[];
-  /** The time so long before the capture, if some object shows both when it was created and how old it is. */
+  /** Turns an age into a time. That works only if some object shows both when it was created and how old it is. */
   timeOf(secondsAgo: number | undefined): number | undefined;
   /** The workload that a pod or replica set belongs to. Any other name is returned as it is. */
   ownerOf(name: string): string;
@@ -126,7 +126,7 @@ function dropRetried(members: KubeObject[]): KubeObject[] {
 /** How events name their own pod. */
 const OWN_POD = /assigned (?:\S+\/)?(\S+) to | in pod ([a-z\d.-]+)_/;
 
-/** A part of a description is of the pod that its events name, else of the one object of its kind that fails. */
+/** Names the object of a partial description: the pod that its events name, or else the one failing object of its kind. */
 function nameParts(captures: readonly Capture[]): readonly Capture[] {
   const failing = captures.flatMap(({ objects }) => objects.filter(({ name, trouble }) => name && trouble));
   const byKind = groupBy(failing, ({ kind }) => kind);
@@ -149,7 +149,10 @@ function nameParts(captures: readonly Capture[]): readonly Capture[] {
 /** kubectl rounds an age of more than this to hours. */
 const EXACT_AGE_SECONDS = 3 * 3_600;
 
-/** The median, since the captures were taken one after another, and an object may have been replaced between two. */
+/**
+ * When the captures were taken. It is a median, since they were taken one after another, and an object may have been
+ * replaced between two.
+ */
 function findCaptureTime(objects: readonly KubeObject[]): number | undefined {
   const times = objects.flatMap(({ createdAt, ageSeconds = Infinity }) =>
     createdAt && ageSeconds < EXACT_AGE_SECONDS ? createdAt + ageSeconds * 1_000 : [],

@@ -45,7 +45,7 @@ const EVENT_ROW =
   /^(Normal|Warning)\s+(\w+)\s+(\d\w*(?: \(x\d+ over [\w<>]+\))?|<\w+>(?: \(x\d+ over [\w<>]+\))?)\s+(?:([a-z][\w./-]*(?:,? [\w.-]+(?= {2})|, [\w.-]+)?)\s+)?(.*)/;
 const CONDITION_ROW =
   /^(\w+)\s+(True|False|Unknown)\s+(?:\w{3}, \d\d \w{3} [\d :]{13} [+-]\d{4}\s+){0,2}([A-Z]\w+)\s*(.*)/;
-/** People often give only the part of a description that they take for the point. */
+/** Matches the start of a partial description. People often paste only the part that they think matters. */
 const PART = /^\s*(?:(?:Last )?State: +(?:Waiting|Terminated|Running)\s*$|Type +Status +\w)/;
 
 export function readDescriptions(document: Document): Capture | undefined {

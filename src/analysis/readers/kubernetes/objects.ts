@@ -12,10 +12,10 @@ export interface Stated {
 export interface Port {
   port: string;
   protocol: string;
-  /** Of a service: the port of the pod that it forwards to, a number or a name. */
+  /** For a Service, the pod's port that it forwards to: a number or a name. */
   target?: string;
   name?: string;
-  /** Of a service: no pod stands behind this port. */
+  /** For a Service, true if no pod stands behind this port. */
   isUnserved?: boolean;
   quote: Citation;
 }
@@ -68,7 +68,7 @@ export interface KubeObject {
   namespace?: string;
   /** The name of its controller. */
   owner?: string;
-  /** Of a workload: its pods' labels. */
+  /** For a workload, these are the labels of its pods. */
   labels?: Labels;
   selector?: { labels: Labels; quote: Citation };
   /** Why it is not well, such as "CrashLoopBackOff", "NotReady" or "0/2 ready". */
@@ -77,29 +77,29 @@ export interface KubeObject {
   reason?: Stated;
   /** A state that may be meant or may pass, such as "Terminating" or "suspended". */
   doubt?: Stated;
-  /** Of a job or its pod: it has done its work. */
+  /** A job, or a job's pod, has done its work. */
   isDone?: boolean;
   /** The names of the objects that its settings refer to, such as an issuer or a source. */
   references?: string[];
   ageSeconds?: number;
   /** In epoch milliseconds. */
   createdAt?: number;
-  /** Of a replica set: its place among the rollouts of its deployment. */
+  /** A replica set's place among the rollouts of its deployment. */
   revision?: number;
   rollout?: Revision;
   containers?: PodContainer[];
   /** The config maps and secrets that its pods read, as "configmap/NAME". */
   settings?: string[];
   nodeSelector?: Labels;
-  /** Of a node: what it has for pods. */
+  /** The resources that a node offers to pods. */
   allocatable?: Labels;
   taints?: string[];
-  /** Of a volume or a claim. A description leaves out the size and modes that a pending claim asks for. */
+  /** What a volume offers or a claim asks for. `kubectl describe` leaves out the size and modes of a pending claim. */
   storage?: { className: string; size?: string; modes?: string; phase?: string };
   backends?: Backend[];
   ip?: string;
   ports?: Port[];
-  /** The variables of its containers. Of a config map: each line of each value, under its key. */
+  /** The variables of its containers. A config map has each line of each value here, under its key. */
   env?: (Stated & { name: string })[];
   node?: string;
   restarts?: { count: number; secondsAgo?: number; quote: Citation };
@@ -107,14 +107,14 @@ export interface KubeObject {
   unscheduled?: Stated;
   /** Why a container last ended. */
   lastExit?: Stated;
-  /** Of a pod: the volume claims it mounts. */
+  /** The volume claims that a pod mounts. */
   claims?: string[];
   cordoned?: Citation;
-  /** Of a workload that wants no replicas. */
+  /** The line that shows that a workload wants no replicas. */
   scaledToZero?: Citation;
-  /** Of a quota. */
+  /** A quota's use of each resource. */
   usage?: { resource: string; used: string; hard: string; quote: Citation }[];
-  /** Of a network policy: each direction it governs, and whether it lets anything through. */
+  /** Each direction that a network policy governs, and whether it lets anything through. */
   traffic?: { direction: string; open: boolean; quote: Citation }[];
 }
 

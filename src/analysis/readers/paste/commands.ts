@@ -6,7 +6,7 @@ export interface Command {
   isPrevious?: boolean;
   /** The pod, container, unit or object that it asks about. */
   name?: string | undefined;
-  /** Of a Kubernetes object, in lower case and singular. */
+  /** The kind of a Kubernetes object, in lower case and singular. */
   kind?: string | undefined;
   namespace?: string | undefined;
   /** The file that it prints. */

@@ -15,7 +15,7 @@ export interface Section {
   command: Command | undefined;
 }
 
-/** A source that shows no sign of a paste within so many lines is none. */
+/** A source is a paste only if it shows signs of one within this many lines. */
 const MAX_LEAD = 400;
 /** A log of more lines than this that then holds a command is still one log, as of a CI job. */
 const MAX_LOG_LEAD = 30;

@@ -28,7 +28,9 @@ export function readTraces(document: Document, { until = Infinity }: Window): Re
   }
   if (!format && !isTree(document)) return undefined;
 
-  const { spans, problem } = format ? readRecords(document, format) : { spans: readTree(document), problem: undefined };
+  const { spans, problem } = format
+    ? readJsonValues(document, format)
+    : { spans: readTree(document), problem: undefined };
   if (spans.length === 0) return { problem: problem ?? "It holds no span. Check the service and the time asked for." };
   if (spans.every(({ start }) => start > until)) {
     return { problem: "All its spans lie after the window. Check the window, or export the incident's time." };
@@ -43,10 +45,10 @@ export function readSampledSpans(document: Document, records: readonly (SpanData
 }
 
 /** A record that cannot be read costs only its own spans. */
-function readRecords(document: Document, format: (typeof FORMATS)[number]) {
+function readJsonValues(document: Document, format: (typeof FORMATS)[number]) {
   const spans: Span[][] = [];
   const faults: string[] = [];
-  for (const { text, place } of recordsOf(document)) {
+  for (const { text, place } of jsonValuesOf(document)) {
     const json = parseJson(text);
     if (json === undefined) {
       faults.push(`The JSON at line ${place.line} is cut off or malformed`);
@@ -65,7 +67,7 @@ function readRecords(document: Document, format: (typeof FORMATS)[number]) {
 }
 
 /** The JSON values of a source: one a line, or indented ones, each of which ends with a bracket at the margin. */
-function* recordsOf(document: Document): Generator<{ text: string; place: Place }> {
+function* jsonValuesOf(document: Document): Generator<{ text: string; place: Place }> {
   const { lines } = document;
   const first = lines.find((line) => line.trim()) ?? "";
   const isOneALine = /[\]}]$/.test(first.trimEnd());

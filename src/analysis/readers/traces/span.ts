@@ -34,7 +34,7 @@ export interface SpanData {
 }
 
 export interface Span extends SpanData {
-  /** It was picked from a store, so many for each stretch of time. The number of such spans says nothing. */
+  /** It comes from a sample with a fixed number of traces for each stretch of time, so counts of such spans are not rates. */
   isSampled?: boolean;
   /** Where the record that holds it begins. One record may hold thousands. Absent until it is evidence. */
   place?: Place;

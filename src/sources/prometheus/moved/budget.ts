@@ -12,9 +12,9 @@ export const BUDGET = {
   ms: 10_000,
   /** The series that the server compares with their past. */
   compared: 50_000,
-  /** Those that one query should select. Only a single target that is larger makes it more. */
+  /** The series that one query should select. Only a single larger target can exceed it. */
   perQuery: 10_000,
-  /** Those whose values are fetched, in all and of one selector. */
+  /** The series whose values are fetched, in all and for one selector. */
   fetched: 6_000,
   fetchedPerQuery: 2_000,
 } as const;
@@ -42,7 +42,7 @@ export interface Queries {
   range(query: string, range: Range): Promise<{ labels: Labels; points: Point[] }[]>;
   /** Any other read of the API, which counts as a query too. */
   get<Shape>(path: string, parameters: Record<string, string | number>, shape: z.ZodType<Shape>): Promise<Shape>;
-  /** The server's own, such as Thanos's that a store did not answer. */
+  /** The server's warnings, such as Thanos's that a store did not answer. */
   warnings: Set<string>;
 }
 

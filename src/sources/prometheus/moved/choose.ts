@@ -27,8 +27,8 @@ export function chooseMoved(all: readonly Merged[], window: Window): { findings:
   const document = openDocument({ evidenceId: "", name: "prometheus", text: "" });
   const { series = [], changes = [] } = readSeriesRecords(document, records, window);
 
-  /** With the rest of its family, and with the busiest of its siblings, which tells an idle route from a stop. */
-  function withCompany(moved: Merged): Merged[] {
+  /** Adds the rest of the series' family, and its busiest sibling, which tells an idle route from a service that stopped. */
+  function withRelated(moved: Merged): Merged[] {
     const own = bySubject.get(moved.subject) ?? [];
     const family = familyOf(nameOf(moved), new Set(own.map(nameOf)));
     const partOf = ({ labels }: Merged) => JSON.stringify({ ...labels, __name__: "" });
@@ -49,7 +49,7 @@ export function chooseMoved(all: readonly Merged[], window: Window): { findings:
   const fairly = Array.from({ length: MAX_MOVES.ofMetric }, (_, at) => alike.flatMap((own) => own[at] ?? [])).flat();
   const chosen = fairly.slice(0, MAX_MOVES.all).flatMap(({ account, quote }): Finding | [] => {
     const moved = all[quote.line - 1];
-    return moved ? { account, series: withCompany(moved) } : [];
+    return moved ? { account, series: withRelated(moved) } : [];
   });
   return { findings: [...chosen, ...versions.slice(0, MAX_MOVES.all)], more: moves.length - chosen.length };
 }

@@ -21,7 +21,7 @@ import { findTiming } from "./timing.js";
 const BASELINE_MS = 30 * UNIT_MS.m;
 /** The length of a search with no `since`. Each series is then searched for the point at which it changed. */
 const DEFAULT_MS = UNIT_MS.h;
-/** Of the metrics in one scope that are too large to fetch whole. Each costs two more queries. */
+/** How many metrics of a scope are narrowed when they are too large to fetch whole. Each costs two more queries. */
 const MAX_NARROWED = 2;
 /** The part of the budget that is kept for the last query. */
 const FOR_CALLS = { queries: 1, ms: 1_000 };
@@ -89,8 +89,8 @@ async function compare(queries: Queries, { scopes, leftOut }: Plan, range: Range
 
     const missed = candidates.filter((one) => !taken.includes(one) && one.score >= SCORE.unknown);
     for (const [index, one] of missed.entries()) {
-      const within = { matchers, time: range.end, room: Math.min(room, BUDGET.fetchedPerQuery) };
-      const part = index < MAX_NARROWED ? await narrow(queries, one, within) : undefined;
+      const limits = { matchers, time: range.end, room: Math.min(room, BUDGET.fetchedPerQuery) };
+      const part = index < MAX_NARROWED ? await narrow(queries, one, limits) : undefined;
       // Another scope may have taken the room meanwhile.
       const fits = part !== undefined && part.size <= room;
       if (fits) await load(part.matchers, [one], part.size);

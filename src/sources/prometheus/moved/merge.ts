@@ -12,7 +12,10 @@ import type { Timing } from "./timing.js";
 export interface Fetched {
   labels: Labels;
   points: Point[];
-  /** From when it would have been seen, had it been there. Only for a series that is pushed, as scrapes tell it of others. */
+  /**
+   * Since when the series would have been seen, had it existed. This is used for pushed series, which have no scrapes to
+   * tell it.
+   */
   watchedSince?: number | undefined;
 }
 

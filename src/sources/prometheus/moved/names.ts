@@ -7,7 +7,7 @@ export const COUNTER_NAME = ".*_(total|count|sum)";
 /** Runtimes, machines and the monitoring itself export hundreds of figures that move all day. */
 const PLUMBING =
   /^(?:go|jvm|nodejs|python|dotnet|node|windows|container|kube|promhttp|alertmanager|net_conntrack|process_(?:virtual|network|heap|runtime|cpu))_/;
-/** The few of those that an engineer looks at. */
+/** The few `PLUMBING` metrics that an engineer does look at. */
 const VITALS = new Set([
   ...["process_cpu_seconds_total", "go_goroutines", "nodejs_eventloop_lag_mean_seconds"],
   ...["node_cpu_seconds_total", "node_memory_MemAvailable_bytes", "node_filesystem_avail_bytes"],

@@ -36,7 +36,7 @@ export function present(
   const { start, end, step } = coverage.range;
   const when = `${describeWindow({ start: start * 1_000, end: end * 1_000 })}, in steps of ${step} s`;
   const verdict = findings.length > 0 ? "These moved, with counters as rates and replicas as one:" : "None moved far.";
-  const lines = [`Compared ${countOf(coverage.compared)} with their past, ${when}. ${verdict}`];
+  const lines = [`Compared ${countSeries(coverage.compared)} with their past, ${when}. ${verdict}`];
   const series = new Map<Merged, SeriesRecord>();
   for (const { account, series: own } of findings) {
     const line = lines.push(excerpt(`${account}. See ${selectorOf(own[0]?.labels)}`, MAX_LINE_CHARS));
@@ -47,7 +47,7 @@ export function present(
   const calls = [...new Map(known.map((edge) => [`${edge.caller} → ${edge.callee}`, edge]))].slice(0, MAX_EDGES);
   const problem = describeUnseen(coverage);
   const notes = [
-    more > 0 && `[${countOf(more)} that moved less, or like these, are not shown.]`,
+    more > 0 && `[${countSeries(more)} that moved less, or like these, are not shown.]`,
     calls.length > 0 && `Calls, by the service graph: ${calls.map(([call]) => excerpt(call, 200)).join(", ")}`,
     problem && `[${problem}]`,
   ].filter((note) => typeof note === "string");
@@ -57,7 +57,7 @@ export function present(
   };
 }
 
-const countOf = (count: number) => `${count.toLocaleString("en-US")} series`;
+const countSeries = (count: number) => `${count.toLocaleString("en-US")} series`;
 
 function selectorOf({ __name__ = "", ...labels }: Merged["labels"] = {}): string {
   // A pod's name has lost its suffix, since replicas are read as one.
@@ -80,7 +80,7 @@ function describeUnseen({ compared, leftOut, failure, unfetched, warnings }: Cov
   const cause = failure ?? "They are past the budget. Name the service in the question, or list its calls in services.";
   const parts = [
     leftOut.length > 0 &&
-      `${size > 0 ? countOf(size) : "Some series"} were not compared with their past (${whose}). ${cause}`,
+      `${size > 0 ? countSeries(size) : "Some series"} were not compared with their past (${whose}). ${cause}`,
     unfetched.length > 0 && `These may have moved, and have too many series to fetch: ${listSome(unfetched)}.`,
     warnings.length > 0 && `The answer may be partial: ${listSome(warnings)}`,
   ].filter(Boolean);

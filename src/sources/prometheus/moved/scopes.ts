@@ -8,7 +8,7 @@ import { anyOf, fitsUrl, matching, notMatching, TAG, tagged } from "./promql.js"
 
 /** Series that one selector picks. */
 export interface Scope {
-  /** Without the braces. */
+  /** The selector's matchers, without the braces. */
   matchers: string;
   size: number;
   /** For people: its jobs, or the label that it goes by. */
