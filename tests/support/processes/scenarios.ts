@@ -1,14 +1,18 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { symlinkSync } from "node:fs";
 import { createServer } from "node:http";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import pLimit from "p-limit";
+import { build } from "rolldown";
 import { expect, onTestFinished } from "vitest";
 import { open } from "../../journal/support.js";
-import { agentOf, SCRIPTS } from "./agent.mjs";
+import { scratchFolder } from "../cli.js";
+import { agentOf, SCRIPTS } from "./agent.js";
 
 /** Counts the writes that really happened, whatever became of the process that made them. */
 async function startCounter(delayMs) {
@@ -23,8 +27,23 @@ async function startCounter(delayMs) {
   return { counter: `http://127.0.0.1:${server.address().port}`, writes };
 }
 
-async function startChild(options) {
-  const script = fileURLToPath(new URL("child.mjs", import.meta.url));
+let bundle: ReturnType<typeof build> | undefined;
+
+/** Returns the path of child.ts as a bundle. Loading its modules one by one would be most of a child's life. */
+async function bundleChild() {
+  bundle ??= build({
+    input: fileURLToPath(new URL("child.ts", import.meta.url)),
+    platform: "node",
+    external: ["libsql", "pg"],
+    write: false,
+    output: { entryFileNames: "child.mjs", chunkFileNames: "[name].mjs", keepNames: true, comments: false },
+  });
+  const folder = scratchFolder(Object.fromEntries((await bundle).output.map(({ fileName, code }) => [fileName, code])));
+  symlinkSync(resolve("node_modules"), join(folder, "node_modules"));
+  return join(folder, "child.mjs");
+}
+
+async function startChild(script, options) {
   const child = spawn(process.execPath, [script, JSON.stringify(options)], { stdio: ["pipe", "pipe", "inherit"] });
   onTestFinished(() => void child.kill("SIGKILL"));
   const closed = once(child, "close");
@@ -42,10 +61,11 @@ export async function killAndResume(location, count) {
     numRuns: count,
   });
   const calls = SCRIPTS.long.flat();
+  const script = await bundleChild();
 
   const outcomes = await pLimit(3).map(moments, async ([entries, delayMs], index) => {
     const options = { counter, threadId: `run-${index}`, script: "long" };
-    const { child, lines, closed, go } = await startChild({ location, ...options });
+    const { child, lines, closed, go } = await startChild(script, { location, ...options });
     const acknowledged = [];
     lines.on("line", (id) => acknowledged.push(id) === entries && setTimeout(() => child.kill("SIGKILL"), delayMs));
     go();
@@ -80,7 +100,8 @@ export async function approveAtOnce(location, count) {
   const { __interrupt__ } = await agentOf({ journal, ...options }).invoke({ messages: "Mend it." });
 
   const approver = { location, approvalId: __interrupt__[0].id, ...options };
-  const children = await Promise.all(Array.from({ length: count }, () => startChild(approver)));
+  const script = await bundleChild();
+  const children = await Promise.all(Array.from({ length: count }, () => startChild(script, approver)));
   for (const { go } of children) go();
   expect(await Promise.all(children.map(({ closed }) => closed))).toEqual(Array(count).fill([0, null]));
 

@@ -1,9 +1,9 @@
-// An agent whose writes are counted by another process. It runs the built package, so it also serves as a child.
+// An agent whose writes are counted by another process. The test and its children both run it.
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import { z } from "zod";
-import { createAgent, withMeta } from "../../../dist/index.js";
+import { createAgent, withMeta } from "../../../src/index.js";
 
 const restarting = (container) => ({ name: "restart", args: { container } });
 const LOGS = { name: "logs", args: {} };

@@ -1,8 +1,8 @@
 // Says "ready", waits for a line, and then runs the agent, or approves `approvalId`. It prints each entry once stored.
 import { once } from "node:events";
 import { writeSync } from "node:fs";
-import { openJournal } from "../../../dist/journal.js";
-import { agentOf } from "./agent.mjs";
+import { openJournal } from "../../../src/journal.js";
+import { agentOf } from "./agent.js";
 
 class Command {
   lg_name = "Command";
