@@ -28,6 +28,9 @@ type Warn = (warning: string) => void;
 const SHIPPED = fileURLToPath(new URL("../../../config/runbooks", import.meta.url));
 const MAX_RUNBOOKS = 2_000;
 
+/** Read once in a process, as they change only with the package. */
+let shipped: readonly Runbook[] | undefined;
+
 /**
  * Loads Markdown files, folders of them and Agent Skills folders, and the shipped runbooks. Throws UserFixableError for
  * a path that cannot be read, and for a fault in `match`, `checks` or `tools`.
@@ -47,7 +50,8 @@ export async function loadRunbooks(paths: readonly string[] = []): Promise<Runbo
       byName.set(foldName(name), { ...runbook, name });
     }
   }
-  for (const runbook of await readRunbooks(SHIPPED, warn)) {
+  shipped ??= await readRunbooks(SHIPPED, warn);
+  for (const runbook of shipped) {
     const replacement = byName.get(foldName(runbook.name));
     if (!replacement) byName.set(foldName(runbook.name), { ...runbook, shipped: true });
     // The alerts that would have found the shipped one find its replacement.
