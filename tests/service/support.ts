@@ -50,15 +50,21 @@ export async function serve({ config = {}, env = {}, files = INCIDENT, folder = 
   onTestFinished(close);
   const { db } = Journal.databaseOf(journal);
   const client = clientOf(started.url);
+  /** Asking for the whole view again and again would take as long as the run that is waited for. */
+  const stored = (threadId, state, timeout) =>
+    until(async () => expect((await journal.thread(threadId))?.state).toBe(state), timeout);
+  const waiting = (threadId, timeout?) =>
+    stored(threadId, "waiting", timeout).then(() => client.waiting(threadId, timeout));
   /** Also waits for what follows from the run's end: the labels, and the messages for chat. */
   const ended = (threadId, timeout?) =>
     until(async () => {
+      await stored(threadId, "ended", timeout);
       const served = await db.selectFrom("oncall_served").selectAll().where("thread_id", "=", threadId).execute();
       const view = await client.ended(threadId, timeout);
       expect(served[0]?.published_seq ?? Infinity).toBeGreaterThanOrEqual(view.thread.entries);
       return view;
     }, timeout);
-  return { ...client, ended, journal, db, folder, logs, close };
+  return { ...client, ended, waiting, journal, db, folder, logs, close };
 }
 
 /** Calls a service as ada, unless told another `token`. */
