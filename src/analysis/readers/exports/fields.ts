@@ -113,7 +113,7 @@ function plainOf(value: unknown, path: string): unknown {
   if (typeof value === "string" && /^(?:source|labels|attributes)$/.test(path)) return parseJson(value) ?? undefined;
   if (!Array.isArray(value)) return value;
   // The journal gives a message that has colour codes as its bytes.
-  if (path === "message" && value.every(Number.isInteger)) return Buffer.from(value).toString();
+  if (path === "message" && value.every(Number.isInteger)) return new TextDecoder().decode(Uint8Array.from(value));
   // Elasticsearch gives each of a hit's `fields` as a list.
   return value.length === 1 ? value[0] : value;
 }

@@ -40,6 +40,7 @@ export const readJournalFields: Format = ({ lines }, readTime) => {
  * control characters.
  */
 function withoutLength(value: string): string {
-  const isLength = value.startsWith("\ufffd") || value.charCodeAt(0) === Buffer.byteLength(value.slice(1)) % 256;
+  const isLength =
+    value.startsWith("\ufffd") || value.charCodeAt(0) === new TextEncoder().encode(value.slice(1)).length % 256;
   return isLength && value.includes("\n") ? value.slice(1) : value;
 }

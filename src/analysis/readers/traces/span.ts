@@ -70,8 +70,13 @@ export function errorIn(tags: Tags, stated: string | undefined): string | undefi
   return said || (status ? `HTTP ${status}` : "");
 }
 
+const BASE64 = /^(?:[a-z\d+/]{4})*[a-z\d+/]{2}[a-z\d+/=]=$/i;
+
 /** In lower-case hex. Tempo gives ids in base64. */
 export function hexOf(id: string): string {
-  if (!id.endsWith("=")) return id.toLowerCase();
-  return Buffer.from(id, "base64").toString("hex");
+  if (!BASE64.test(id)) return id.toLowerCase();
+  // The console runs the readers in a browser, which has no Buffer.
+  let hex = "";
+  for (const byte of atob(id)) hex += byte.charCodeAt(0).toString(16).padStart(2, "0");
+  return hex;
 }
