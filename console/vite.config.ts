@@ -14,6 +14,7 @@ const licencesOf = (...packages: string[]) =>
 export default defineConfig({
   base: "./",
   logLevel: "warn",
+  resolve: { alias: { "csv-parse/sync": "csv-parse/browser/esm/sync" } },
   build: {
     outDir: "../dist/console",
     emptyOutDir: false,
@@ -27,5 +28,7 @@ export default defineConfig({
       },
     },
   },
-  worker: { rolldownOptions: { output: { entryFileNames: "worker.js", postBanner: licencesOf("zod") } } },
+  worker: {
+    rolldownOptions: { output: { entryFileNames: "worker.js", postBanner: licencesOf("zod", "yaml", "csv-parse") } },
+  },
 });

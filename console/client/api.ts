@@ -55,16 +55,18 @@ export class Api {
   readerOf(threadId: string): Reader {
     const path = threadPath(threadId);
     /** An output is charted first and then opened, and it never changes. */
-    const texts = new Map<string, string>();
+    const blobs = new Map<string, Blob>();
+    const bytes: Reader["bytes"] = async (id, signal) => {
+      const blob =
+        blobs.get(id) ?? (await (await this.send(`${path}/evidence/${encodeURIComponent(id)}`, { signal })).blob());
+      blobs.set(id, blob);
+      return blob;
+    };
     return {
       report: async (at, signal): Promise<Report | undefined> =>
         (await this.get<ThreadView>(`${path}?${new URLSearchParams({ at })}`, signal)).report,
-      evidence: async (id, signal) => {
-        const text =
-          texts.get(id) ?? (await (await this.send(`${path}/evidence/${encodeURIComponent(id)}`, { signal })).text());
-        texts.set(id, text);
-        return text;
-      },
+      evidence: async (id, signal) => (await bytes(id, signal)).text(),
+      bytes,
     };
   }
 }

@@ -6,4 +6,6 @@ export interface Reader {
   report(entryId: string, signal: AbortSignal): Promise<Report | undefined>;
   /** A whole output. */
   evidence(evidenceId: string, signal: AbortSignal): Promise<string>;
+  /** The same as a blob, for the worker. The records beside an output have its id and `.records`. */
+  bytes(evidenceId: string, signal: AbortSignal): Promise<Blob>;
 }

@@ -1,112 +1,189 @@
-import { isLog } from "../../src/evidence/logs/is-log.js";
-import { LogMiner } from "../../src/evidence/logs/miner.js";
-import { rankPatterns } from "../../src/evidence/logs/rank.js";
-import { parseCsv } from "../../src/evidence/series/csv.js";
-import { parsePrometheus } from "../../src/evidence/series/prometheus.js";
-import { type Point, type SampledSeries, type Series, sampled } from "../../src/evidence/series/series.js";
-import { findGaps, findShift } from "../../src/evidence/series/shift.js";
+import type { Source } from "../../src/analysis/document.js";
+import { gistAt, type Log, type Pattern } from "../../src/analysis/readers/logs.js";
+import type { Series } from "../../src/analysis/readers/series.js";
+import type { Unit } from "../../src/analysis/series/measures.js";
+import { isCalm, rankPatterns } from "../../src/evidence/logs/rank.js";
+import type { Samples } from "../../src/evidence/series/series.js";
+import { findGaps, findShift, type Shift } from "../../src/evidence/series/shift.js";
 import type { Severity } from "../../src/evidence/severity.js";
-import { splitLines, truncate } from "../../src/evidence/text.js";
+import { truncate } from "../../src/evidence/text.js";
+import { type Range, spanOf } from "../state/axis.js";
+import { type Focus, readingsOf } from "./stored.js";
 
 export interface SeriesChart {
+  /** It stays the same when more outputs are read. */
+  key: string;
+  evidenceId: string;
   name: string;
-  times: number[];
-  /** `null` breaks the line where data is missing. */
-  values: (number | null)[];
+  unit: Unit | undefined;
+  /** The values are the rate a second of a running total. */
+  isRate: boolean;
+  /** The report quotes it, or it is of an entity on the chain and has moved. */
+  isTelling: boolean;
+  times: Float64Array;
+  /** NaN breaks the line where data is missing. */
+  values: Float64Array;
   shift: { at: number; before: number; after: number; backAt: number | undefined } | undefined;
 }
 
 export interface PatternChart {
   template: string;
+  /** Who wrote it, in a source that holds the lines of several. */
+  writer: string;
   severity: Severity;
   count: number;
   firstLine: number;
-  firstTime: number | undefined;
-  /** Events in each of the equal parts of the log's time. Empty when it has no times. */
-  counts: number[];
+  /** Of its events, earliest first. Empty when the log has no times. */
+  times: Float64Array;
 }
 
-/** The most telling items first. `total` counts those that were left out too. */
-export type Chart = { total: number; from: number; to: number } & (
-  | { kind: "series"; items: SeriesChart[] }
-  | { kind: "log"; items: PatternChart[] }
-);
+export interface LogChart {
+  evidenceId: string;
+  name: string;
+  /** The most telling first. `total` counts those that were left out too. */
+  patterns: PatternChart[];
+  total: number;
+}
 
-const MAX_ITEMS = 24;
-const MAX_POINTS = 1_200;
+export interface Charts {
+  /** The most telling first. */
+  series: SeriesChart[];
+  logs: LogChart[];
+  /** From the first to the last time in any of them. */
+  span: Range | undefined;
+  /** Why a source gave nothing to draw, where its reader said so. */
+  problems: string[];
+}
+
+const MAX_PATTERNS = 24;
 const MAX_NAME_CHARS = 400;
-const BUCKETS = 48;
+/** The points of one series, and of all together, that the page's thread is asked to take over. */
+const MAX_POINTS = 4_000;
+const MAX_ALL_POINTS = 1_000_000;
+const MIN_POINTS = 60;
+const LEAD_MILLIS = 60_000;
 
-/** What there is to draw of an output, or why there is nothing. Times with no year take that of `readAt`. */
-export function chartOf(text: string, readAt: number, suspect?: string): Chart | string {
-  const sheet = parsePrometheus(text) ?? parseCsv(text);
-  if (sheet) return sheet.series ? chartSeries(sheet.series, suspect) : sheet.problem;
-  return isLog(text) ? chartLog(text, readAt) : "This is neither a log nor a metric over time.";
-}
-
-/** Those that moved come first, and among them those that name the suspect. */
-function chartSeries(all: readonly (Series | SampledSeries)[], suspect: string | undefined): Chart | string {
-  // Each reading of a CSV's samples makes them anew.
-  const series = all
-    .map((one) => ({
-      name: "unit" in one && one.unit ? `${one.name} (${one.unit})` : one.name,
-      samples: ("points" in one ? sampled(one) : one).samples,
-    }))
-    .filter(({ samples }) => samples.times.length > 1);
-  if (series.length === 0) return "No series here has more than one value.";
-  const span = {
-    from: series.reduce((first, { samples }) => Math.min(first, samples.times[0] ?? first), Infinity),
-    to: series.reduce((last, { samples }) => Math.max(last, samples.times.at(-1) ?? last), -Infinity),
-  };
-  const ranked = series
-    .map((one) => ({ ...one, shift: findShift(one.samples) }))
-    .map((one) => ({
-      ...one,
-      tells: one.shift && suspect && one.name.toLowerCase().includes(suspect.toLowerCase()) ? 1 : 0,
-    }))
-    .sort((a, b) => b.tells - a.tells || (b.shift?.factor ?? 0) - (a.shift?.factor ?? 0));
-  const items = ranked.slice(0, MAX_ITEMS).map(({ name, samples, shift }): SeriesChart => {
-    const points = Array.from(samples.times, (time, index) => ({ time, value: samples.values[index] ?? 0 }));
-    const breaks = findGaps(samples, span).map(({ from, to }) => ({ time: (from + to) / 2, value: null }));
-    const drawn = [...thin(points), ...breaks.slice(0, MAX_POINTS)].sort((a, b) => a.time - b.time);
-    return {
-      name: truncate(name, MAX_NAME_CHARS),
-      times: drawn.map(({ time }) => time),
-      values: drawn.map(({ value }) => value),
-      shift: shift && { at: shift.start.time, before: shift.before, after: shift.after, backAt: shift.end?.time },
-    };
-  });
-  return { kind: "series", total: series.length, ...span, items };
-}
-
-/** Keeps the lowest and the highest of each stretch, so that no spike is lost. */
-function thin(points: readonly Point[]): readonly Point[] {
-  if (points.length <= MAX_POINTS) return points;
-  const width = Math.ceil(points.length / (MAX_POINTS / 2));
-  const kept = new Set<Point>();
-  for (let at = 0; at < points.length; at += width) {
-    const stretch = points.slice(at, at + width);
-    kept.add(stretch.reduce((low, point) => (point.value < low.value ? point : low)));
-    kept.add(stretch.reduce((high, point) => (point.value > high.value ? point : high)));
-  }
-  return [...kept];
-}
-
-function chartLog(text: string, readAt: number): Chart {
-  const miner = new LogMiner(undefined, readAt, { keepsTimes: true });
-  for (const line of splitLines(text)) miner.add(line);
-  const log = miner.finish();
-  const { firstTime: from = 0, lastTime: to = 0 } = log;
-
-  const items: PatternChart[] = [];
-  for (const { template, severity, count, firstLine, firstTime, times = [] } of rankPatterns(log)) {
-    const counts = new Array<number>(to > from ? BUCKETS : 0).fill(0);
-    for (const time of to > from ? times : []) {
-      const bucket = Math.min(Math.floor(((time - from) / (to - from)) * BUCKETS), BUCKETS - 1);
-      counts[bucket] = (counts[bucket] ?? 0) + 1;
+/** What there is to draw of these sources. */
+export function chartsOf(sources: readonly Source[], focus: Focus): Charts {
+  const series: Sampled[] = [];
+  const logs: LogChart[] = [];
+  const ends: number[] = [];
+  const problems: string[] = [];
+  for (const source of sources) {
+    const { evidenceId, name } = source;
+    const readings = readingsOf(source, focus);
+    const own = readings
+      .flatMap((reading) => reading.series ?? [])
+      .map((one, index) => ({ one, evidenceId, key: `${evidenceId}/${index}`, samples: one.samples() }))
+      .filter(({ samples }) => samples.times.length > 1);
+    const span = spanOf(own.flatMap(({ samples: { times } }) => [times[0], times.at(-1)]));
+    for (const one of own) if (span) series.push({ ...one, span });
+    const written = readings.flatMap((reading) => reading.logs ?? []).filter(({ patterns }) => patterns.length > 0);
+    if (written.length > 0) logs.push({ evidenceId, name, ...chartPatterns(written, focus) });
+    for (const time of [span?.from, span?.to, ...written.flatMap((log) => [log.firstTime, log.lastTime])]) {
+      if (time !== undefined) ends.push(time);
     }
-    items.push({ template: truncate(template, MAX_NAME_CHARS), severity, count, firstLine, firstTime, counts });
-    if (items.length === MAX_ITEMS) break;
+    if (own.length + written.length === 0) problems.push(...readings.flatMap(({ problem }) => problem ?? []));
   }
-  return { kind: "log", total: log.patterns.length, from, to, items };
+  return { series: chartSeries(series, focus), logs, span: spanOf(ends), problems };
+}
+
+interface Sampled extends Pick<SeriesChart, "key" | "evidenceId"> {
+  one: Series;
+  samples: Samples;
+  /** That of its source. */
+  span: Range;
+}
+
+/** Those that the report quotes come first, then those that moved: the suspect's, the chain's, and the others. */
+function chartSeries(all: readonly Sampled[], { chain, quotes, window, onset = -Infinity }: Focus): SeriesChart[] {
+  const room = Math.max(Math.min(MAX_POINTS, MAX_ALL_POINTS / all.length), MIN_POINTS);
+  const ranked = all.map(({ one: { title, subject, unit, isCounter }, samples, span, ...ids }) => {
+    const shift = findShift(samples);
+    const place = chain.findIndex((name) => subject.toLowerCase().startsWith(name.toLowerCase()));
+    const isQuoted = quotes.some((text) => text.startsWith(`${title}:`));
+    // A move that was over before the onset, or a caller's that came long before it, is another story.
+    const isOfIncident =
+      shift && (place === 0 ? (shift.end?.time ?? Infinity) : shift.start.time + LEAD_MILLIS) > onset;
+    const rank = isQuoted ? 3 : !isOfIncident || place < 0 ? 0 : place === 0 ? 2 : 1;
+    const chart: SeriesChart = {
+      ...ids,
+      name: truncate(title, MAX_NAME_CHARS),
+      unit,
+      isRate: isCounter,
+      isTelling: rank > 0,
+      ...lineOf(samples, span, window ?? span, room),
+      shift: shiftOf(shift),
+    };
+    return { chart, order: rank * 2 + Number(isQuoted && place === 0), factor: shift?.factor ?? 0 };
+  });
+  return ranked.sort((a, b) => b.order - a.order || b.factor - a.factor).map(({ chart }) => chart);
+}
+
+export const shiftOf = (shift: Shift | undefined): SeriesChart["shift"] =>
+  shift && { at: shift.start.time, before: shift.before, after: shift.after, backAt: shift.end?.time };
+
+/** The window gets half the room, so that it stays sharp within a month of data. */
+function lineOf(samples: Samples, span: Range, window: Range, room: number) {
+  const { times, values } = samples;
+  const first = times.findLastIndex((time) => time < window.from) + 1;
+  const end = times.findLastIndex((time) => time <= window.to) + 1;
+  const kept =
+    times.length <= room
+      ? [...times.keys()]
+      : [
+          ...thin(values, 0, first, room / 4),
+          ...thin(values, first, end, room / 2),
+          ...thin(values, end, times.length, room / 4),
+        ];
+  const points = [
+    ...kept.map((at) => ({ time: times[at] ?? 0, value: values[at] ?? 0 })),
+    ...findGaps(samples, span)
+      .slice(0, room)
+      .map(({ from, to }) => ({ time: (from + to) / 2, value: Number.NaN })),
+  ].sort((a, b) => a.time - b.time);
+  return {
+    times: Float64Array.from(points, ({ time }) => time),
+    values: Float64Array.from(points, ({ value }) => value),
+  };
+}
+
+/** The indexes of the lowest and the highest value of each stretch, so that no spike is lost. */
+function thin(values: Float64Array, from: number, to: number, room: number): Set<number> {
+  const width = Math.ceil((to - from) / (room / 2));
+  const kept = new Set<number>();
+  for (let start = from; start < to; start += width) {
+    let [low, high] = [start, start];
+    for (let at = start; at < Math.min(start + width, to); at++) {
+      if ((values[at] ?? 0) < (values[low] ?? 0)) low = at;
+      if ((values[at] ?? 0) >= (values[high] ?? 0)) high = at;
+    }
+    kept.add(low).add(high);
+  }
+  return kept;
+}
+
+/** Trouble that began with the incident comes first. The others stand as in the log's digest. */
+function chartPatterns(logs: readonly Log[], { onset = Infinity }: Focus): Pick<LogChart, "patterns" | "total"> {
+  const owners = new Map(logs.flatMap((log) => log.patterns.map((pattern) => [pattern as object, { log, pattern }])));
+  const totalLines = logs.reduce((most, { document }) => Math.max(most, document.lines.length), 0);
+  const ranked = [];
+  for (const pattern of rankPatterns({ patterns: logs.flatMap((log) => log.patterns), totalLines })) {
+    if (ranked.push(owners.get(pattern)) === MAX_PATTERNS) break;
+  }
+  const isNew = (pattern: Pattern) => !isCalm(pattern) && (pattern.firstTime ?? -Infinity) >= onset - 1_000;
+  const patterns = ranked
+    .flatMap((one) => one ?? [])
+    .sort((a, b) => Number(isNew(b.pattern)) - Number(isNew(a.pattern)))
+    .map(({ log, pattern: { template, severity, count, firstLine, events } }) => ({
+      // The template of a JSON line is mostly keys, so its first event's message stands for it.
+      template: truncate(/^\{?"[^"]*":/.test(template) ? gistAt(log, firstLine) : template, MAX_NAME_CHARS),
+      writer: logs.length > 1 ? log.component : "",
+      severity,
+      count,
+      // An export's records are mined as lines, and only a quote knows their place in the output.
+      firstLine: log.document.cite(firstLine).line,
+      times: Float64Array.from(events, ({ time }) => time),
+    }));
+  return { patterns, total: owners.size };
 }

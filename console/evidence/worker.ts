@@ -1,9 +1,17 @@
 import "./no-eval.js";
-import { chartOf } from "./chart.js";
+import type { Source } from "../../src/analysis/document.js";
+import { chartsOf } from "./chart.js";
 import { indexLines, search } from "./lines.js";
+import { type Focus, type Stored, sourceOf } from "./stored.js";
+import { compareTraces } from "./traces.js";
 import { unpack } from "./unpack.js";
 
-const tasks = { chartOf, indexLines, search, unpack };
+const ofStored =
+  <Result>(task: (sources: Source[], focus: Focus) => Result) =>
+  async (stored: Stored[], focus: Focus) =>
+    task(await Promise.all(stored.map(sourceOf)), focus);
+
+const tasks = { chartsOf: ofStored(chartsOf), compareTraces: ofStored(compareTraces), indexLines, search, unpack };
 
 export type Tasks = typeof tasks;
 

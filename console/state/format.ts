@@ -1,11 +1,21 @@
+import { formatValue, type Unit } from "../../src/analysis/series/measures.js";
 import type { ThreadItem } from "../../src/service/api/schemas.js";
 import { spellZone, wallClock } from "./zone.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** 12.3K for 12,345, and 1.2e-7 for what would round to zero. */
+/** 12.3K for 12,345, and 1.2e-7 for what would round to zero. A billion is G, as B would read as bytes. */
 export const spellNumber = (value: number): string =>
-  value !== 0 && Math.abs(value) < 0.0001 ? value.toExponential(1) : compact.format(value);
+  value !== 0 && Math.abs(value) < 0.0001 ? value.toExponential(1) : compact.format(value).replace("B", "G");
+
+/** A value of a series, in the words that the report has for it. */
+export function spellValue(value: number, { unit, isRate }: { unit: Unit | undefined; isRate?: boolean }): string {
+  if (value === 0) return "0";
+  const size = unit ? formatValue(Math.abs(value), unit) : spellNumber(Math.abs(value));
+  return `${value < 0 ? "-" : ""}${size}${isRate ? "/s" : ""}`;
+}
+
+export const spellMillis = (millis: number): string => formatValue(millis, "ms");
 
 export function spellDuration(ms: number): string {
   if (ms < 1_000) return `${Math.round(ms)} ms`;

@@ -1,4 +1,3 @@
-import type { Report } from "../../src/diagnosis/report/report.js";
 import type { State } from "../../src/diagnosis/state.js";
 import type { Call, EvidenceRef } from "../../src/journal/entries.js";
 import { type Entry, type EntryOf, resultTextOf, textOf } from "./entry.js";
@@ -15,12 +14,6 @@ export interface Output extends EvidenceRef {
   by: string | undefined;
   /** Its result's text: the whole output, or a digest. */
   result: string;
-}
-
-/** A deploy, restart or reload that the first look found. */
-export interface Change {
-  at: number;
-  what: string;
 }
 
 export function outputsOf(entries: readonly Entry[]): Map<string, Output> {
@@ -58,24 +51,6 @@ export function seenByModel(entries: readonly Entry[], { id, by, result }: Outpu
   const marks = next ? [`\n\n## ${next} `] : ["\n\nRead but not shown;", "\n\n</first_look>"];
   const ends = marks.map((mark) => text.indexOf(mark, start)).filter((end) => end >= 0);
   return text.slice(start, Math.min(start + (shown[id] ?? 0), ...ends));
-}
-
-/** The changes that have a time, as marks for a chart. */
-export const changesOf = (report: Report | undefined): Change[] =>
-  (report?.changes ?? []).flatMap(({ at, entity, summary }) =>
-    /^\d{4}-/.test(at) ? { at: Date.parse(at), what: entity ? `${entity}: ${summary}` : summary } : [],
-  );
-
-/** A Prometheus reply or its digest, or the digest of a CSV. */
-const SERIES = /"resultType":\s*"matrix"|\d series from \d{4}-/;
-
-/** The outputs worth a chart beside the report: those that it quotes, in its order, then other metrics. */
-export function chartedOutputs(report: Report, outputs: ReadonlyMap<string, Output>): Output[] {
-  const quoted = report.suspects.flatMap(({ evidence }) =>
-    evidence.flatMap((own) => outputs.get(own.evidenceId) ?? []),
-  );
-  const metrics = [...outputs.values()].filter(({ label, result }) => /\.[ct]sv$/i.test(label) || SERIES.test(result));
-  return [...new Set([...quoted, ...metrics.reverse()])];
 }
 
 /** What a search or a range puts before line `line` of `source`. Other outputs have the source's own numbering. */

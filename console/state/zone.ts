@@ -29,3 +29,22 @@ export function spellZone(at: number): string {
 /** What the shown zone's clocks read, as "2026-03-01 09:25:00.000". */
 export const wallClock = (at: number): string =>
   new Date(at + offsetAt(at)).toISOString().replace("T", " ").slice(0, -1);
+
+const DAY = 86_400_000;
+const TIMES =
+  /"[^"]*"|(?<![\w:.])(?:(\d{4}-\d\d-\d\d)[ T])?((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.\d+)?( UTC|Z)?(?![\w:+-])/g;
+
+/**
+ * Puts the UTC times of a sentence in the shown zone, but none between quotation marks. A time with no date is taken for
+ * the one nearest to `near`, and one with no zone is left alone unless `isAllUtc`.
+ */
+export function inShownZone(text: string, near: number, isAllUtc: boolean): string {
+  if (zone === "UTC") return text;
+  return text.replace(TIMES, (whole, date?: string, clock?: string, utc?: string, index = 0) => {
+    if (!clock || !(utc || (isAllUtc && /\b(?:at|since|from|by) $/.test(text.slice(0, index))))) return whole;
+    const given = Date.parse(`${date ?? new Date(near).toISOString().slice(0, 10)}T${clock}Z`);
+    if (Number.isNaN(given)) return whole;
+    const at = date ? given : given - Math.round((given - near) / DAY) * DAY;
+    return `${wallClock(at).slice(date ? 0 : 11, 11 + clock.length)} ${spellZone(at)}`;
+  });
+}

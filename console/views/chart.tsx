@@ -1,74 +1,58 @@
-import type { Chart, PatternChart } from "../evidence/chart.js";
-import { spellNumber, spellTick } from "../state/format.js";
-import type { Change } from "../state/outputs.js";
-import { spellZone } from "../state/zone.js";
-import { SeriesFigure } from "./series-chart.js";
+import { useState } from "preact/hooks";
+import type { Charts } from "../evidence/chart.js";
+import type { Focus } from "../evidence/stored.js";
+import { rangesOf } from "../state/axis.js";
+import type { Moment } from "../state/moments.js";
+import { hashOf, type Route } from "../state/route.js";
+import { useAxis } from "./axis.js";
+import { LogLanes } from "./log-chart.js";
+import { Ruler } from "./ruler.js";
+import { SeriesLane } from "./series-chart.js";
+import { SeriesPicker } from "./series-picker.js";
 
 interface Props {
-  chart: Chart;
-  changes: readonly Change[];
-  /** How many series or patterns to draw. */
+  charts: Charts | undefined;
+  focus: Focus;
+  moments: readonly Moment[];
+  route: Route;
+  /** How many series, and how many patterns of each log, it opens with. */
   limit: number;
-  linkTo(line: number): string;
 }
 
-const TONES = { debug: "plain", info: "plain", warning: "warn", error: "bad", fatal: "bad" };
+const MAX_LOGS = 3;
 
-export function ChartView({ chart, limit, linkTo, ...all }: Props) {
-  const { from, to } = chart;
-  const changes = all.changes.filter(({ at }) => at >= from && at <= to && to > from);
-  const tick = (at: number) => spellTick(at, to - from);
+/** The moments, series and log patterns on one axis. */
+export function ChartsView({ charts, focus: { window, onset, near }, moments, route, limit }: Props) {
+  const { series = [], logs = [], span } = charts ?? {};
+  const ranges = rangesOf({ window, onset, near, data: span, moments: moments.map(({ at }) => at) });
+  const { axis, handlers } = useAxis(ranges, { window, moments });
+  const [picked, setPicked] = useState<string[]>();
+  const shown =
+    picked ?? series.flatMap(({ key, isTelling }, at) => (at < limit && (isTelling || at < limit - 1) ? key : []));
+  const toggle = (key: string) => setPicked(shown.includes(key) ? shown.filter((one) => one !== key) : [...shown, key]);
+  const linkTo = (evidenceId: string, line?: number) => hashOf({ ...route, place: { evidenceId, line } });
   return (
-    <div class="chart">
-      {chart.kind === "series" ? (
-        <div class="figures">
-          {chart.items.slice(0, limit).map((series) => (
-            <SeriesFigure key={series.name} series={series} from={from} to={to} changes={changes} />
-          ))}
-        </div>
-      ) : (
-        <ul class="patterns">
-          {chart.items.slice(0, limit).map((pattern) => (
-            <li key={pattern.firstLine}>
-              <a class={TONES[pattern.severity]} href={linkTo(pattern.firstLine)} title={pattern.template}>
-                <span class="level">{pattern.severity}</span>
-                <code>{pattern.template}</code>
-                <span class="count">×{spellNumber(pattern.count)}</span>
-                {to > from && <Counts pattern={pattern} marks={changes.map(({ at }) => (at - from) / (to - from))} />}
-              </a>
-            </li>
-          ))}
-        </ul>
+    // biome-ignore lint/a11y/useSemanticElements: a fieldset is for a form
+    <div
+      class="chart"
+      role="group"
+      aria-label="Time axis. Plus and minus zoom, arrows pan, 0 resets."
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: it takes the keys that zoom and pan
+      tabIndex={0}
+      {...handlers}
+    >
+      {(span || moments.length > 0) && <Ruler axis={axis} />}
+      {shown.flatMap((key) =>
+        series
+          .filter((one) => one.key === key)
+          .map((one) => (
+            <SeriesLane key={key} axis={axis} series={one} href={linkTo(one.evidenceId)} onRemove={() => toggle(key)} />
+          )),
       )}
-      <div class="legend">
-        <ul>
-          {changes.map(({ at, what }) => (
-            <li key={what} class="change">
-              {what} at {tick(at)}
-            </li>
-          ))}
-        </ul>
-        {chart.kind === "log" && to > from && (
-          <p class="axis">
-            <span>{tick(from)}</span>{" "}
-            <span>
-              {tick(to)} {spellZone(to)}
-            </span>
-          </p>
-        )}
-      </div>
+      {series.length > 0 && <SeriesPicker all={series} shown={shown} onToggle={toggle} />}
+      {logs.slice(0, MAX_LOGS).map((log) => (
+        <LogLanes key={log.evidenceId} {...{ axis, log, limit }} linkTo={(line) => linkTo(log.evidenceId, line)} />
+      ))}
     </div>
-  );
-}
-
-/** `marks` are shares of the width. */
-function Counts({ pattern: { counts }, marks }: { pattern: PatternChart; marks: number[] }) {
-  const most = Math.max(...counts);
-  const bars = counts.map((count, x) => (count > 0 ? `M${x + 0.1} 1h.8v-${Math.max(count / most, 0.08)}h-.8z` : ""));
-  return (
-    <svg class="counts" viewBox={`0 0 ${counts.length} 1`} preserveAspectRatio="none" aria-hidden="true">
-      <path d={bars.join("")} />
-      <path class="mark" d={marks.map((share) => `M${share * counts.length} 0v1`).join("")} />
-    </svg>
   );
 }

@@ -1,12 +1,11 @@
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { countOf } from "../../src/evidence/text.js";
 import { closeDialog, replaceRoute } from "../client/address.js";
 import type { Reader } from "../client/reader.js";
-import { offload } from "../evidence/offload.js";
 import { spellTime } from "../state/format.js";
-import { type Change, type Output, prefixOfLine } from "../state/outputs.js";
-import { hashOf, type Place, type Route } from "../state/route.js";
-import { ChartView } from "./chart.js";
+import { type Output, prefixOfLine } from "../state/outputs.js";
+import type { Place, Route } from "../state/route.js";
 import { useLoaded } from "./hooks.js";
 import { Dialog, Problem } from "./parts.js";
 import { TextView } from "./text.js";
@@ -20,20 +19,19 @@ interface Props {
   seen: string | undefined;
   /** The words that the report quotes from this place. */
   quote: string | undefined;
-  changes: readonly Change[];
-  suspect: string | undefined;
+  /** What "Over time" shows. */
+  charts: ComponentChildren;
 }
 
 const VIEWS = { whole: "Whole output", seen: "What the model saw", chart: "Over time" };
 
-export function EvidenceDialog({ reader, route, place, output, seen, quote, changes, suspect }: Props) {
+export function EvidenceDialog({ reader, route, place, output, seen, quote, charts }: Props) {
   const [query, setQuery] = useState("");
   const { value: text, error } = useLoaded((signal) => reader.evidence(output.id, signal), [output.id]);
   const { line, source, view = "whole" } = place;
   const prefix = line && source ? prefixOfLine(output.call, source, line) : undefined;
   const setView = (name: keyof typeof VIEWS) =>
     replaceRoute({ ...route, place: { ...place, view: name === "whole" ? undefined : name } });
-  const linkTo = (line: number) => hashOf({ ...route, place: { evidenceId: output.id, line } });
   const searching = { query, onQuery: setQuery, quote };
 
   return (
@@ -63,7 +61,7 @@ export function EvidenceDialog({ reader, route, place, output, seen, quote, chan
       ) : view === "whole" ? (
         <TextView key="whole" text={text} line={prefix ?? line} {...searching} />
       ) : (
-        <WholeChart text={text} readAt={output.at} changes={changes} suspect={suspect} linkTo={linkTo} />
+        charts
       )}
     </Dialog>
   );
@@ -72,28 +70,4 @@ export function EvidenceDialog({ reader, route, place, output, seen, quote, chan
 function shareOf(seen: string | undefined, { chars }: Output): string {
   if (seen === undefined) return "no model saw it";
   return `the model saw ${seen.length >= chars ? "all" : `a digest of ${seen.length.toLocaleString("en-US")}`}`;
-}
-
-interface ChartProps extends Pick<Props, "changes" | "suspect"> {
-  text: string;
-  readAt: number;
-  linkTo(line: number): string;
-}
-
-function WholeChart({ text, readAt, suspect, ...rest }: ChartProps) {
-  const { value: chart, error } = useLoaded((signal) => offload(signal, "chartOf", text, readAt, suspect), [text]);
-  if (error) return <Problem text={error} />;
-  if (typeof chart !== "object") return <p class="empty">{chart ?? "Reading…"}</p>;
-  const shown = chart.items.length;
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
-    <section class="whole-chart" aria-label="Charts" tabIndex={0}>
-      <ChartView chart={chart} limit={shown} {...rest} />
-      {chart.total > shown && (
-        <p class="muted">
-          These are the most telling {shown} of {chart.total.toLocaleString("en-US")}.
-        </p>
-      )}
-    </section>
-  );
 }

@@ -18,7 +18,8 @@ export function exportedPage() {
   const { thread, entries, reports, exportedAt }: Snapshot = JSON.parse(readBlock("snapshot"));
   const reader: Reader = {
     report: async (entryId) => reports[entryId],
-    evidence: async (id, signal) => offload(signal, "unpack", readBlock(`evidence-${encodeURIComponent(id)}`)),
+    evidence: async (id, signal) => (await reader.bytes(id, signal)).text(),
+    bytes: async (id, signal) => offload(signal, "unpack", readBlock(`evidence-${encodeURIComponent(id)}`)),
   };
   replaceRoute({ ...routeOf(location.hash), threadId: thread.id });
   return function Exported() {

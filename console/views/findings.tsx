@@ -1,18 +1,24 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { outlineOf } from "../../src/diagnosis/report/outline.js";
+import type { Report } from "../../src/diagnosis/report/report.js";
+import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import type { Reader } from "../client/reader.js";
+import { focusOf, linksOf, reportInZone } from "../state/cause.js";
+import { drawnOutputs } from "../state/charted.js";
 import type { Entry } from "../state/entry.js";
-import { spellTime } from "../state/format.js";
 import { actionsOf, glanceAt } from "../state/glance.js";
-import { changesOf, chartedOutputs, outputsOf, seenByModel } from "../state/outputs.js";
+import { momentsOf } from "../state/moments.js";
+import { outputsOf, seenByModel } from "../state/outputs.js";
 import type { Route } from "../state/route.js";
+import { Cause } from "./cause.js";
 import { EvidenceDialog } from "./evidence.js";
 import { Glance } from "./glance.js";
 import { useLoaded } from "./hooks.js";
 import { Problem } from "./parts.js";
 import { ReportSections } from "./report.js";
-import { Signals } from "./signals.js";
+import { OutputCharts, Signals } from "./signals.js";
+import { TracesSection, useTraces } from "./traces.js";
 
 interface Props {
   reader: Reader;
@@ -25,6 +31,7 @@ interface Props {
   placeholder: string;
   /** The tools of the calls that wait for approval. */
   waiting: readonly string[];
+  recovery: RecoveryCheck | undefined;
   /** A new value makes it ask again, after a failure. */
   attempt: unknown;
   /** The requests for approval, which are shown even when the report cannot be had. */
@@ -32,7 +39,8 @@ interface Props {
 }
 
 /** The report, with the evidence behind it. */
-export function Findings({ reader, route, path, reported, isLive, placeholder, waiting, attempt, children }: Props) {
+export function Findings(props: Props) {
+  const { reader, route, path, reported, isLive, placeholder, waiting, recovery, attempt, children } = props;
   const running = isLive && reported?.type === "tool_started" ? reported.call.name : undefined;
   const { value, error } = useLoaded(
     (signal) =>
@@ -42,63 +50,53 @@ export function Findings({ reader, route, path, reported, isLive, placeholder, w
   );
   const { report, actions = [] } = value ?? {};
   const outputs = useMemo(() => outputsOf(path), [path]);
-  const changes = useMemo(() => changesOf(report), [report]);
-  const charted = useMemo(() => (report ? chartedOutputs(report, outputs) : []), [report]);
+  const drawn = useMemo(() => report && drawnOutputs(report, outputs), [report]);
+  const moments = useMemo(() => (report ? momentsOf(report, path, recovery) : []), [report, path, recovery]);
+  const focus = focusOf(report, path.find(({ type }) => type === "run_started")?.at ?? 0);
+  const shown = report && reportInZone(report, focus.onset ?? focus.near);
+  const outline = shown && outlineOf(shown);
+  const hasTraces = Boolean(drawn?.traced.length);
+  const traces = useTraces(reader, drawn?.traced ?? [], focus, attempt);
+  const drawing = { reader, route, focus, moments, attempt };
 
   const { place } = route;
   const output = place && outputs.get(place.evidenceId);
-  const quote = [...(report?.suspects ?? []), ...(report?.ruledOut ?? [])]
-    .flatMap(({ evidence }) => evidence)
-    .find(
-      ({ evidenceId, line, source }) => evidenceId === output?.id && line === place?.line && source === place.source,
-    );
-  const suspect = report?.suspects[0]?.name;
-  const outline = report && outlineOf(report);
+  const quote = quotesOf(report).find(
+    ({ evidenceId, line, source }) => evidenceId === output?.id && line === place?.line && source === place.source,
+  );
 
   return (
     <>
       <Problem text={error && `The report could not be loaded: ${error}`} />
       <Problem text={place && !output ? `This branch has no output ${place.evidenceId}.` : undefined} />
-      {report ? (
-        <Glance answers={glanceAt(report, actions, waiting)} />
+      {shown && outline ? (
+        <>
+          <Cause report={shown} links={linksOf(shown, outputs)} {...{ outline, focus, hasTraces, route }} />
+          <Glance answers={glanceAt(shown, actions, waiting)} />
+        </>
       ) : (
         !error && <p class="card empty">{placeholder}</p>
       )}
-      {report && (
-        <div>
-          {outline?.lead.map((text, index) => (
-            <p key={index} class="summary">
-              {text}
-            </p>
-          ))}
-          {report.window && (
-            <p class="muted">
-              Looked at {spellTime(Date.parse(report.window.since))} to {spellTime(Date.parse(report.window.until))}
-            </p>
-          )}
-        </div>
-      )}
       {children}
-      {outline && (
-        <ReportSections sections={outline.sections} actions={actions} route={route}>
-          <Signals
-            reader={reader}
-            outputs={charted}
-            changes={changes}
-            suspect={suspect}
-            route={route}
-            attempt={attempt}
-          />
-        </ReportSections>
+      {drawn && <Signals {...drawing} outputs={drawn.charted} durations={traces.value?.durations} />}
+      {shown && outline && (
+        <ReportSections sections={outline.sections} changes={shown.changes} {...{ actions, hasTraces, route }} />
       )}
+      {hasTraces && <TracesSection traces={traces} route={route} />}
       {output && (
         <EvidenceDialog
           key={`${output.id}/${place.line}`}
-          {...{ reader, route, place, output, changes, suspect }}
+          {...{ reader, route, place, output }}
+          charts={<OutputCharts {...drawing} outputs={[output]} />}
           seen={seenByModel(path, output)}
           quote={quote?.text}
         />
       )}
     </>
   );
+}
+
+function quotesOf(report: Report | undefined) {
+  const { answer, suspects = [], changes = [], alsoWrong = [], ruledOut = [] } = report ?? {};
+  return [answer ?? [], suspects, changes, alsoWrong, ruledOut].flat().flatMap(({ evidence }) => evidence);
 }

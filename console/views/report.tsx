@@ -1,19 +1,13 @@
-import type { ComponentChildren } from "preact";
-import type { Block } from "../../src/diagnosis/report/answer-blocks.js";
-import {
-  type AnswerOutline,
-  type ClaimOutline,
-  type QuoteOutline,
-  renderSections,
-  type Sections,
-} from "../../src/diagnosis/report/outline.js";
+import { renderSections, type Sections } from "../../src/diagnosis/report/outline.js";
+import type { Change } from "../../src/diagnosis/report/report.js";
 import { describeAction } from "../../src/diagnosis/report/wording.js";
-import { countOf } from "../../src/evidence/text.js";
 import { groupBy } from "../../src/util/collections.js";
 import { capitalize, spellArguments } from "../state/format.js";
 import type { ShownAction } from "../state/glance.js";
 import type { Tone } from "../state/notices.js";
-import { hashOf, type Route } from "../state/route.js";
+import type { Route } from "../state/route.js";
+import { Jump } from "./cause.js";
+import { ChangeView, ClaimView } from "./claim.js";
 import { Badge, Icon, Section } from "./parts.js";
 
 interface Props {
@@ -21,8 +15,8 @@ interface Props {
   /** The report's actions, with the one that is still running marked. */
   actions: readonly ShownAction[];
   route: Route;
-  /** Shown below the suspects. */
-  children: ComponentChildren;
+  changes: readonly Change[];
+  hasTraces: boolean;
 }
 
 const TONES: Record<ShownAction["status"], Tone> = {
@@ -34,40 +28,55 @@ const TONES: Record<ShownAction["status"], Tone> = {
   unknown: "bad",
 };
 
-/** How many verified quotes of the first suspect are unfolded. A quote that is not verified is never folded. */
+/** How many verified quotes of the first suspect are unfolded. */
 const LEADING_QUOTES = 3;
 
-/** The suspects in one column, and all other sections in the second. */
-export function ReportSections({ sections, actions, route, children }: Props) {
+/** The suspects and changes in one column, and all other sections in the second. `Cause` has the answer and the first change. */
+export function ReportSections({ sections, actions, route, changes, hasTraces }: Props) {
   const minor =
     (id: string) =>
     ({ title, items }: Sections["ruledOut"]) => (
       <Section key={id} id={id} title={title}>
         <ul class="card divided minor">
           {items.map((claim, index) => (
-            <ClaimView key={index} claim={claim} route={route} leading={0} />
+            <li key={index}>
+              <ClaimView claim={claim} route={route} leading={0} />
+            </li>
           ))}
         </ul>
       </Section>
     );
-  const { answer, suspects, ...others } = renderSections(sections, {
-    answer: ({ title, items }) => (
-      <Section id="answer" title={title}>
-        {items.map((item, index) => (
-          <AnswerView key={index} answer={item} route={route} />
-        ))}
-      </Section>
-    ),
+  const {
+    suspects,
+    changes: changed,
+    ...others
+  } = renderSections(sections, {
+    answer: () => null,
     suspects: ({ title, items }) => (
       <Section id="suspects" title={items.length > 1 ? `${title}, likeliest first` : "Suspect"}>
         <ol class="card divided">
           {items.map((claim, index) => (
-            <ClaimView key={index} claim={claim} route={route} leading={index === 0 ? LEADING_QUOTES : 1} />
+            <li key={index}>
+              <ClaimView claim={claim} route={route} leading={index === 0 ? LEADING_QUOTES : 1}>
+                {index === 0 && hasTraces && <Jump section="traces">See a trace beside a normal one</Jump>}
+              </ClaimView>
+            </li>
           ))}
         </ol>
       </Section>
     ),
-    changes: minor("changes"),
+    changes: ({ items: [, ...rest] }) =>
+      rest.length > 0 && (
+        <Section id="changes" title="Other changes">
+          <ul class="card divided minor">
+            {rest.map((claim, index) => (
+              <li key={index}>
+                <ChangeView claim={claim} change={changes[index + 1]} isFolded route={route} />
+              </li>
+            ))}
+          </ul>
+        </Section>
+      ),
     blindSpots: (section) => <BlindSpots key="blind-spots" {...section} />,
     actions: ({ title }) => <Actions key="actions" title={title} actions={actions} />,
     nextSteps: ({ title, items }) => (
@@ -83,97 +92,14 @@ export function ReportSections({ sections, actions, route, children }: Props) {
     ruledOut: minor("ruled-out"),
   });
   return (
-    <div class="columns">
-      <div>
-        {answer}
-        {suspects}
-        {children}
-      </div>
-      <div>{Object.values(others)}</div>
-    </div>
-  );
-}
-
-function AnswerView({ answer: { blocks, warning, quotes }, route }: { answer: AnswerOutline; route: Route }) {
-  return (
-    <div class="card stack answer-text">
-      {warning && <Badge tone="bad">{capitalize(warning)}</Badge>}
-      {blocks.map((block, index) => (
-        <BlockView key={index} block={block} />
-      ))}
-      {quotes.map((quote, index) => (
-        <QuoteView key={index} quote={quote} route={route} />
-      ))}
-    </div>
-  );
-}
-
-function BlockView({ block }: { block: Block }) {
-  if (block.type === "code") return <pre>{block.lines.join("\n")}</pre>;
-  if (block.type !== "table") return <p>{block.type === "item" ? `• ${block.text}` : block.text}</p>;
-  return (
-    <table>
-      <thead>
-        <tr>
-          {block.head.map((cell, at) => (
-            <th key={at}>{cell}</th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {block.rows.map((row, index) => (
-          <tr key={index}>
-            {row.map((cell, at) => (
-              <td key={at}>{cell}</td>
-            ))}
-          </tr>
-        ))}
-      </tbody>
-    </table>
-  );
-}
-
-function ClaimView({ claim, route, leading }: { claim: ClaimOutline; route: Route; leading: number }) {
-  const folded = claim.quotes.filter(({ verified }) => verified).slice(leading);
-  const list = (quotes: QuoteOutline[]) =>
-    quotes.map((quote, index) => <QuoteView key={index} quote={quote} route={route} />);
-  return (
-    <li class="claim">
-      <h3>
-        {claim.name} {claim.warning && <Badge tone="bad">{capitalize(claim.warning)}</Badge>}
-      </h3>
-      {claim.details.map((detail, index) => (
-        <p key={index}>{detail}</p>
-      ))}
-      {list(claim.quotes.filter((quote) => !folded.includes(quote)))}
-      {folded.length > 0 && (
-        <details>
-          <summary>{countOf(folded.length, leading > 0 ? "more quote" : "quote")}</summary>
-          <div class="stack folded">{list(folded)}</div>
-        </details>
+    <div class={suspects || changed ? "columns" : "columns alone"}>
+      {(suspects || changed) && (
+        <div>
+          {suspects}
+          {changed}
+        </div>
       )}
-    </li>
-  );
-}
-
-function QuoteView({ quote, route }: { quote: QuoteOutline; route: Route }) {
-  const { evidenceId, source, line, text, verified, remarks } = quote;
-  return verified ? (
-    <a class="quote" href={hashOf({ ...route, place: { evidenceId, source, line } })}>
-      <span class="origin">
-        <Icon name="check" />
-        <span class="hidden">Verified in </span>
-        <span class="source">{source}</span>
-        <span>{[...(line ? [`line ${line}`] : []), ...remarks].join(", ")}</span>
-      </span>
-      <code class="clamped">{text}</code>
-    </a>
-  ) : (
-    <div class="quote bad">
-      <strong class="origin">
-        <Icon name="warning" /> {capitalize(remarks.join(", "))}.{!quote.ofAlert && " The model may have made it up."}
-      </strong>
-      <code>{text}</code>
+      <div>{Object.values(others)}</div>
     </div>
   );
 }

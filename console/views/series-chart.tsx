@@ -1,99 +1,116 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { SeriesChart } from "../evidence/chart.js";
-import { spellNumber, spellTick } from "../state/format.js";
-import type { Change } from "../state/outputs.js";
+import { countBefore, type Range } from "../state/axis.js";
+import { spellTick, spellValue } from "../state/format.js";
+import { type Axis, Lane } from "./axis.js";
 import { useMedia, useSize } from "./hooks.js";
+import { Icon } from "./parts.js";
 
 interface Props {
+  axis: Axis;
   series: SeriesChart;
-  from: number;
-  to: number;
-  changes: readonly Change[];
+  /** The address of its output. */
+  href: string;
+  onRemove(): void;
 }
 
-const HEIGHT = 132;
+const HEIGHT = 84;
+/** The room for the labels of the levels, left of the track. The style sheet has it as --gutter. */
+const GUTTER = 60;
+const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 
-export function SeriesFigure({ series, from, to, changes }: Props) {
+export function describeShift(series: SeriesChart): string {
+  const { shift, times } = series;
+  if (!shift) return "No lasting change";
+  const tick = (at: number) => spellTick(at, (times.at(-1) ?? 0) - (times[0] ?? 0));
+  const back = shift.backAt ? `, back at ${tick(shift.backAt)}` : "";
+  return `${spellValue(shift.before, series)} → ${spellValue(shift.after, series)} at ${tick(shift.at)}${back}`;
+}
+
+export function SeriesLane({ axis, series, href, onRemove }: Props) {
+  const { view, cursor } = axis;
+  const { name, times, values, shift } = series;
   const ref = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot>(undefined);
   const { width } = useSize(ref);
   const isDark = useMedia("(prefers-color-scheme: dark)");
-  const [pointed, setPointed] = useState<number>();
-  const { name, times, values, shift } = series;
-  const tick = (at: number) => spellTick(at, to - from);
+  const data = useMemo(
+    (): uPlot.AlignedData => [times, Array.from(values, (value) => (Number.isNaN(value) ? null : value))],
+    [series],
+  );
 
   useEffect(() => {
     if (!ref.current || width === 0) return;
-    const plot = draw(ref.current, width, { series, from, to, changes }, setPointed);
-    return () => plot.destroy();
-  }, [series, width, isDark, changes.length]);
+    const own = new uPlot(optionsOf(ref.current, width, series, view), data, ref.current);
+    plot.current = own;
+    return () => own.destroy();
+  }, [data, width, isDark]);
+  useEffect(() => plot.current?.setScale("x", { min: view.from, max: view.to }), [view.from, view.to]);
 
-  const back = shift?.backAt ? `, back at ${tick(shift.backAt)}` : "";
-  const account = shift
-    ? `${spellNumber(shift.before)} → ${spellNumber(shift.after)} at ${tick(shift.at)}${back}`
-    : "No lasting change";
-  const value = values[pointed ?? -1];
+  const account = describeShift(series);
+  const value = cursor === undefined ? undefined : valueNear(series, cursor);
+  const isAway = (times[0] ?? 0) > view.to || (times.at(-1) ?? 0) < view.from;
+  const label = (
+    <>
+      <a href={href} title={name}>
+        {name}
+      </a>
+      <button type="button" class="quiet" aria-label={`Remove ${name}`} onClick={onRemove}>
+        <Icon name="close" />
+      </button>
+      <p class={shift ? "shift" : "muted"}>{account}</p>
+    </>
+  );
   return (
-    <figure class="series">
-      <figcaption>
-        <code title={name}>{name}</code>
-        <span class={shift ? "shift" : "muted"}>{account}</span>
-        <span class="muted pointed">
-          {value != null && `${spellNumber(value)} at ${tick(times[pointed ?? 0] ?? 0)}`}
-        </span>
-      </figcaption>
-      <div ref={ref} role="img" aria-label={`Chart of ${name}: ${account}`} style={{ height: `${HEIGHT}px` }} />
-    </figure>
+    <Lane axis={axis} class="series" label={label}>
+      <div ref={ref} class="plot" role="img" aria-label={`Chart of ${name}: ${account}`} />
+      {isAway && <span class="reading">No data in this time</span>}
+      {value !== undefined && <span class="reading">{spellValue(value, series)}</span>}
+    </Lane>
   );
 }
 
-function draw(element: HTMLElement, width: number, props: Props, onPoint: (index: number | undefined) => void): uPlot {
-  const { series, from, to, changes } = props;
+function valueNear({ times, values }: SeriesChart, at: number): number | undefined {
+  const next = countBefore(times, at);
+  const [earlier, later] = [times[next - 1], times[next]];
+  if (earlier === undefined || later === undefined) return undefined;
+  const value = values[at - earlier < later - at ? next - 1 : next];
+  return Number.isNaN(value) ? undefined : value;
+}
+
+function optionsOf(element: HTMLElement, width: number, series: SeriesChart, view: Range): uPlot.Options {
   const style = getComputedStyle(element);
   const colour = (name: string) => style.getPropertyValue(`--${name}`);
-  const axis = { stroke: colour("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false } };
-
-  function mark(plot: uPlot, at: number, stroke: string, dashes: number[]): void {
-    const { ctx, bbox } = plot;
-    const x = Math.round(plot.valToPos(at, "x", true));
-    ctx.save();
-    Object.assign(ctx, { strokeStyle: stroke, lineWidth: 1.5 * devicePixelRatio });
-    ctx.setLineDash(dashes.map((dash) => dash * devicePixelRatio));
-    ctx.stroke(new Path2D(`M${x} ${bbox.top}v${bbox.height}`));
-    ctx.restore();
-  }
-
-  function markAll(plot: uPlot): void {
-    for (const { at } of changes) mark(plot, at, colour("muted"), [3, 3]);
-    if (series.shift) mark(plot, series.shift.at, colour("bad"), []);
-  }
-
-  const options: uPlot.Options = {
+  return {
     width,
     height: HEIGHT,
-    ms: 1,
-    tzDate: (at) => uPlot.tzDate(new Date(at), "Etc/UTC"),
-    padding: [8, 28, 0, 0],
+    padding: [8, 0, 8, 0],
     legend: { show: false },
-    cursor: { y: false, drag: { x: false } },
-    // From zero, or the jitter of a flat series would fill the chart and look like trouble.
+    cursor: { show: false },
     scales: {
-      x: { range: [from, to] },
-      y: { range: (_, low, high) => uPlot.rangeNum(Math.min(low, 0), Math.max(high, 0), 0.1, true) },
+      x: { time: false, min: view.from, max: view.to },
+      // From zero, or the jitter of a flat series would fill the chart and look like trouble.
+      y: { range: (_, low, high) => [Math.min(low, 0) * 1.1, Math.max(high, 0) * 1.1 || (low < 0 ? 0 : 1)] },
     },
     axes: [
+      { show: false },
       {
-        ...axis,
-        size: 24,
-        space: 90,
-        grid: { show: false },
-        values: (_, at) => at.map((own) => spellTick(own, to - from)),
+        stroke: colour("muted"),
+        font: `11px ${style.fontFamily}`,
+        size: GUTTER,
+        gap: 4,
+        space: 20,
+        ticks: { show: false },
+        grid: { stroke: colour("line"), width: 1 },
+        ...(series.unit === "B" && { incrs: BINARY_STEPS }),
+        values: (_, levels) => levels.map((level) => spellValue(level, series)),
       },
-      { ...axis, size: 48, grid: { stroke: colour("line"), width: 1 }, values: (_, levels) => levels.map(spellNumber) },
     ],
-    series: [{}, { stroke: colour("accent"), width: 1.5, points: { show: series.times.length < 12 } }],
-    hooks: { draw: [markAll], setCursor: [({ cursor }) => onPoint(cursor.idx ?? undefined)] },
+    series: [
+      {},
+      { stroke: colour("accent"), fill: `${colour("accent")}1a`, width: 1.5, points: { size: 4, space: 24 } },
+    ],
   };
-  return new uPlot(options, [series.times, series.values], element);
 }

@@ -1,71 +1,64 @@
 import type { Reader } from "../client/reader.js";
+import type { SeriesChart } from "../evidence/chart.js";
 import { offload } from "../evidence/offload.js";
-import type { Change, Output } from "../state/outputs.js";
-import { hashOf, type Route } from "../state/route.js";
-import { ChartView } from "./chart.js";
-import { useLoaded } from "./hooks.js";
+import type { Focus } from "../evidence/stored.js";
+import { withSeries } from "../state/charted.js";
+import type { Moment } from "../state/moments.js";
+import type { Output } from "../state/outputs.js";
+import type { Route } from "../state/route.js";
+import { ChartsView } from "./chart.js";
 import { Problem, Section } from "./parts.js";
+import { useStudied } from "./studied.js";
 
 interface Props {
   reader: Reader;
   outputs: readonly Output[];
-  changes: readonly Change[];
-  suspect: string | undefined;
+  focus: Focus;
+  moments: readonly Moment[];
   route: Route;
   /** A new value makes it ask again, after a failure. */
   attempt: unknown;
 }
 
-const MAX_CHARTS = 4;
-/** What is fetched unasked, perhaps by a phone. Any other output has its chart where it is opened. */
-const MAX_CHARS = 10_000_000;
-
-/** Charts of the evidence that the report rests on. */
-export function Signals({ reader, outputs, changes, suspect, route, attempt }: Props) {
-  const { value: charts = [], error } = useLoaded(
-    (signal) => chartFirst(reader, outputs, suspect, signal),
-    [outputs.map(({ id }) => id).join(), suspect, attempt],
+const useCharts = ({ reader, outputs, focus, attempt }: Props, maxChars?: number) =>
+  useStudied(
+    reader,
+    outputs,
+    (stored, signal) => offload(signal, "chartsOf", stored, focus),
+    [JSON.stringify(focus), attempt],
+    maxChars,
   );
-  if (charts.length === 0 && !error) return null;
+
+/** The incident's moments, with charts of the evidence that the report rests on. */
+export function Signals({ durations, ...props }: Props & { durations: SeriesChart | undefined }) {
+  const { value: read, error, isLoading, offer } = useCharts(props);
+  const value = durations ? withSeries(read, durations) : read;
+  // Logs with no times, and one moment alone, show nothing over time.
+  const hasAxis = value?.span !== undefined || props.moments.length > 1;
+  if (!hasAxis && !error && !isLoading && !offer) return null;
   return (
     <Section id="signals" title="Over time">
       <Problem text={error && `The charts could not be made: ${error}`} />
-      <div class="card divided" hidden={charts.length === 0}>
-        {charts.map(({ output: { id: evidenceId, label }, chart }) => {
-          const limit = chart.kind === "log" ? 4 : 2;
-          const linkTo = (line?: number) => hashOf({ ...route, place: { evidenceId, line } });
-          return (
-            <div key={evidenceId}>
-              <h3 class="chart-title">
-                <a href={linkTo()}>{label}</a>
-                {chart.total > limit && (
-                  <span class="muted">
-                    {limit} of {chart.total.toLocaleString("en-US")} {chart.kind === "log" ? "patterns" : "series"}
-                  </span>
-                )}
-              </h3>
-              <ChartView chart={chart} changes={changes} limit={limit} linkTo={linkTo} />
-            </div>
-          );
-        })}
+      <div class="card flush">
+        {hasAxis && <ChartsView {...props} charts={value} limit={3} />}
+        {isLoading && <p class="muted pending">Reading the evidence…</p>}
+        {offer}
       </div>
     </Section>
   );
 }
 
-async function chartFirst(
-  reader: Reader,
-  outputs: readonly Output[],
-  suspect: string | undefined,
-  signal: AbortSignal,
-) {
-  const charts = [];
-  let room = MAX_CHARS;
-  for (const output of outputs.slice(0, 3 * MAX_CHARTS)) {
-    if (output.chars > room || charts.length === MAX_CHARTS) continue;
-    room -= output.chars;
-    const chart = await offload(signal, "chartOf", await reader.evidence(output.id, signal), output.at, suspect);
-    if (typeof chart === "object") charts.push({ output, chart });
+/** The charts of an output that the reader has opened, whatever its size. */
+export function OutputCharts(props: Props) {
+  const { value, error } = useCharts(props, Infinity);
+  if (error) return <Problem text={error} />;
+  if (!value) return <p class="empty">Reading…</p>;
+  if (value.series.length + value.logs.length === 0) {
+    return <p class="empty">{value.problems[0] ?? "This is neither a log nor a metric over time."}</p>;
   }
-  return charts;
+  return (
+    <div class="whole-chart">
+      <ChartsView {...props} charts={value} limit={8} />
+    </div>
+  );
 }

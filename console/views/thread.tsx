@@ -99,6 +99,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
           isLive ? "Taking a first look…" : turns.length > 0 ? "Loading the report…" : "No run has begun yet."
         }
         waiting={approvals.map(({ tool }) => tool)}
+        recovery={isCurrent ? thread.recovery : undefined}
         attempt={connections}
       >
         <Approvals approvals={approvals} decide={controls?.decide} />

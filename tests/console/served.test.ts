@@ -30,18 +30,25 @@ it("serves the page with no token, with nothing inline, under a policy that admi
   expect(again.status).toBe(304);
 });
 
-it("builds a worker that needs none of Node's globals, though it shares the analysis of logs with Node", async () => {
+it("builds a worker that needs none of Node's globals, though it shares the analysis's readers with Node", async () => {
   const [listeners, replies] = [[], []];
   const addEventListener = (_, listener) => listeners.push(listener);
-  const scope = { addEventListener, postMessage: (reply) => replies.push(reply), TextEncoder, TextDecoder };
+  const scope = { addEventListener, postMessage: (reply) => replies.push(reply), TextEncoder, TextDecoder, atob };
   runInNewContext(await readConsoleFile("worker.js"), scope);
-  for (const text of [INCIDENT["orders.log"], "time,load\n2026-03-20 09:00:00,1\n2026-03-20 09:01:00,2"]) {
-    await listeners[0]({ data: { name: "chartOf", args: [text, Date.now()] } });
+  const times = { startTimeUnixNano: "1000000", endTimeUnixNano: "2000000" };
+  const spans = [{ traceId: "q80=", spanId: "AQ==", name: "GET", ...times }];
+  const stored = [
+    INCIDENT["orders.log"],
+    "time,load\n2026-03-20 09:00:00,1\n2026-03-20 09:01:00,2",
+    'time,message\n2026-03-20 09:00:00,"ERROR the pool, too, is empty"',
+    JSON.stringify({ resourceSpans: [{ scopeSpans: [{ spans }] }] }),
+  ].map((text, at) => ({ evidenceId: `e${at}`, name: `file${at}`, text: new Blob([text]) }));
+  for (const name of ["chartsOf", "compareTraces"]) {
+    await listeners[0]({ data: { name, args: [stored, { chain: [], quotes: [], near: Date.now() }] } });
   }
-  expect(replies.map(({ kind, total }) => [kind, total])).toEqual([
-    ["log", 2],
-    ["series", 1],
-  ]);
+  const [{ logs, series }, { waterfalls }] = replies;
+  expect([logs[0].total, logs[1].patterns[0].template, series.length]).toEqual([2, "the pool, too, is empty", 1]);
+  expect(waterfalls[0].trace.traceId).toBe("abcd");
 });
 
 it("exports the report of every turn and branch, and no text of a log as markup", async () => {

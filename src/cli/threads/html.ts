@@ -80,8 +80,14 @@ async function collect(journal: Journal, threadId: string) {
   // From the end of a branch, because middleware may have redacted a result after it was written.
   for (const branch of leaves.toReversed().map((leaf) => new Thread(log, leaf))) {
     for (const entry of branch.entries) {
-      const id = entry.type === "tool_result" && entry.evidence?.id;
-      if (id && !outputs.has(id)) outputs.set(id, (await branch.readEvidence(id)) ?? "");
+      if (entry.type !== "tool_result" || !entry.evidence || outputs.has(entry.evidence.id)) continue;
+      const { id, hasRecords, cut } = entry.evidence;
+      const text = (await branch.readEvidence(id)) ?? "";
+      outputs.set(id, text);
+      if (!hasRecords) continue;
+      // The records would bring back what such middleware took out.
+      const isRedacted = !cut && !entry.messages?.some((message) => message.text === text);
+      outputs.set(`${id}.records`, JSON.stringify((!isRedacted && (await branch.readRecords(entry.evidence))) || null));
     }
   }
 

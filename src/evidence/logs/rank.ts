@@ -18,7 +18,10 @@ const CROWD = 30;
  * The patterns, most telling first, and each unlike those before it. The leading ones are the worst, whatever
  * their length. After them short ones gain, so that as many kinds of message as possible fit.
  */
-export function* rankPatterns({ patterns, totalLines }: LogAnalysis): Generator<LogPattern> {
+export function* rankPatterns({
+  patterns,
+  totalLines,
+}: Pick<LogAnalysis, "patterns" | "totalLines">): Generator<LogPattern> {
   const newcomers = new Set(patterns.filter((pattern) => isNew(pattern, totalLines)));
   const candidates = patterns.map((pattern) => {
     const text = pattern.root ? `${pattern.root.gist} ${pattern.template}` : pattern.template;

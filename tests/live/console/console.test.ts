@@ -103,8 +103,11 @@ it("follows a quote to its line, charts the evidence, and forks, on a phone in t
   const threadId = await service.diagnosed();
   const { page } = await openPage(linkTo(service.url, threadId), { ...PHONE, colorScheme: "dark" });
   await shows(page.locator("#suspects"), HOSTILE);
-  await shows(page.locator("#signals"), /error\s+cannot open the ledger.*\s+×167[\s\S]*orders_p99_ms\s+92 → 913 at/);
-  await page.getByRole("img", { name: "Chart of orders_p99_ms" }).locator("canvas").waitFor();
+  await shows(
+    page.locator("#signals"),
+    /p99_ms of orders\s+92 ms → 913 ms at[\s\S]*error\s+×167\s+cannot open the ledger/,
+  );
+  await page.getByRole("img", { name: "Chart of p99_ms of orders" }).locator("canvas").waitFor();
   await expectAccessible(page);
 
   await expectQuoteToOpen(page);
@@ -205,7 +208,7 @@ it("exports a thread as one file that shows HTML as text and loads nothing", asy
   const { page, requests, errors } = await openPage(pathToFileURL(file).href, { expected: [/Policy|TrustedHTML/] });
   await page.getByLabel("Branch").selectOption("1");
   await shows(page.locator("#suspects"), HOSTILE);
-  await shows(page.locator("#signals"), "92 → 913");
+  await shows(page.locator("#signals"), "92 ms → 913 ms");
   await shows(steps(page, "log_reader"), "task=");
   expect(await page.locator("textarea").count()).toBe(0);
   await expectAccessible(page);

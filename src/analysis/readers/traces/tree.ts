@@ -3,7 +3,8 @@ import type { Span } from "./span.js";
 
 const SPAN = /^([\s│|]*)[├└+`\\][─-]+ (.{1,200}?) \(([\w.-]+)\)[ :-]+([\d.]+) ?(ms|s)\b/;
 
-export const isTree = ({ lines }: Document): boolean => lines.slice(0, 10).some((line) => SPAN.test(line));
+export const isTree = ({ lines }: Pick<Document, "lines">): boolean =>
+  lines.slice(0, 10).some((line) => SPAN.test(line));
 
 /** Reads traces printed as trees of "operation (service) - duration". */
 export function readTree(document: Document): Span[] {

@@ -1,0 +1,57 @@
+import type { Report } from "../../src/diagnosis/report/report.js";
+import type { State } from "../../src/diagnosis/state.js";
+import type { RecoveryCheck } from "../../src/journal/aftermath.js";
+import { firstOfEach } from "../../src/util/collections.js";
+import type { Entry } from "./entry.js";
+import { spellArguments } from "./format.js";
+
+/** Something that happened at a known time of the incident. */
+export interface Moment {
+  kind: "change" | "onset" | "alert" | "write" | "recovery";
+  at: number;
+  what: string;
+}
+
+/** Of each kind. The report and the run list the others. */
+const MAX_MOMENTS = 3;
+
+/** An age such as "5m", or nothing, stands where the evidence has no time. */
+export const timeOf = (text: string | undefined): number | undefined =>
+  text && /^\d{4}-/.test(text) && Number.isFinite(Date.parse(text)) ? Date.parse(text) : undefined;
+
+/** The moments of an incident, earliest first. */
+export function momentsOf(report: Report, path: readonly Entry[], recovery: RecoveryCheck | undefined): Moment[] {
+  const { changes = [], onset, suspects } = report;
+  const some = (kind: Moment["kind"], all: { at: number | undefined; what: string }[]): Moment[] =>
+    all.flatMap(({ at, what }) => (at === undefined ? [] : { kind, at, what })).slice(0, MAX_MOMENTS);
+  const changed = changes.map(({ at, entity, summary }) => ({
+    at: timeOf(at),
+    what: entity ? `${entity}: ${summary}` : summary,
+  }));
+  const writes = path.flatMap((entry) =>
+    entry.type === "tool_started"
+      ? { at: entry.at, what: `${entry.call.name}(${spellArguments(entry.call.args)})` }
+      : [],
+  );
+  const isOver = recovery?.outcome === "recovered";
+  return [
+    ...some("change", changed),
+    ...some("onset", [{ at: timeOf(onset), what: suspects[0]?.name ?? "" }]),
+    ...some("alert", alertsOf(path)),
+    ...some("write", writes.reverse()),
+    ...some("recovery", isOver ? [{ at: recovery.recoveredAt ?? recovery.at, what: "the anomalies are over" }] : []),
+  ].sort((a, b) => a.at - b.at);
+}
+
+/** When an alert of each name first fired. */
+function alertsOf(path: readonly Entry[]) {
+  const alerts = path
+    .flatMap((entry) => (entry.type === "run_started" ? ((entry.values as State)?.incident?.alerts ?? []) : []))
+    .flatMap(({ name, startsAt }) => {
+      const at = timeOf(startsAt);
+      // Alertmanager writes the year 1 for a time that is not set.
+      return at !== undefined && at > 0 ? { at, what: name } : [];
+    })
+    .sort((a, b) => a.at - b.at);
+  return firstOfEach(alerts, ({ what }) => what);
+}
