@@ -15,6 +15,7 @@ import { oneLine } from "../tools/display.js";
 import { messageOf } from "../util/errors.js";
 import { type ClusterFlags, withCluster } from "./diagnose/cluster.js";
 import { readSources } from "./diagnose/input.js";
+import { EXIT } from "./exit-codes.js";
 import { withInterrupts } from "./interrupts.js";
 import type { FromFlags, StoreFlags } from "./options.js";
 import { print, printJson } from "./output.js";
@@ -35,13 +36,11 @@ interface Listing {
   blindSpots: BlindSpot[];
 }
 
-const EXIT_INCONCLUSIVE = 4;
-
 /** Prints the changes, and returns the exit code. */
 export async function runChanges(flags: ChangesFlags): Promise<number> {
   const window = windowOf(flags) as Window;
   const settings = withCluster(settingsOf(flags), flags);
-  const options = { ...optionsOf(settings), sources: (await readSources(flags)) ?? settings.sources };
+  const options = { ...optionsOf(settings), sources: await readSources(flags, settings.sources) };
   const unopened: BlindSpot[] = [];
   const journal = await openStore(settings).catch((error) => {
     unopened.push({ source: "journal", reason: `Reported changes were not read. ${messageOf(error)}` });
@@ -54,7 +53,7 @@ export async function runChanges(flags: ChangesFlags): Promise<number> {
   if (flags.json) printJson(toJson(listing));
   else print(format(listing, flags));
   const isUnsure = listing.sources.length === 0 || listing.blindSpots.length > 0;
-  return listing.changes.length === 0 && isUnsure ? EXIT_INCONCLUSIVE : 0;
+  return listing.changes.length === 0 && isUnsure ? EXIT.inconclusive : 0;
 }
 
 /** A listing is no incident, so it leaves no thread in the journal. */

@@ -5,6 +5,7 @@ import type { ChangesFlags } from "./changes.js";
 import type { ChatFlags } from "./chat/run.js";
 import type { DemoFlags } from "./demo/run.js";
 import type { DiagnoseFlags } from "./diagnose/run.js";
+import { EXIT } from "./exit-codes.js";
 import { configOption, modelOption, withFromOptions } from "./options.js";
 import type { ServeFlags } from "./serve/run.js";
 
@@ -110,7 +111,7 @@ export function doctorCommand(): Command {
       const { runChecks } = await import("./inspect/checks.js");
       for await (const { status, subject, text } of runChecks(settings)) {
         console.log(status.padEnd(6) + subject.padEnd(10) + oneLine(text));
-        if (status === "FAIL") process.exitCode = 1;
+        if (status === "FAIL") process.exitCode = EXIT.failure;
       }
     });
 }
@@ -120,9 +121,8 @@ export function explainCommand(): Command {
     .description("show which permission rule decides a tool call, and why; the call is not made")
     .argument("<call>", "such as 'container_restart(container=prod-db)' or 'Bash(git status && rm x)'")
     .addOption(configOption())
-    .action(async (call: string, { config }: { config?: string }) => {
-      const { loadSettings } = await import("../settings/load.js");
-      const settings = loadSettings({ file: config });
+    .action(async (call: string, flags: { config?: string }) => {
+      const settings = (await import("./setup.js")).settingsOf(flags);
       const { explainCall } = await import("./inspect/explanation.js");
       for (const [label, text] of await explainCall(call, settings)) {
         console.log(`${label}:`.padEnd(9) + oneLine(text));

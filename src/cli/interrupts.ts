@@ -1,4 +1,5 @@
-const EXIT_INTERRUPTED = 130;
+import { EXIT } from "./exit-codes.js";
+
 /** A supervisor sends one signal only, and ending in good order can hang on a database that does not answer. */
 const ENDING_MS = 20_000;
 
@@ -9,9 +10,9 @@ const ENDING_MS = 20_000;
 export async function withInterrupts<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
   const controller = new AbortController();
   function interrupt() {
-    if (controller.signal.aborted) process.exit(EXIT_INTERRUPTED);
+    if (controller.signal.aborted) process.exit(EXIT.interrupted);
     controller.abort(new Error("Interrupted."));
-    setTimeout(() => process.exit(EXIT_INTERRUPTED), ENDING_MS).unref();
+    setTimeout(() => process.exit(EXIT.interrupted), ENDING_MS).unref();
   }
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
   try {

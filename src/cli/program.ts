@@ -14,12 +14,10 @@ import {
   serveCommand,
 } from "./commands.js";
 import { digestCommand } from "./digest.js";
+import { EXIT } from "./exit-codes.js";
 import { initCommand } from "./init/command.js";
 import { printProblem } from "./output.js";
 import { approvalsCommand, threadsCommand, writesCommand } from "./threads/commands.js";
-
-const EXIT_FAILURE = 1;
-const EXIT_USAGE = 2;
 
 const program = new Command("oncall")
   .description("Diagnoses incidents from logs, files and MCP servers, and shows its evidence.")
@@ -51,10 +49,10 @@ function fail(error: unknown): void {
     // Commander ends this way after it has printed help or the version, too.
     if (error.exitCode === 0) return;
     if (error.code !== "commander.help") printProblem(`${error.message.replace(/^error: /, "")} (see --help)`);
-    process.exitCode = EXIT_USAGE;
+    process.exitCode = EXIT.usage;
   } else {
     printProblem(messageOf(error));
-    process.exitCode = classifyError(error) === "user_fixable" ? EXIT_USAGE : EXIT_FAILURE;
+    process.exitCode = classifyError(error) === "user_fixable" ? EXIT.usage : EXIT.failure;
   }
 }
 
@@ -62,7 +60,7 @@ function fail(error: unknown): void {
 export async function run(): Promise<void> {
   process.on("uncaughtException", (error) => {
     printProblem(messageOf(error));
-    process.exit(EXIT_FAILURE);
+    process.exit(EXIT.failure);
   });
   // A reader that has gone, as in `oncall … | head`, is no failure. The command still ends by itself, and cleans up.
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -53,6 +53,11 @@ describe("oncall explain", () => {
     expect(lines).not.toHaveProperty("Note");
   });
 
+  it.each(["query_evidence(select 1)", "run_script(1)"])("knows %s for a read", async (call) => {
+    const lines = await explain(call, {});
+    expect([lines.Verdict, lines.Note]).toEqual(["runs", undefined]);
+  });
+
   it("points out a slip in the name, and arguments that do not fit", async () => {
     expect((await explain("read_fle(a)", {})).Note).toContain("Did you mean read_file?");
     expect((await explain("read_file(from=1)", {})).Note).toMatch(/sent back.*path/);

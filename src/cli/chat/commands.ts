@@ -18,7 +18,7 @@ const HELP = `Type a question. While a run works, what you type steers it, and C
 
 interface Context {
   conversation: Conversation;
-  /** Throws for a name that gives no model. */
+  /** Throws if no model can be made of this name. */
   checkModel(name: string): unknown;
   quit(): void;
 }

@@ -5,15 +5,17 @@ import { spellTask } from "../../diagnosis/background/tasks.js";
 import { optionsOf } from "../../diagnosis/configured.js";
 import { createDiagnoser } from "../../diagnosis/diagnoser.js";
 import type { DiagnoserOptions } from "../../diagnosis/options.js";
-import { Journal, noSuchThread } from "../../journal/journal.js";
+import { Journal } from "../../journal/journal.js";
 import { withdrawAll } from "../../journal/sql/approvals.js";
 import type { Tables } from "../../journal/sql/schema.js";
 import { oneLine } from "../../tools/display.js";
 import { messageOf, UserFixableError } from "../../util/errors.js";
 import { readSources, STANDARD_INPUT } from "../diagnose/input.js";
+import { EXIT } from "../exit-codes.js";
 import { type FromFlags, userName } from "../options.js";
 import { word } from "../output.js";
 import { settingsOf, withStore } from "../setup.js";
+import { findThread } from "../threads/find.js";
 import { Questions } from "./approver.js";
 import { runCommand } from "./commands.js";
 import { Conversation } from "./conversation.js";
@@ -32,9 +34,9 @@ export async function runChat(flags: ChatFlags): Promise<number> {
     throw new UserFixableError("The chat reads your messages from standard input, so --from needs a file or a folder.");
   }
   const settings = settingsOf({ config, model });
-  const options = { ...optionsOf(settings), sources: (await readSources(flags)) ?? settings.sources };
+  const options = { ...optionsOf(settings), sources: await readSources(flags, settings.sources) };
   return withStore(settings, async (journal) => {
-    if (thread !== undefined && !(await journal.thread(thread))) throw noSuchThread(thread);
+    if (thread !== undefined) await findThread(journal, thread);
     if (thread !== undefined && model) {
       await options.resolveModel?.(model);
       await journal.setModel(thread, model, { by: userName() });
@@ -115,7 +117,7 @@ export async function chat(
       if (background.list(await conversation.thread()).some(({ status }) => status === "running")) await next;
       else if (!conversation.isBusy) break;
     }
-    return conversation.hasFailed && !screen.isInteractive ? 1 : 0;
+    return conversation.hasFailed && !screen.isInteractive ? EXIT.failure : 0;
   } finally {
     screen.input.close();
     await conversation.close();

@@ -5,13 +5,13 @@ import { truncate } from "../../evidence/text.js";
 import type { AgentEvent } from "../../runtime/events.js";
 import { oneLine } from "../../tools/display.js";
 import { parseJson } from "../../util/json.js";
+import { DOING } from "../diagnose/progress.js";
 import { MAX_COLUMNS, renderTerminal, wrap } from "../diagnose/terminal.js";
 import { describeEnding } from "../threads/pending.js";
 import type { Screen } from "./screen.js";
 
 const REDRAW_MS = 40;
 const HINT = "(type to steer, Ctrl-C stops)";
-const DOING = { step: "Asking the model", summary: "Summarising", wrap_up: "Wrapping up" };
 
 /** Shows runs: the model's words as they arrive, its calls, and the checked report. */
 export class RunView {

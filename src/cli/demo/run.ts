@@ -11,7 +11,7 @@ import { splitLines, truncate } from "../../evidence/text.js";
 import { defaultJournal, type Settings } from "../../settings/load.js";
 import { serviceSchema } from "../../settings/service.js";
 import { diagnoseAndStore } from "../diagnose/journal.js";
-import { printReport } from "../diagnose/terminal.js";
+import { MAX_COLUMNS, printReport } from "../diagnose/terminal.js";
 import { withInterrupts } from "../interrupts.js";
 import { settingsOf } from "../setup.js";
 import { openShop, type Shop } from "./shop.js";
@@ -26,11 +26,10 @@ export interface DemoFlags {
 const ORDERS = { before: 80, after: 40 };
 const PAUSE_MS = 8;
 const DIGEST_CHARS = 700;
-const COLUMNS = 100;
 
 const tell = (line: string) => process.stderr.write(`${line}\n`);
 
-/** Of the config it takes only the model and what bounds it, so that the demo reaches none of the user's systems. */
+/** Takes only the model and its limits from the config, so that the demo reaches none of the user's systems. */
 export async function runDemo(flags: DemoFlags): Promise<void> {
   const settings = settingsOf(flags);
   const options = modelOptionsOf(settings);
@@ -56,7 +55,7 @@ async function showDigest(folder: string): Promise<void> {
   const text = await readFile(join(folder, "payments.log"), "utf8");
   tell("A model gets each log as a digest, with credentials masked. That of payments.log:");
   const lines = splitLines(digest(redact(text), { maxChars: DIGEST_CHARS }));
-  tell(lines.map((line) => `${truncate(`  ${line}`, COLUMNS)}\n`).join(""));
+  tell(lines.map((line) => `${truncate(`  ${line}`, MAX_COLUMNS)}\n`).join(""));
 }
 
 async function causeIncident(shop: Shop, signal: AbortSignal): Promise<Alert> {
@@ -84,7 +83,7 @@ async function causeIncident(shop: Shop, signal: AbortSignal): Promise<Alert> {
 
 interface Incident {
   threadId: string;
-  /** The demo's own, or the service would take up the user's threads that were cut off. */
+  /** The demo has its own. On the user's journal, the service would resume their unfinished threads. */
   journal: string;
   logs: string;
 }

@@ -10,12 +10,11 @@ import type { FromFlags } from "../options.js";
 export const STANDARD_INPUT = "-";
 const MAX_MIB = 32;
 
-/** The sources that the flags name, with standard input as a text. Undefined when they name none. */
-export async function readSources({
-  from,
-  timeZone,
-  encoding,
-}: FromFlags): Promise<(GivenPath | GivenText)[] | undefined> {
+/** The sources that the flags name, with standard input as a text. If they name none, the `configured` ones. */
+export async function readSources(
+  { from, timeZone, encoding }: FromFlags,
+  configured: GivenPath[],
+): Promise<(GivenPath | GivenText)[]> {
   const [issue] = textOptionsSchema.safeParse({ timeZone, encoding }).error?.issues ?? [];
   if (issue)
     throw new UserFixableError(`${issue.path[0] === "encoding" ? "--encoding" : "--time-zone"} ${issue.message}.`);
@@ -28,7 +27,7 @@ export async function readSources({
     if (path !== STANDARD_INPUT) return { path, timeZone, encoding };
     return { name: "stdin", text: await readInput(path, MAX_MIB, encoding), timeZone, encoding };
   }
-  return from && Promise.all([...new Set(from)].map(read));
+  return from ? Promise.all([...new Set(from)].map(read)) : configured;
 }
 
 export async function readAlerts(path: string | undefined): Promise<Alert[]> {
@@ -46,7 +45,7 @@ export async function readText(path: string, maxMib = MAX_MIB): Promise<string> 
   return new Decoder(encodingOf(bytes)).decode(bytes);
 }
 
-/** The bytes of a text. */
+/** Refuses what is too large, or is not text. */
 async function readInput(path: string, maxMib: number, encoding?: string): Promise<Buffer> {
   try {
     if (path === STANDARD_INPUT && process.stdin.isTTY) throw new Error("it is a terminal; pipe the text in");

@@ -12,6 +12,9 @@ export interface Progress {
   stop(): void;
 }
 
+/** The status during a model call, by its purpose. */
+export const DOING = { step: "Asking the model", summary: "Summarising", wrap_up: "Wrapping up" };
+
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const CLEAR_LINE = "\r\x1b[K";
 /** A status line that wraps cannot be cleared, so the terminal is told to cut it instead. */
@@ -44,8 +47,8 @@ export function startProgress(): Progress {
     } else if (event.delegate === FIRST_LOOK) {
       if (event.type === "tool_end") status = `Taking a first look: ${countOf(++checks, "source")} read`;
     } else if (event.type === "model_start") {
-      const doing = { step: `Asking the model, step ${event.step}`, summary: "Summarising", wrap_up: "Wrapping up" };
-      status = `${doing[event.purpose]} (Ctrl-C ends with what was found)`;
+      const step = event.purpose === "step" ? `, step ${event.step}` : "";
+      status = `${DOING[event.purpose]}${step} (Ctrl-C ends with what was found)`;
     } else if (event.type === "tool_start") {
       status = `Calling ${event.tool}`;
     } else if (event.type === "tool_end" && isLive && !isPaused) {

@@ -2,15 +2,15 @@ import { existsSync } from "node:fs";
 import { optionsOf } from "../../diagnosis/configured.js";
 import { windowOf } from "../../diagnosis/window.js";
 import { UserFixableError } from "../../util/errors.js";
+import { EXIT } from "../exit-codes.js";
 import { withInterrupts } from "../interrupts.js";
 import type { FromFlags } from "../options.js";
-import { print, printProblem } from "../output.js";
+import { printProblem } from "../output.js";
 import { settingsOf } from "../setup.js";
-import { describeCheck, describeUnsettled, unsettledIn } from "../threads/pending.js";
 import { type ClusterFlags, withCluster } from "./cluster.js";
 import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
 import { diagnoseAndStore } from "./journal.js";
-import { type OutputFlags, printReport } from "./terminal.js";
+import { type OutputFlags, printOutcome } from "./terminal.js";
 
 export interface DiagnoseFlags extends OutputFlags, FromFlags, ClusterFlags {
   alert?: string;
@@ -20,9 +20,6 @@ export interface DiagnoseFlags extends OutputFlags, FromFlags, ClusterFlags {
   config?: string;
   failOnFindings?: boolean;
 }
-
-const EXIT_FINDINGS = 3;
-const EXIT_INCONCLUSIVE = 4;
 
 /** Prints the report, and returns the exit code. */
 export async function runDiagnose(question: string | undefined, flags: DiagnoseFlags): Promise<number> {
@@ -39,14 +36,12 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
     printProblem(`"${question}" is taken for the question. To read it, put --from before it.`);
   }
   const alerts = await readAlerts(alert);
-  const options = { ...configured, sources: (await readSources(flags)) ?? configured.sources };
+  const options = { ...configured, sources: await readSources(flags, settings.sources) };
 
   const report = await withInterrupts((signal) =>
     diagnoseAndStore({ journal: settings.journal, source: "cli" }, options, { question, alerts, since, until, signal }),
   );
-  printReport(report, flags);
-  print(describeCheck(report), process.stderr);
-  print(describeUnsettled(report.threadId, unsettledIn(report)), process.stderr);
-  if (report.status === "inconclusive") return EXIT_INCONCLUSIVE;
-  return report.status === "findings" && flags.failOnFindings ? EXIT_FINDINGS : 0;
+  printOutcome(report, flags);
+  if (report.status === "inconclusive") return EXIT.inconclusive;
+  return report.status === "findings" && flags.failOnFindings ? EXIT.findings : 0;
 }

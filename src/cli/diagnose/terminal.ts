@@ -13,7 +13,8 @@ import type { Report } from "../../diagnosis/report/report.js";
 import { describeAction, spellCall } from "../../diagnosis/report/wording.js";
 import { stripControls } from "../../evidence/text.js";
 import { oneLine } from "../../tools/display.js";
-import { printJson, printProblem } from "../output.js";
+import { print, printJson, printProblem } from "../output.js";
+import { describeCheck, describeUnsettled, unsettledIn } from "../threads/pending.js";
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -99,6 +100,12 @@ export function wrap(lead: string, text: string, width: number): string[] {
 export interface OutputFlags {
   json?: boolean;
   markdown?: boolean;
+}
+
+/** Prints the report of a run that has just ended, and on standard error what its writes leave to do. */
+export function printOutcome(report: Report, flags: OutputFlags): void {
+  printReport(report, flags);
+  print([...describeCheck(report), ...describeUnsettled(report.threadId, unsettledIn(report))], process.stderr);
 }
 
 export function printReport(report: Report, { json, markdown }: OutputFlags): void {

@@ -1,5 +1,6 @@
 import { backgroundTools } from "../../diagnosis/background/tools.js";
 import { Workers } from "../../diagnosis/background/workers.js";
+import { computingToolsBeside } from "../../diagnosis/computing.js";
 import { searchPastTool } from "../../diagnosis/memory/middleware.js";
 import { loadRunbooks } from "../../diagnosis/runbooks/load.js";
 import { loadToolsTool } from "../../diagnosis/tool-search.js";
@@ -19,7 +20,7 @@ import { oncallServer } from "../mcp/oncall-server.js";
 export interface Survey {
   profiles: ToolProfile[];
   down: { server: string; reason: string }[];
-  /** Of the servers that are up, such as a tool that was left out. */
+  /** About the servers that are up, such as that a tool was left out. */
   warnings: string[];
 }
 
@@ -53,6 +54,7 @@ export async function surveyTools(settings: Settings): Promise<Survey> {
     return {
       profiles: [
         ...connection.tools,
+        ...computingToolsBeside(connection.tools, []),
         ...runbookTools,
         loadToolsTool,
         searchPastTool,

@@ -33,9 +33,9 @@ export interface Served {
 }
 
 /**
- * `inner` as another agent may use it. Each call is a run of its own with no model and nobody to ask, so it passes the
- * runtime's gate and is masked and digested as in a diagnosis. Writes go on one thread of the journal for each server, where an unknown
- * outcome outlasts this process.
+ * Puts the config's rules around `inner`, for another agent to use. Each call is a run of its own with no model and nobody
+ * to ask, so it passes the runtime's gate and is masked and digested as in a diagnosis. Writes go on one thread of the
+ * journal for each server, where an unknown outcome outlasts this process.
  */
 export async function govern(inner: Served, rules: Rules): Promise<BuiltInServer & { close(): Promise<void> }> {
   const { tools, close } = await connectServers({ builtIn: inner.builtIn });
@@ -81,7 +81,7 @@ export async function govern(inner: Served, rules: Rules): Promise<BuiltInServer
 
 async function setupOf(tools: ClientTool[], { permissions, limits }: Rules): Promise<Setup> {
   const policy = createPolicy(permissions);
-  // A rule that names no tool here is for another server, and no slip of the pen.
+  // A rule that names no tool here may be for another server, so it is not refused as a typo.
   policy.check(tools.map(profileOf), { downServers: ["another server"] });
   return { ...createSetup({ model: "none", name: "mcp", tools, limits, redact: true }), policy, approve: false };
 }

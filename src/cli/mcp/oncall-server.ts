@@ -8,7 +8,7 @@ import { draftPostmortem } from "../../diagnosis/memory/postmortem.js";
 import { renderMarkdown } from "../../diagnosis/report/markdown.js";
 import { MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
 import { windowOf } from "../../diagnosis/window.js";
-import { type Journal, noSuchThread } from "../../journal/journal.js";
+import type { Journal } from "../../journal/journal.js";
 import type { AgentEvent } from "../../runtime/events.js";
 import type { Settings } from "../../settings/load.js";
 import type { BuiltInServer } from "../../tools/mcp/protocol.js";
@@ -16,6 +16,7 @@ import { type CallContext, defineServer, readTool } from "../../tools/mcp/server
 import { diagnoseAndStore } from "../diagnose/journal.js";
 import type { Progress } from "../diagnose/progress.js";
 import { withStore } from "../setup.js";
+import { findThread } from "../threads/find.js";
 
 /** A report is no log, so a digest would spoil it. */
 const WHOLE = { maxResultChars: 60_000 };
@@ -87,8 +88,7 @@ export function oncallServer(settings: Settings): BuiltInServer {
 }
 
 async function show(journal: Journal, threadId: string): Promise<string> {
-  const summary = await journal.thread(threadId);
-  if (!summary) throw noSuchThread(threadId);
+  const summary = await findThread(journal, threadId);
   const diagnosis = await diagnosisOf(await journal.peek(threadId), summary.verdict);
   return `${renderItem(itemOf(summary))}\n\n${diagnosis ? renderMarkdown(diagnosis.report) : "It has no diagnosis."}`;
 }

@@ -9,7 +9,7 @@ export class OutputCache {
   #chars = 0;
   #lastId = 0;
 
-  /** `log` for one call, whose output gets an id that no other call has, and is kept here. */
+  /** Wraps the log of one call, so that its output gets an id that no other call has, and is kept here. */
   around(log: ThreadLog): ThreadLog {
     return {
       ...log,

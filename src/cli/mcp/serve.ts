@@ -15,7 +15,7 @@ export async function serveOnStdio(name: string | undefined, file: string | unde
   const inner =
     name === undefined ? await everything(settings) : { name, builtIn: [await sourceNamed(name, settings).open()] };
   const server = await govern(inner, { ...settings, withJournal: (use) => withStore(settings, use) });
-  // Not when the input ends: a call that is under way, above all a write, runs to its reply.
+  // The end of the input does not close the server, so that a call under way, above all a write, gets its reply.
   process.once("beforeExit", server.close);
   await server.serve(new StdioServerTransport());
 }

@@ -7,6 +7,7 @@ import type { Settings } from "../../settings/load.js";
 import { serviceSchema } from "../../settings/service.js";
 import { messageOf } from "../../util/errors.js";
 import { offloadTo } from "../../util/offload.js";
+import { EXIT } from "../exit-codes.js";
 import { settingsOf, withStore } from "../setup.js";
 import { trySources } from "./sources.js";
 
@@ -20,7 +21,6 @@ export interface ServeFlags {
 const WORKER_IDLE_MS = 60_000;
 /** After the runs' time to drain, for the chats, the MCP servers and the database to close. */
 const CLOSING_MS = 8_000;
-const EXIT_FAILURE = 1;
 
 export function runServe({ config, model, ...address }: ServeFlags): Promise<void> {
   const loaded = settingsOf({ config, model });
@@ -69,7 +69,7 @@ function exitAfter(ms: number, logger: Logger): void {
   setTimeout(() => {
     const why = "Check whether its database answers. The next start resumes what is unfinished.";
     logger.error({}, `The service has not closed within ${ms / 1000} seconds, and ends now. ${why}`);
-    process.exit(EXIT_FAILURE);
+    process.exit(EXIT.failure);
   }, ms).unref();
 }
 

@@ -1,7 +1,7 @@
 import { optionsOf } from "../../diagnosis/configured.js";
 import { createDiagnoser } from "../../diagnosis/diagnoser.js";
 import { checkRecovery } from "../../diagnosis/recovery/check.js";
-import { Journal, noSuchThread } from "../../journal/journal.js";
+import { Journal } from "../../journal/journal.js";
 import { insertOutputs } from "../../journal/sql/outputs.js";
 import type { Tables } from "../../journal/sql/schema.js";
 import { Thread } from "../../journal/thread.js";
@@ -9,25 +9,25 @@ import { oneLine } from "../../tools/display.js";
 import { UserFixableError } from "../../util/errors.js";
 import { readSources } from "../diagnose/input.js";
 import { MAX_COLUMNS, wrap } from "../diagnose/terminal.js";
+import { EXIT } from "../exit-codes.js";
 import { withInterrupts } from "../interrupts.js";
 import type { ResumeFlags } from "../options.js";
 import { print, printJson } from "../output.js";
 import { settingsOf, withStore } from "../setup.js";
-import { isDiagnosis } from "./resume.js";
+import { findThread, isDiagnosis } from "./find.js";
 
 const QUIET_MS = 30_000;
-/** As those of `oncall diagnose` for findings, and for a run that could not see. */
-const EXIT_CODES = { recovered: 0, still_failing: 3, cannot_tell: 4 };
+const EXIT_CODES = { recovered: 0, still_failing: EXIT.findings, cannot_tell: EXIT.inconclusive };
 
 /** Looks once at whether the thread's incident is over, and stores the result. */
 export async function checkThread(threadId: string, flags: ResumeFlags): Promise<number> {
   const settings = settingsOf(flags);
   const check = await withStore(settings, async (journal) => {
-    if (!(await journal.thread(threadId))) throw noSuchThread(threadId);
+    await findThread(journal, threadId);
     const log = await journal.peek(threadId);
     const thread = new Thread(log);
     if (!isDiagnosis(thread)) throw new UserFixableError("This thread is no diagnosis, so it has nothing to check.");
-    const sources = (await readSources(flags)) ?? settings.sources;
+    const sources = await readSources(flags, settings.sources);
     // A fix that was made by hand came at some time after the diagnosis.
     const fixedAt = thread.entries.findLast((entry) => entry.type === "tool_result")?.at ?? 0;
     const { check, outputs } = await withInterrupts(async (signal) => {

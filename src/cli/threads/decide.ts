@@ -9,8 +9,9 @@ import { messageOf, UserFixableError } from "../../util/errors.js";
 import { type ResumeFlags, type StoreFlags, userName } from "../options.js";
 import { print, printJson, word } from "../output.js";
 import { settingsOf, withJournal, withStore } from "../setup.js";
+import { isDiagnosis } from "./find.js";
 import { describeApproval } from "./pending.js";
-import { isDiagnosis, resume } from "./resume.js";
+import { resume } from "./resume.js";
 
 interface DecideFlags extends ResumeFlags {
   by?: string;
@@ -46,7 +47,7 @@ async function decide(id: string, flags: DecideFlags, decisionOn: (tool: string)
   });
 }
 
-/** Says how it went, and whether this was the deciding call. It throws if something else than `wanted` holds. */
+/** Prints the decision that holds, and returns whether this process made it. Throws if it is not the `wanted` one. */
 function announce(result: DecisionResult, wanted: ApprovalDecision): boolean {
   if (result.status === "unknown") {
     throw new UserFixableError("There is no such request. `oncall approvals list` shows the open ones.");

@@ -3,13 +3,14 @@ import { gzipSync } from "node:zlib";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { readExport } from "../../journal/export.js";
-import { type Journal, noSuchThread } from "../../journal/journal.js";
+import type { Journal } from "../../journal/journal.js";
 import { memoryLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
 import type { ThreadItem } from "../../service/api/schemas.js";
 import { type PlainEntry, plainEntry, threadItem } from "../../service/api/view.js";
 import { policyOf, readConsoleFile } from "../../service/console.js";
 import { escapeInJson } from "../../tools/display.js";
+import { findThread } from "./find.js";
 
 /** All that the exported page knows, except the outputs: each of those is unpacked only when it is opened. */
 export interface Snapshot {
@@ -66,8 +67,7 @@ const outputBlock = (id: string, text: string) =>
   `<script type="application/gzip" id="evidence-${encodeURIComponent(id)}">${gzipSync(text).toString("base64")}</script>`;
 
 async function collect(journal: Journal, threadId: string) {
-  const summary = await journal.thread(threadId);
-  if (!summary) throw noSuchThread(threadId);
+  const summary = await findThread(journal, threadId);
   const { entries, evidence } = readExport(await journal.export(threadId));
   const log = memoryLog(threadId, entries, evidence);
   const leaves = [...entries.flatMap((entry) => (entry.type === "forked" ? entry.left : [])), entries.at(-1)?.id];

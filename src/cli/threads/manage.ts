@@ -1,12 +1,13 @@
+import { modelOptionsOf } from "../../diagnosis/configured.js";
 import { spell, windowOf } from "../../diagnosis/window.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf } from "../../evidence/text.js";
-import { noSuchThread } from "../../journal/journal.js";
 import { oneLine } from "../../tools/display.js";
 import { UserFixableError } from "../../util/errors.js";
 import { type StoreFlags, userName } from "../options.js";
 import { print, printJson, word } from "../output.js";
 import { settingsOf, withJournal, withStore } from "../setup.js";
+import { findThread } from "./find.js";
 import { findEntry } from "./timeline.js";
 
 interface ForkFlags extends StoreFlags {
@@ -18,11 +19,9 @@ interface ForkFlags extends StoreFlags {
 export async function forkThread(id: string, { config, at, summary, model }: ForkFlags): Promise<void> {
   const settings = settingsOf({ config });
   // A name that cannot work is refused before it is in the journal for good. This sends nothing.
-  if (model !== undefined)
-    await (await import("../../models/create.js")).createModel(model, { providers: settings.providers });
+  if (model !== undefined) await modelOptionsOf(settings).resolveModel?.(model);
   const forked = await withStore(settings, async (journal) => {
-    const thread = await journal.thread(id);
-    if (!thread) throw noSuchThread(id);
+    const thread = await findThread(journal, id);
     if (thread.state === "running") print(["Waiting for the thread's run to end."], process.stderr);
     const entry = findEntry(await journal.read(id), at);
     await journal.fork(id, { at: entry.id, summary: summary && redact(summary), model, by: userName() });
@@ -74,7 +73,7 @@ function readPast(text: string): Date {
     const since = /^\s*\d+\s*$/.test(text) ? undefined : windowOf({ since: text })?.since;
     if (since !== undefined) return new Date(since);
   } catch {
-    // Its message speaks of another flag.
+    // The message of `windowOf` names --since, so the one below takes its place.
   }
   throw new UserFixableError("--older-than takes an age such as 30d, or a past date such as 2025-03-01.");
 }

@@ -15,10 +15,11 @@ import { parseJson } from "../../util/json.js";
 import { readText } from "../diagnose/input.js";
 import { startProgress } from "../diagnose/progress.js";
 import { printReport } from "../diagnose/terminal.js";
+import { EXIT } from "../exit-codes.js";
 import { withInterrupts } from "../interrupts.js";
 import type { StoreFlags } from "../options.js";
 import { print, printJson } from "../output.js";
-import { isDiagnosis } from "./resume.js";
+import { isDiagnosis } from "./find.js";
 
 const MAX_EXPORT_MIB = 256;
 const MAX_SHOWN_CHARS = 400;
@@ -56,7 +57,7 @@ export async function replayThread(file: string, flags: StoreFlags & { model?: s
   if (flags.json) printJson({ runs });
   else if (flags.model) runs.forEach(printBesideRecorded);
   else print([...runs.flatMap(describeRun), "", verdictOn(runs)]);
-  if (hasFailed) process.exitCode = 1;
+  if (hasFailed) process.exitCode = EXIT.failure;
 }
 
 /** Only the flag names a model: a regression case must not send an incident to the config's. */

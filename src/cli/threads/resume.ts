@@ -4,7 +4,7 @@ import { lastRunOf } from "../../diagnosis/state.js";
 import { spell } from "../../diagnosis/window.js";
 import { endingOf } from "../../journal/approvals.js";
 import type { Approval } from "../../journal/entries.js";
-import { Journal, noSuchThread } from "../../journal/journal.js";
+import { Journal } from "../../journal/journal.js";
 import { firstDecision } from "../../journal/sql/approvals.js";
 import type { Tables } from "../../journal/sql/schema.js";
 import { Thread } from "../../journal/thread.js";
@@ -12,21 +12,19 @@ import type { Settings } from "../../settings/load.js";
 import { UserFixableError } from "../../util/errors.js";
 import { readSources } from "../diagnose/input.js";
 import { startProgress } from "../diagnose/progress.js";
-import { printReport } from "../diagnose/terminal.js";
+import { printOutcome } from "../diagnose/terminal.js";
 import { type Survey, surveyTools } from "../inspect/tools.js";
 import { withInterrupts } from "../interrupts.js";
 import type { ResumeFlags } from "../options.js";
 import { print, printProblem, word } from "../output.js";
 import { settingsOf, withStore } from "../setup.js";
-import { describeCheck, describeUnsettled, describeWaiting, unsettledIn } from "./pending.js";
-
-/** A journal may also hold other agents' threads. The CLI lacks their tools, so it cannot resume them. */
-export const isDiagnosis = ({ values }: Thread) => "incident" in values;
+import { findThread, isDiagnosis } from "./find.js";
+import { describeWaiting } from "./pending.js";
 
 export async function resumeThread(threadId: string, flags: ResumeFlags): Promise<void> {
   const settings = settingsOf(flags);
   await withStore(settings, async (journal) => {
-    if (!(await journal.thread(threadId))) throw noSuchThread(threadId);
+    await findThread(journal, threadId);
     const thread = new Thread(await journal.peek(threadId));
     if (!isDiagnosis(thread))
       throw new UserFixableError("This thread is no diagnosis. Resume it in the program that began it.");
@@ -51,7 +49,7 @@ export async function resume(journal: Journal, thread: Thread, { settings, flags
     if (why && decide) return printProblem(why);
     if (why) throw new UserFixableError(why);
   }
-  const sources = (await readSources(flags)) ?? settings.sources;
+  const sources = await readSources(flags, settings.sources);
   if (sources.length === 0 && lastRunOf(thread).roles.hasFiles) {
     printProblem("This run began with files. Without --from, it has only what it has read of them.");
   }
@@ -72,9 +70,7 @@ export async function resume(journal: Journal, thread: Thread, { settings, flags
     }
   }).finally(progress.stop);
   if (!report) return;
-  printReport(report, flags);
-  print(describeCheck(report), process.stderr);
-  print(describeUnsettled(thread.id, unsettledIn(report)), process.stderr);
+  printOutcome(report, flags);
   print(describeWaiting(await journal.approvals({ threadId: thread.id })), process.stderr);
 }
 

@@ -3,6 +3,7 @@ import { countOf } from "../../evidence/text.js";
 import { loadSettings } from "../../settings/load.js";
 import { oneLine } from "../../tools/display.js";
 import { startProgress } from "../diagnose/progress.js";
+import { EXIT } from "../exit-codes.js";
 import { withInterrupts } from "../interrupts.js";
 import type { StoreFlags } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
@@ -23,7 +24,7 @@ export async function printScores({ config, json, model }: StoreFlags & { model?
     }),
   ).finally(progress.stop);
 
-  if (threads.some((score) => "failed" in score)) process.exitCode = 1;
+  if (threads.some((score) => "failed" in score)) process.exitCode = EXIT.failure;
   const scored = threads.filter((score) => "isRight" in score);
   const right = scored.filter(({ isRight }) => isRight).length;
   const wereRight = scored.filter(({ wasRight }) => wasRight).length;

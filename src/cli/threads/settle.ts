@@ -1,5 +1,5 @@
 import type { Settlement } from "../../journal/entries.js";
-import { Journal, noSuchThread } from "../../journal/journal.js";
+import { Journal } from "../../journal/journal.js";
 import { settleCards } from "../../service/chat/write-cards.js";
 import type { Tables } from "../../service/store/tables.js";
 import { oneLine } from "../../tools/display.js";
@@ -7,6 +7,7 @@ import { UserFixableError } from "../../util/errors.js";
 import { type StoreFlags, userName } from "../options.js";
 import { print, word } from "../output.js";
 import { withJournal } from "../setup.js";
+import { findThread } from "./find.js";
 import { describeSettlement, describeUnsettled, spellWrite } from "./pending.js";
 
 export const NOTHING_UNSETTLED = "No write on this thread is unsettled.";
@@ -20,8 +21,7 @@ interface SettleFlags extends StoreFlags {
 
 export const settleThread = (id: string, { config, happened = false, didNotHappen, write, by }: SettleFlags) =>
   withJournal({ config }, async (journal) => {
-    const thread = await journal.thread(id);
-    if (!thread) throw noSuchThread(id);
+    const thread = await findThread(journal, id);
     if (!happened && !didNotHappen) {
       return print(thread.unsettled ? describeUnsettled(id, thread.unsettled).slice(1) : [NOTHING_UNSETTLED]);
     }
@@ -30,8 +30,8 @@ export const settleThread = (id: string, { config, happened = false, didNotHappe
   });
 
 /**
- * Settles the write with this id, or else the thread's only one, and returns a line that says so. It throws unless
- * this word holds. `listing` is the command that lists the writes.
+ * Settles the write with this id, or else the thread's only one, and returns a line that says so. It throws if the
+ * write is unknown, still runs, or was settled the other way. `listing` is the command that lists the writes.
  */
 export async function settle(
   journal: Journal,

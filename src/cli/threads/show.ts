@@ -3,7 +3,7 @@ import { describeRecovery, describeVerdict } from "../../diagnosis/memory/wordin
 import { reportOf } from "../../diagnosis/report/build.js";
 import { stripControls } from "../../evidence/text.js";
 import { encodeEntry } from "../../journal/format.js";
-import { type Journal, noSuchThread } from "../../journal/journal.js";
+import type { Journal } from "../../journal/journal.js";
 import { Thread } from "../../journal/thread.js";
 import { summariesOf } from "../../service/store/summaries.js";
 import { oneLine } from "../../tools/display.js";
@@ -12,9 +12,9 @@ import { printReport } from "../diagnose/terminal.js";
 import type { StoreFlags } from "../options.js";
 import { print, printJson, word } from "../output.js";
 import { withJournal } from "../setup.js";
+import { findThread, isDiagnosis } from "./find.js";
 import { describeState, titleOf } from "./list.js";
 import { describeUnsettled, describeWaiting } from "./pending.js";
-import { isDiagnosis } from "./resume.js";
 import { findEntry, printTimeline, signed } from "./timeline.js";
 
 interface ShowFlags extends StoreFlags {
@@ -25,8 +25,7 @@ interface ShowFlags extends StoreFlags {
 
 export const showThread = (id: string, flags: ShowFlags) =>
   withJournal(flags, async (journal) => {
-    const summary = await (await summariesOf(journal)).thread(id);
-    if (!summary) throw noSuchThread(id);
+    const summary = await findThread(await summariesOf(journal), id);
     if (flags.evidence !== undefined) return showEvidence(journal, id, flags.evidence);
     if (flags.entries && flags.json) return printJson((await journal.read(id)).map(encodeEntry));
     const log = await journal.peek(id);
