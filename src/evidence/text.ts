@@ -47,7 +47,7 @@ export function toPlainText(text: string): string {
 
 /** The lines as every line number here counts them: a line feed ends a line, and the last needs none. */
 export function splitLines(text: string): string[] {
-  const lines = text.split(/\r?\n/);
+  const lines = text.includes("\r") ? text.split(/\r?\n/) : text.split("\n");
   if (lines.at(-1) === "") lines.pop();
   return lines;
 }

@@ -8,8 +8,9 @@ import { hadNoTools } from "../answer/small-models.js";
 import { computedTextsOf } from "../computed.js";
 import { describeAlert } from "../first-look/briefing.js";
 import { type Findings, findingsOf, NO_FINDINGS } from "../first-look/findings.js";
+import { FIRST_LOOK } from "../first-look/gather.js";
 import { hasReadMemory, withoutHearsay } from "../memory/hearsay.js";
-import { sourceTextsOf } from "../source-texts.js";
+import { resultsOf, sourceTextsOf } from "../source-texts.js";
 import { asksWhatIsWrong, lastRunOf, type RunRecord, type State } from "../state.js";
 import { actionsOf } from "./actions.js";
 import { condense, failuresOf, stopsOf, unseenOf } from "./blind-spots.js";
@@ -52,10 +53,13 @@ export function firstLookReport(thread: Thread, unwritten?: State): Report {
 export async function buildReport(thread: Thread): Promise<Report> {
   const record = lastRunOf(thread);
   const { entries, inquiry, incident, roles, firstLook } = record;
+  let answer = answerOf(entries);
+  // With no quote to check and nothing read since the first look, its outputs need not be loaded again.
+  if (firstLook && !answer && resultsOf(inquiry).every(({ by }) => by === FIRST_LOOK)) return firstLookReport(thread);
+
   const sourceTexts = await sourceTextsOf(thread, inquiry, roles);
   const findings = await findingsOf(sourceTexts, incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
-  let answer = answerOf(entries);
   let overruled: Claim | undefined;
 
   let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
