@@ -1,0 +1,2 @@
+import "@langchain/core/tools";
+import "@langchain/core/messages";
