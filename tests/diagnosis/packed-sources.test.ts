@@ -27,7 +27,7 @@ it("stops measuring once many files have proved too large", async () => {
   });
   const { files } = await filesServer({ paths: [folder] }).inventory();
   const sizes = await unpackedSizes(files, 100_000);
-  expect(sizes.filter(({ bytes }) => bytes <= 100_000)).toEqual([
+  expect(files.map(({ name }, at) => ({ name, bytes: sizes[at] })).filter(({ bytes }) => bytes <= 100_000)).toEqual([
     { name: "a.gz", bytes: 4 },
     { name: "d", bytes: 2 },
   ]);

@@ -16,7 +16,7 @@ export const schema = backendSchema
       .max(1_000)
       .regex(/^(?!_|\.+$)[^\s,]+(?:, ?[^\s,]+)*$/, INDEX_FORM)
       .default("logs-*"),
-    /** In its encoded form. */
+    /** The API key, in the encoded form that Elasticsearch gives on creating it. */
     apiKey: secretSchema.optional(),
     /** Every search is limited to the documents that match it. */
     filter: queryString.optional(),

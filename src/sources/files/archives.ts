@@ -8,7 +8,7 @@ import { Decoder } from "./encoding.js";
 /** One entry of an archive, as its header describes it. */
 export interface Member {
   path: string;
-  /** Unpacked. */
+  /** Its size once unpacked. */
   bytes: number;
   /** Call it before taking the next member. It throws for one that cannot be served. */
   open(): Promise<(Content & { bytesInMemory?: number }) | { linksTo: string }>;

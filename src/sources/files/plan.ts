@@ -38,7 +38,7 @@ const sizeOf = (files: readonly { size: number }[]) => sumBy(files, ({ size }) =
 export async function planReads(files: readonly TextFile[], window: Incident["window"]): Promise<Plan> {
   const smallest = files.toSorted((a, b) => a.bytes - b.bytes);
   const sizes = await unpackedSizes(smallest, MAX_TOTAL_BYTES);
-  const sized = smallest.map((file, at) => ({ file, size: sizes[at]?.bytes ?? file.bytes }));
+  const sized = smallest.map((file, at) => ({ file, size: sizes[at] ?? file.bytes }));
   // The smallest go first, so that one huge file cannot use up the time of the others.
   sized.sort((a, b) => a.size - b.size);
   if (sized.length <= MAX_FILES && sizeOf(sized) <= MAX_TOTAL_BYTES)

@@ -3,7 +3,7 @@ import { explainReadError, readLines, type TextFile } from "./content.js";
 
 const MAX_MATCHES = 200;
 const MAX_NOTES = 20;
-/** Of a long line, this much is shown on each side of the match. */
+/** A long line is cut to this many characters on each side of the match. */
 const CONTEXT_CHARS = 400;
 
 interface Matches {

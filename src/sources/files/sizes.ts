@@ -7,8 +7,8 @@ const EFFORT = 8;
  * The size of each file's text. A .gz file is unpacked and counted, because the size that it states covers only its
  * last part and can be false. One that is over `maxBytes`, or comes after the effort is spent, is given a size past that.
  */
-export async function unpackedSizes(files: readonly TextFile[], maxBytes: number) {
-  const sizes: { name: string; bytes: number }[] = [];
+export async function unpackedSizes(files: readonly TextFile[], maxBytes: number): Promise<number[]> {
+  const sizes: number[] = [];
   let effortLeft = EFFORT * maxBytes;
   for (const file of files) {
     let { bytes } = file;
@@ -16,7 +16,7 @@ export async function unpackedSizes(files: readonly TextFile[], maxBytes: number
       bytes = effortLeft > 0 ? await countBytes(file, maxBytes) : maxBytes + 1;
       effortLeft -= bytes;
     }
-    sizes.push({ name: file.name, bytes });
+    sizes.push(bytes);
   }
   return sizes;
 }

@@ -78,7 +78,7 @@ export async function listRoutedAlerts(alertmanager: Backend, filter: string | u
   return formatAlerts(alerts, "active", "Narrow it with filter.");
 }
 
-/** Those in the state `urgent` come first, and the newest first within a state. */
+/** Alerts in the state `urgent` come first, and the newest first within a state. */
 function formatAlerts(alerts: { state: string; since: string }[], urgent: string, advice: string): string {
   alerts.sort((a, b) => Number(b.state === urgent) - Number(a.state === urgent) || b.since.localeCompare(a.since));
   const [shown, [note]] = firstOf(alerts, MAX_ALERTS, advice);

@@ -39,7 +39,7 @@ export const jsonLines = (items: readonly unknown[]) =>
   items.length === 0 ? "[]" : `[\n${items.map((item) => JSON.stringify(item)).join(",\n")}\n]`;
 
 /** The lines, then in brackets what they leave unseen. The records state that problem too, so it becomes a blind spot. */
-export const withProblem = (lines: readonly string[], problem: string | undefined, records: Records = {}): Output => ({
+export const withProblem = (lines: readonly string[], problem?: string, records: Records = {}): Output => ({
   text: [...lines, ...(problem ? [`[${problem}]`] : [])].join("\n"),
   records: { ...records, problem: problem || undefined },
 });

@@ -32,7 +32,7 @@ export function tracesServer(config: BackendConfig, env = process.env): BuiltInS
         const { store, services } = await connect(parseWindow(times), signal);
         const [shown, note] = firstOf(services, MAX_NAMES, "The others can be searched too.");
         const heading = `${store.name} has traces of ${countOf(services.length, "service")}.`;
-        return withProblem([heading, ...shown.map((name) => excerpt(name, 300)), ...note], undefined);
+        return withProblem([heading, ...shown.map((name) => excerpt(name, 300)), ...note]);
       },
     }),
 

@@ -43,7 +43,7 @@ export function findAddresses(cluster: Cluster): Address[] {
       const [, host, domain = "", port = beside?.variable.value] = ADDRESS.exec(variable.value) ?? [];
       if (!host || host === "localhost" || /IMAGE|VERSION/i.test(variable.name)) return [];
       if (!port && !variable.value.includes("://") && !HOST_VARIABLE.test(variable.name)) return [];
-      // Of other namespaces, and of the world outside, the capture says nothing.
+      // The capture says nothing about other namespaces, or about hosts outside the cluster.
       const isLocal =
         domain === "" || domain === `.${caller.namespace}` || domain.startsWith(`.${caller.namespace}.svc`);
       if (!isLocal) return [];

@@ -81,7 +81,7 @@ export function readListings(tables: readonly Table[], document: Document): { ca
   return { capture: { objects: [...objects.values()], events: [] }, unread };
 }
 
-/** Of any kind of object, by the columns that custom resources use for their conditions and their phase. */
+/** Reads a row of any kind, by the columns that custom resources use for their conditions and their phase. */
 function readAny(cell: Cell, quote: Citation): Health | undefined {
   const message = cell("MESSAGE") || cell("REASON");
   const conditions = CONDITION_COLUMNS.filter((type) => /^(?:true|false|unknown)\b/i.test(cell(type))).map((type) => ({
