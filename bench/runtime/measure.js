@@ -1,6 +1,7 @@
 // One measurement in a fresh process: node measure.js SUBJECT WORKLOAD_JSON. Prints its figures as JSON.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { startCounting, startWeighing } from "./count.js";
 import { SUBJECTS } from "./subjects.js";
 
 const [subject, json] = process.argv.slice(2);
@@ -34,6 +35,7 @@ const run = await SUBJECTS[subject]({ steps, reply, work, ...rest });
 for (let done = 0; done < warmUpRuns; done++) await run();
 
 callsRun = 0;
+const weighed = rest.isCounted && startWeighing();
 const [cpu, startedAt] = [process.cpuUsage(), performance.now()];
 for (let done = 0; done < repeats; done++) await Promise.all(Array.from({ length: runs }, run));
 const [{ user, system }, endedAt] = [process.cpuUsage(cpu), performance.now()];
@@ -45,4 +47,11 @@ const figures = {
   sinceStartMs: endedAt,
   peakMb: process.resourceUsage().maxRSS / 1024,
 };
+if (weighed) {
+  figures.allocatedKb = weighed() / 1024 / (repeats * runs * steps);
+  // In a run of its own, because counting allocates too.
+  const counted = startCounting();
+  await run();
+  for (const [name, count] of Object.entries(counted())) figures[name] = count / steps;
+}
 console.log(JSON.stringify(figures));

@@ -35,11 +35,13 @@ const LEAD_OF_JSON = /^(?:(?![{[])[^\n]{0,300}\n){1,5}(?=[{[])/;
  */
 export function digest(text: string, options: DigestOptions = {}): string {
   const room = roomFor(options);
-  const fits =
-    text.length <= room.maxChars && (room.maxLines > text.length || splitLines(text).length <= room.maxLines);
-  if (fits) return text;
+  if (fits(text, room)) return text;
   return room.maxLines < 1 ? "" : digestByShape(text, room).toWellFormed();
 }
+
+/** Whether `digest` would leave the text as it is. */
+export const fits = (text: string, { maxChars, maxLines }: Pick<Room, "maxChars" | "maxLines">): boolean =>
+  text.length <= maxChars && (maxLines > text.length || splitLines(text).length <= maxLines);
 
 function digestByShape(text: string, room: Room): string {
   if (isJson(text)) return digestSeries(text, room) ?? digestJson(text, room, shrinkString);

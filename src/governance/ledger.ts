@@ -93,6 +93,7 @@ export class Ledger {
 
   /** Charges an estimate for each open call that began by `time`. */
   settle(time = Infinity): void {
+    if (this.#openCalls.size === 0) return;
     for (const spend of this.#takeOpenCalls(time)) this.charge(spend);
   }
 
@@ -101,16 +102,17 @@ export class Ledger {
     // Only the run's own requests are timed. A call that stayed open all through one has been abandoned.
     if (durationMs !== undefined) this.settle(Date.now() - durationMs);
     const { inputTokens, outputTokens, estimated } = spend;
-    const tokens = { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens, estimated };
+    const totalTokens = inputTokens + outputTokens;
+    const usageAt = (costUsd: number | undefined) => ({ inputTokens, outputTokens, totalTokens, estimated, costUsd });
     const chain = this.#chain();
     const costs = chain.map(({ prices }) => costOf(spend, prices));
     const anyCost = costs.find((cost) => cost !== undefined);
     chain.forEach(({ thread, onCharge }, depth) => {
-      const usage = { ...tokens, costUsd: costs[depth] ?? anyCost };
+      const usage = usageAt(costs[depth] ?? anyCost);
       thread.append({ type: "spend", model: spend.models[0], usage, durationMs, by: this.#books.delegate });
       onCharge(spend, usage);
     });
-    return { ...tokens, costUsd: anyCost };
+    return usageAt(anyCost);
   }
 
   /** Which of these budgets has the greatest share used, among this ledger's and those around it. */
@@ -118,7 +120,8 @@ export class Ledger {
     let tightest: BudgetUse | undefined;
     for (const books of this.#chain()) {
       const { limits } = books;
-      for (const budget of budgets.filter((name) => Number.isFinite(limits[name]))) {
+      for (const budget of budgets) {
+        if (!Number.isFinite(limits[budget])) continue;
         const use = { budget, used: usedOf(budget, books, this.#openCalls), limit: limits[budget] };
         if (!tightest || use.used / use.limit > tightest.used / tightest.limit) tightest = use;
       }
@@ -128,7 +131,9 @@ export class Ledger {
 
   /** The time left in the tightest time budget; `Infinity` when there is none. */
   get remainingMs(): number {
-    return Math.min(...this.#chain().map(({ thread, limits }) => limits.maxDurationMs - thread.elapsedMs));
+    if (this.#closed) return Infinity;
+    const { thread, limits } = this.#books;
+    return Math.min(limits.maxDurationMs - thread.elapsedMs, this.#outer?.remainingMs ?? Infinity);
   }
 
   #takeOpenCalls(time: number): Spend[] {
@@ -141,7 +146,8 @@ export class Ledger {
   }
 
   #chain(): Books[] {
-    return this.#closed ? [] : [this.#books, ...(this.#outer ? this.#outer.#chain() : [])];
+    if (this.#closed) return [];
+    return this.#outer ? [this.#books, ...this.#outer.#chain()] : [this.#books];
   }
 }
 

@@ -24,6 +24,8 @@ export interface ThreadLog {
   readonly outside?: Outside | undefined;
   /** Whether the thread outlives this run, so that the run can be suspended. */
   readonly durable: boolean;
+  /** Nobody reads it but the `Thread` that its run has, so nothing needs to be written. */
+  readonly endsWithRun?: true;
   /** Another run held the thread when this one asked for it. */
   readonly waited: boolean;
   /** Resolves once all of it is stored. Calls do not overlap. */

@@ -204,7 +204,7 @@ export class Thread {
 
   /** Resolves once all appended so far is stored. After one failure it always rejects, so no gap can be written. */
   flush(): Promise<void> {
-    if (this.#entries.length === this.#flushedCount) return this.#flushing;
+    if (this.#log.endsWithRun || this.#entries.length === this.#flushedCount) return this.#flushing;
     this.#flushing = this.#flushing.then(async () => {
       const entries = this.#entries.slice(this.#flushedCount);
       if (entries.length === 0) return;

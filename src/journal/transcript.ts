@@ -1,4 +1,4 @@
-import { AIMessage, type BaseMessage, RemoveMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, RemoveMessage, type ToolMessage } from "@langchain/core/messages";
 import type { Call } from "./entries.js";
 
 /** The id of a `RemoveMessage` that clears the transcript. */
@@ -26,6 +26,12 @@ export class Transcript {
 
   /** A known id replaces or removes that message. New messages go in at `index`. */
   merge(patch: readonly BaseMessage[], index = this.#messages.length): void {
+    const [only] = patch;
+    if (only && patch.length === 1 && only.type !== "remove" && !this.#byId.has(only.id)) {
+      this.#messages.splice(index, 0, only);
+      this.#byId.set(only.id, only);
+      return;
+    }
     const reset = patch.findLastIndex((message) => RemoveMessage.isInstance(message) && message.id === REMOVE_ALL);
     const changes = new Map(patch.slice(reset + 1).map((message) => [message.id, message]));
     const added = [...changes.values()].filter(
@@ -53,10 +59,13 @@ export class Transcript {
     const index = this.#messages.findLastIndex((message) => message.type === "ai");
     const reply = this.#messages[index];
     if (!AIMessage.isInstance(reply) || !reply.tool_calls?.length) return [];
-    const results = this.#messages.slice(index + 1).filter((message) => ToolMessage.isInstance(message));
-    const answered = new Set(results.map((result) => result.tool_call_id));
-    return reply.tool_calls
-      .map(({ id = "", name, args }, position) => ({ id, name, args, position }))
-      .filter(({ id }) => !answered.has(id));
+    const answered = new Set<string>();
+    for (const message of this.#messages.slice(index + 1))
+      if (message.type === "tool") answered.add((message as ToolMessage).tool_call_id);
+    const open: OpenCall[] = [];
+    reply.tool_calls.forEach(({ id = "", name, args }, position) => {
+      if (!answered.has(id)) open.push({ id, name, args, position });
+    });
+    return open;
   }
 }

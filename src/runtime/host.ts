@@ -39,18 +39,24 @@ export interface Host {
   throughModelHooks(tools: readonly AnyTool[], config: StepConfig, send: SendRequest): Promise<ModelOutcome>;
 
   /** Runs all of one call. If it ends in an interrupt, the run is suspended. */
-  runToolCall(call: OpenCall, body: (config: StepConfig) => Promise<CallEnding>): Promise<void>;
+  runToolCall(call: OpenCall, body: (config: StepConfig) => Promise<Ending>): Promise<void>;
   /** Runs `work` under the config that the call at `position` will have, before that call's turn. */
   runEarly<Result>(position: number, work: (config: StepConfig) => Result): Result;
   throughToolHooks(request: Omit<ToolCallRequest, "runtime">, config: StepConfig, run: RunTool): Promise<ToolOutput>;
   invokeTool(tool: RunnableInterface<unknown, unknown>, call: Call, config: StepConfig): Promise<ToolOutput>;
-  /** What a tool's output changes. `update` is the same in the form that the stream shows. */
-  readOutput(output: ToolOutput, callId: string): Promise<Patch & { update: Record<string, unknown> }>;
+  /** What a tool's output changes. Only a command, whose state fields are validated, takes a promise. */
+  readOutput(output: ToolOutput, callId: string): Changes | Promise<Changes>;
 
   /** The error that suspends the run until this request is decided. */
   interruptFor(approval: Approval): Error;
   /** What kind of control flow the error is, if it is not a failure. Fail isolation must let these through. */
   controlFlowOf(error: unknown): "interrupt" | "other" | undefined;
+}
+
+export interface Changes {
+  patch: Patch;
+  /** The same, in the form that the stream shows. */
+  update: Record<string, unknown>;
 }
 
 export interface Hosting {
@@ -120,5 +126,5 @@ export interface ModelOutcome {
   wrapUp?: WrapUp;
 }
 
-/** A call has its result, or an error leaves it open. With `mayRestart`, resuming after an interrupt runs it again. */
-export type CallEnding = { update: Record<string, unknown> } | { error: unknown; mayRestart: boolean };
+/** A step has its update, or an error leaves it open. With `mayRestart`, resuming after an interrupt runs it again. */
+export type Ending = { update: Record<string, unknown> } | { error: unknown; mayRestart: boolean };

@@ -18,7 +18,7 @@ export async function loop(run: Run): Promise<StopReason> {
     if (run.missingPrice) throw run.missingPrice;
 
     const step = nextStep(thread, setup);
-    if (leadsToModel(step) && (await takeSteering(run))) continue;
+    if (thread.shared && leadsToModel(step) && (await takeSteering(run))) continue;
 
     if (step === "tools") {
       await dispatch(run);

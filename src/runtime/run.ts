@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import { AsyncResource } from "node:async_hooks";
 import { setMaxListeners } from "node:events";
 import { type BudgetUse, Ledger, type Spend } from "../governance/ledger.js";
 import { DEFAULT_LIMITS, type Limits, lowered } from "../governance/limits.js";
@@ -31,7 +31,7 @@ export class Run {
   readonly ledger: Ledger;
   readonly signal: AbortSignal;
   readonly copies = new MessageCopies();
-  readonly viewer = new Viewer();
+  readonly viewer: Viewer;
   readonly host: Host;
   /** Only in a process that records spans. */
   tracing: Tracing | undefined;
@@ -45,8 +45,7 @@ export class Run {
   #unpriced: string | undefined;
   /** The calls whose sub-agents have started a known write, and whether one of those would make it again on a resume. */
   #haveWritten: Map<string, boolean> | undefined;
-  /** Calls a function in the caller's context, where a model call is not traced and charged as part of this run. */
-  readonly outside = AsyncLocalStorage.snapshot();
+  readonly #callersContext = new AsyncResource("oncall-harness.run");
   #narrowed: { key: readonly unknown[]; toolset: Toolset } | undefined;
 
   constructor(
@@ -58,6 +57,7 @@ export class Run {
     this.root = parent?.root ?? this;
     this.caller = caller ?? (parent && { run: parent });
     this.context = config.context;
+    this.viewer = new Viewer(setup.hooks.wrapModelCall.length > 0);
     const own = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
     const limits = lowered(own, setup.ceiling);
     this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
@@ -112,7 +112,8 @@ export class Run {
 
   /** The runs whose breakers, open writes and stops hold for this one's calls. */
   get governors(): Run[] {
-    return [...(this.parent ? [] : [this]), ...this.outerRuns.map(({ run }) => run)];
+    const outer = this.outerRuns.map(({ run }) => run);
+    return this.parent ? outer : [this, ...outer];
   }
 
   get isOver(): boolean {
@@ -130,6 +131,11 @@ export class Run {
     const toolset = toolsetOf(hasCut && !all.profiles.has(readEvidenceTool.name) ? [...kept, readEvidenceTool] : kept);
     this.#narrowed = { key, toolset };
     return toolset;
+  }
+
+  /** Calls a function in the caller's context, where a model call is not traced and charged as part of this run. */
+  outside<Args extends unknown[], Result>(work: (...args: Args) => Result, ...args: Args): Result {
+    return this.#callersContext.runInAsyncScope(work, undefined, ...args);
   }
 
   beginStep(earlyCalls: EarlyCalls | undefined): void {

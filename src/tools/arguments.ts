@@ -30,7 +30,7 @@ export function copyOf<Value>(value: Value, change: (text: string) => string = (
 /** The tool's own rewrite, then what the schema makes unambiguous. Both come before any rule sees the call. */
 export function repairArguments({ meta, schema }: ToolProfile, raw: Arguments): Arguments {
   try {
-    return repair(meta.prepareArguments?.(copyOf(raw)) ?? raw, schema, schema) as Arguments;
+    return repair(meta.prepareArguments?.(copyOf(raw)) ?? raw, [schema], schema) as Arguments;
   } catch (cause) {
     throw new LlmRecoverableError(messageOf(cause), { cause });
   }
@@ -107,35 +107,41 @@ function invalid(issues: readonly (readonly [path: string, message: string])[]):
 }
 
 /** Models write arrays, numbers and booleans as strings. Converts them only where the schema takes no string. */
-function repair(value: unknown, schema: JsonSchema | undefined, root: JsonSchema): unknown {
-  const options = alternativesOf(schema, root);
+function repair(value: unknown, schemas: readonly (JsonSchema | undefined)[], root: JsonSchema): unknown {
+  if (typeof value !== "string" && (typeof value !== "object" || value === null)) return value;
+  const options = alternativesOf(schemas, root);
   if (typeof value === "string") {
-    const types = options.flatMap(({ type }) => type ?? "string");
-    if (types.length === 0 || types.includes("string")) return value;
+    if (options.length === 0 || options.some(({ type }) => [type ?? "string"].flat().includes("string"))) return value;
+    const types = options.flatMap(({ type }) => type ?? []);
     const parsed = parseJson(value);
     return types.includes(typeOf(parsed)) || (types.includes("integer") && Number.isSafeInteger(parsed))
-      ? repair(parsed, schema, root)
+      ? repair(parsed, schemas, root)
       : value;
   }
   if (Array.isArray(value)) {
     const itemsAt = (index: number) => options.map(({ items }) => (Array.isArray(items) ? items[index] : items));
-    return value.map((item, index) =>
-      repair(item, { anyOf: itemsAt(index).filter((each) => each !== undefined) }, root),
-    );
+    return value.map((item, index) => repair(item, itemsAt(index), root));
   }
-  if (!isArguments(value)) return value;
-  const propertyOf = (name: string) => ({
-    anyOf: options.map(({ properties }) => properties?.[name]).filter((each) => each !== undefined),
-  });
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, repair(item, propertyOf(name), root)]));
+  const repaired: Arguments = { ...value };
+  for (const name of Object.keys(repaired)) {
+    const ofName = options.map(({ properties }) => properties?.[name]);
+    repaired[name] = repair(repaired[name], ofName, root);
+  }
+  return repaired;
 }
 
-function alternativesOf(schema: JsonSchema | undefined, root: JsonSchema, seen = new Set<JsonSchema>()): JsonSchema[] {
-  if (!isArguments(schema) || seen.has(schema)) return [];
-  seen.add(schema);
-  const branches = schema.$ref ? [resolve(schema.$ref, root)] : (schema.anyOf ?? schema.oneOf ?? schema.allOf);
-  if (!branches) return [schema];
-  return [...(schema.type ? [schema] : []), ...branches.flatMap((branch) => alternativesOf(branch, root, seen))];
+/** The schemas, with each reference and union among them replaced by its branches. */
+function alternativesOf(schemas: readonly (JsonSchema | undefined)[], root: JsonSchema): JsonSchema[] {
+  const options: JsonSchema[] = [];
+  // A Set is iterated as it grows, and takes each schema once, so a circle of references ends.
+  const found = new Set(schemas);
+  for (const schema of found) {
+    if (!isArguments(schema)) continue;
+    const branches = schema.$ref ? [resolve(schema.$ref, root)] : (schema.anyOf ?? schema.oneOf ?? schema.allOf);
+    if (!branches || schema.type) options.push(schema);
+    for (const branch of branches ?? []) found.add(branch);
+  }
+  return options;
 }
 
 function resolve(reference: string, root: JsonSchema): JsonSchema | undefined {

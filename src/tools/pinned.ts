@@ -1,6 +1,8 @@
 import type { RunnableInterface } from "@langchain/core/runnables";
 import { DynamicStructuredTool, StructuredTool } from "@langchain/core/tools";
+import { isInteropZodSchema } from "@langchain/core/utils/types";
 import { z } from "zod";
+import { startUnderConfig } from "./ambient-config.js";
 import { copyOf, type PreparedArguments } from "./arguments.js";
 import { type Arguments, withoutMeta } from "./meta.js";
 import type { ToolProfile } from "./profile.js";
@@ -9,9 +11,10 @@ type Invocable = RunnableInterface<unknown, unknown>;
 
 const STOCK_CALLS: unknown[] = [StructuredTool.prototype.call, DynamicStructuredTool.prototype.call];
 
-/** By the very object that a tool is handed, what its schema made of it when the rules looked. */
-const parses = new WeakMap<object, unknown>();
-const earlierParse = z.any().transform((input) => parses.get(input));
+/** On a stand-in, what the tool's schema made of the call's arguments when the rules looked. */
+const PARSED = Symbol("parsed");
+
+const standIns = new WeakMap<StructuredTool, object>();
 
 /**
  * What to invoke, and with what, so that the tool acts on exactly the arguments that the rules saw. Left to itself it
@@ -22,16 +25,33 @@ export function pinArguments(
   { input, args, parsed }: PreparedArguments,
 ): { tool: Invocable; args: Arguments } {
   const given = copyOf(input);
-  if (parsed === undefined) return { tool: tool as Invocable, args: given };
-
   const inner = withoutMeta(tool) as StructuredTool;
-  if (inner.invoke !== StructuredTool.prototype.invoke || !STOCK_CALLS.includes(inner.call)) {
-    // This tool parses in its own way. With the defaults filled in, it has none left to compute.
-    for (const name of argumentNames) if (given[name] === undefined && name in args) given[name] = copyOf(args[name]);
-    return { tool: tool as Invocable, args: given };
+  const isStock = inner.invoke === StructuredTool.prototype.invoke && STOCK_CALLS.includes(inner.call);
+  if (isStock && (parsed !== undefined || !isInteropZodSchema(inner.schema))) {
+    const pinned = Object.create(standInFor(inner));
+    pinned[PARSED] = copyOf(parsed);
+    return { tool: pinned, args: given };
   }
-  parses.set(given, copyOf(parsed));
-  // Bound, because a class with private fields only works on the instance itself.
-  const own = { _call: { value: Reflect.get(inner, "_call").bind(inner) }, toJSON: { value: () => inner.toJSON() } };
-  return { tool: Object.create(inner, { ...own, schema: { value: earlierParse } }), args: given };
+  // This tool parses in its own way. With the defaults filled in, it has none left to compute.
+  for (const name of parsed === undefined ? [] : argumentNames)
+    if (given[name] === undefined && name in args) given[name] = copyOf(args[name]);
+  return { tool: tool as Invocable, args: given };
+}
+
+/** The tool with a schema that takes anything, since the gate has validated the call. */
+function standInFor(tool: StructuredTool): object {
+  const known = standIns.get(tool);
+  if (known) return known;
+  function call(this: { [PARSED]: unknown }, input: unknown, span: unknown, config: unknown) {
+    const args = this[PARSED] === undefined ? input : this[PARSED];
+    // On the tool itself, because a class with private fields only works on its own instance.
+    return startUnderConfig(() => Reflect.get(tool, "_call").call(tool, args, span, config));
+  }
+  const standIn = Object.create(tool, {
+    _call: { value: call },
+    toJSON: { value: () => tool.toJSON() },
+    schema: { value: z.any() },
+  });
+  standIns.set(tool, standIn);
+  return standIn;
 }

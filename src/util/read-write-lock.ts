@@ -3,18 +3,34 @@
  * is what keeps a read that was turned into a write from overlapping its neighbours.
  */
 export class ReadWriteLock {
-  #lastAlone: Promise<unknown> = Promise.resolve();
-  #together: Promise<unknown>[] = [];
+  #holders = 0;
+  #isExclusive = false;
+  readonly #waiting: { alone: boolean; admit(): void }[] = [];
 
-  pass<Result>(alone: boolean, work: () => Promise<Result>): Promise<Result> {
-    const result = (alone ? Promise.all([this.#lastAlone, ...this.#together]) : this.#lastAlone).then(work);
-    const ended = result.catch(() => {});
-    if (alone) {
-      this.#lastAlone = ended;
-      this.#together = [];
-    } else {
-      this.#together.push(ended);
+  /** Takes the lock in the order of asking. It returns a promise only if the caller has to wait. */
+  acquire(alone: boolean): Promise<void> | undefined {
+    if (this.#waiting.length === 0 && this.#take(alone)) return undefined;
+    return new Promise((admit) => this.#waiting.push({ alone, admit }));
+  }
+
+  release(): void {
+    this.#holders -= 1;
+    while (this.#waiting[0] && this.#take(this.#waiting[0].alone)) this.#waiting.shift()?.admit();
+  }
+
+  async pass<Result>(alone: boolean, work: () => Promise<Result>): Promise<Result> {
+    await this.acquire(alone);
+    try {
+      return await work();
+    } finally {
+      this.release();
     }
-    return result;
+  }
+
+  #take(alone: boolean): boolean {
+    if (this.#holders > 0 && (alone || this.#isExclusive)) return false;
+    this.#holders += 1;
+    this.#isExclusive = alone;
+    return true;
   }
 }

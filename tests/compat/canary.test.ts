@@ -14,8 +14,8 @@ import {
   isResumeMap,
   KEYS,
   newScratchpad,
+  nodeMetadata,
   OVERWRITE,
-  provenanceOf,
   updateOf,
 } from "../../src/runtime/langchain/langgraph.js";
 
@@ -60,8 +60,9 @@ describe("the installed LangGraph", () => {
   });
 
   it("describes where a node comes from as we do", async () => {
-    expect((await configOfNode()).metadata).toMatchObject(provenanceOf("node", undefined));
-    expect((await configOfNode({ sent: true })).metadata).toMatchObject(provenanceOf("node", 0));
+    const [{ metadata: pulled }, { metadata: sent }] = [await configOfNode(), await configOfNode({ sent: true })];
+    expect(pulled).toMatchObject(nodeMetadata({}, "node", undefined, 1, pulled.checkpoint_ns));
+    expect(sent).toMatchObject(nodeMetadata({}, "node", 0, 1, sent.checkpoint_ns));
   });
 
   it.each([

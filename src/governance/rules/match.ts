@@ -70,6 +70,7 @@ export function matchWidely(rule: Rule, profile: ToolProfile, args: Arguments): 
  * every combination, must match one of them. Returns the rules that it took, or none.
  */
 export function matchNarrowly(rules: readonly Rule[], profile: ToolProfile, args: Arguments): Rule[] {
+  if (rules.length === 0) return [];
   const conditions = new Map(rules.map((rule) => [rule, conditionsOf(rule, profile)]));
   const names = [...new Set([...conditions.values()].flat().map(({ argument }) => argument))];
   const parts = names.map((name) => partsOf(own(args, name), name === profile.shellArgument));

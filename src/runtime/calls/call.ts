@@ -3,7 +3,7 @@ import type { Call } from "../../journal/entries.js";
 import type { OpenCall } from "../../journal/transcript.js";
 import type { ReadWriteLock } from "../../util/read-write-lock.js";
 import { lazyState } from "../context/message-copies.js";
-import type { CallEnding, StepConfig } from "../host.js";
+import type { Ending, StepConfig } from "../host.js";
 import { type Failure, failureMessage } from "../messages.js";
 import type { HookState, ToolOutput } from "../middleware.js";
 import type { Run } from "../run.js";
@@ -11,7 +11,7 @@ import { requestsFor } from "./approval.js";
 import type { EarlyCall } from "./early.js";
 import { authorize, type Clearance, type ReadyCall, refuseIfHeld, refuseMissing, type Verdict } from "./gate.js";
 import { throughHooks } from "./hooks.js";
-import { invokeTool, OutcomeUnknown } from "./invoke.js";
+import { noteRead, OutcomeUnknown, runTool, storeWriteStart } from "./invoke.js";
 import { describeFailure, presentOutput, recordResult } from "./result.js";
 
 /** An open call and what preparing it gave. With neither `ready` nor `error`, no tool has its name. */
@@ -51,8 +51,8 @@ export interface Attempt {
 }
 
 /** Takes one call to exactly one result: the gate rules, the tool runs inside the user's hooks, the result is recorded. */
-export async function settleCall(run: Run, call: PreparedCall, { lock, messages }: Batch): Promise<void> {
-  run.signal.throwIfAborted();
+export function settleCall(run: Run, call: PreparedCall, { lock, messages }: Batch): Promise<void> {
+  if (run.signal.aborted) return Promise.reject(run.signal.reason);
   return run.host.runToolCall(call, async (config) => {
     const startedAt = Date.now();
     const state = lazyState(run.thread.values, messages);
@@ -63,7 +63,7 @@ export async function settleCall(run: Run, call: PreparedCall, { lock, messages 
       ruling.type === "for_hooks"
         ? await throughHooks(run, call, { clearance: ruling.clearance, config, state, carryOut })
         : await carryOut(ruling, state);
-    return finish(run, call, attempt, startedAt);
+    return await finish(run, call, attempt, startedAt);
   });
 }
 
@@ -89,14 +89,10 @@ async function execute(
   run: Run,
   asked: Call,
   ruling: Ruling,
-  { lock, ...surroundings }: { config: StepConfig; state: HookState; lock: ReadWriteLock },
+  { config, state, lock }: { config: StepConfig; state: HookState; lock: ReadWriteLock },
 ): Promise<Attempt> {
-  const refuse = (failure: Failure): Attempt => ({ failure, output: failureMessage(asked, failure) });
-  const fail = (error: unknown): Attempt =>
-    run.host.controlFlowOf(error) ? { error } : { ...refuse(describeFailure(run, error)), error };
-
-  if (ruling.type === "error") return fail(ruling.error);
-  if (ruling.type === "refuse") return refuse(ruling.failure);
+  if (ruling.type === "error") return failed(run, asked, ruling.error);
+  if (ruling.type === "refuse") return refused(asked, ruling.failure);
   if (ruling.type === "respond") {
     return {
       failure: { outcome: "not_executed", reason: "a person answered in the tool's place" },
@@ -105,28 +101,38 @@ async function execute(
   }
 
   const { call, approved } = ruling;
-  const cleared: Attempt = { clearance: ruling, isFinal: approved || call.effect.declaredWrite };
+  const invocation = { call, approved, config, state };
+  const attempt: Attempt = { clearance: ruling, isFinal: approved || call.effect.declaredWrite };
+  const turn = lock.acquire(!call.effect.concurrencySafe);
   try {
-    return await lock.pass(!call.effect.concurrencySafe, async () => {
-      run.signal.throwIfAborted();
-      const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
-      if (held) return { ...cleared, ...refuse(held) };
-      cleared.early = run.earlyCalls?.claim(call);
-      const output = await invokeTool(run, { call, approved, ...surroundings }, cleared.early?.output).finally(() => {
-        cleared.isFinal ||= run.hasWrittenIn(call.id);
-      });
-      return { ...cleared, output };
-    });
+    if (turn) await turn;
+    run.signal.throwIfAborted();
+    const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
+    if (held) return { ...attempt, ...refused(asked, held) };
+    if (call.effect.readOnly) noteRead(run, call);
+    else await storeWriteStart(run, invocation);
+    attempt.early = run.earlyCalls?.claim(call);
+    attempt.output = (attempt.early && (await attempt.early.output)) ?? (await runTool(run, invocation));
   } catch (error) {
     // Hooks get a result and not an error, so that none takes it for a reason to try again.
-    if (error instanceof OutcomeUnknown) return { ...cleared, ...refuse(error.failure), isFinal: true };
+    if (error instanceof OutcomeUnknown) return { ...attempt, ...refused(asked, error.failure), isFinal: true };
     // A tool that asks a question starts again with the answer, as in LangChain.
-    return { ...cleared, ...fail(error), ...(run.host.controlFlowOf(error) === "interrupt" && { isFinal: false }) };
+    if (run.host.controlFlowOf(error) === "interrupt") return { ...attempt, error, isFinal: false };
+    Object.assign(attempt, failed(run, asked, error));
+  } finally {
+    lock.release();
   }
+  attempt.isFinal ||= run.hasWrittenIn(call.id);
+  return attempt;
 }
 
+const refused = (call: Call, failure: Failure): Attempt => ({ failure, output: failureMessage(call, failure) });
+
+const failed = (run: Run, call: Call, error: unknown): Attempt =>
+  run.host.controlFlowOf(error) ? { error } : { ...refused(call, describeFailure(run, error)), error };
+
 /** Phase 3. The output is masked, stored whole and cut to size, and the result is on disk. */
-async function finish(run: Run, asked: PreparedCall, attempt: Attempt, startedAt: number): Promise<CallEnding> {
+async function finish(run: Run, asked: PreparedCall, attempt: Attempt, startedAt: number): Promise<Ending> {
   const { clearance, output, error, isFinal, isSkipped, early } = attempt;
   if (!output) return { error, mayRestart: !isFinal };
   const cleared = clearance?.call;
@@ -136,14 +142,15 @@ async function finish(run: Run, asked: PreparedCall, attempt: Attempt, startedAt
     ? `[A person changed this call to ${call.name} ${JSON.stringify(call.args)}]`
     : undefined;
 
-  const { update, ...result } = await presentOutput(run, asked, output, profile, note);
+  const { update, patch, evidence, failure } = await presentOutput(run, asked, output, profile, note);
   recordResult(run, {
-    ...result,
     call,
-    effect,
     position: asked.position,
+    effect,
     write: !isSkipped && (effect ? !effect.readOnly : requestsFor(run, asked.id).length > 0),
-    failure: attempt.failure ?? result.failure,
+    patch,
+    evidence,
+    failure: attempt.failure ?? failure,
     durationMs: (early?.endedAt ?? Date.now()) - (early?.startedAt ?? startedAt),
   });
   await run.thread.flush();

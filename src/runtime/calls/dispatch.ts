@@ -73,10 +73,12 @@ export async function prepareCall(run: Run, call: OpenCall): Promise<PreparedCal
   }
   const profile = run.tools.profiles.get(call.name);
   if (!profile) return call;
-  return prepare(profile, call).then(
-    (ready) => ({ ...call, ready }),
-    (error) => ({ ...call, error }),
-  );
+  const { id, name, args, position, evidenceId } = call;
+  try {
+    return { id, name, args, position, evidenceId, ready: await prepare(profile, call) };
+  } catch (error) {
+    return { ...call, error };
+  }
 }
 
 /** Answers every open call without running it, but for those whose result the caller `has`. */
@@ -101,7 +103,7 @@ export function closeCalls(run: Run, calls: readonly OpenCall[], reason: string)
       position: call.position,
       write: started || isWrite(run, call),
       failure,
-      messages,
+      patch: { messages },
       durationMs: 0,
     });
     run.host.stream(messages);

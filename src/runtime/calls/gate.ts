@@ -32,13 +32,16 @@ export type Verdict =
 /** Throws an LlmRecoverableError when the arguments do not fit. */
 export async function prepare(profile: ToolProfile, { id, args }: Omit<Call, "name">): Promise<ReadyCall> {
   if (!isArguments(args)) throw new LlmRecoverableError("The arguments must be a JSON object.");
-  return validate(profile, id, repairArguments(profile, args));
+  return readyCall(profile, id, await validateArguments(profile, repairArguments(profile, args)));
 }
 
 /** As `prepare`, for arguments that were repaired before. */
 export async function validate(profile: ToolProfile, id: string, input: Call["args"]): Promise<ReadyCall> {
-  const prepared = await validateArguments(profile, input);
-  return { id, profile, ...prepared, effect: effectOf(profile, prepared.args) };
+  return readyCall(profile, id, await validateArguments(profile, input));
+}
+
+function readyCall(profile: ToolProfile, id: string, { input, args, parsed }: PreparedArguments): ReadyCall {
+  return { id, profile, input, args, parsed, effect: effectOf(profile, args) };
 }
 
 /** Permission, then the breaker, then a person. The order is fixed, and nothing can be put between. */
@@ -85,8 +88,7 @@ export async function authorize(run: Run, given: ReadyCall, edited = false): Pro
 
 /** A resumed call is parsed again, and a computed default may then differ from the one that the person saw. */
 function asShown(call: ReadyCall, shown: Call["args"]): ReadyCall {
-  const restored = restoreArguments(call, shown);
-  return { ...call, ...restored, effect: effectOf(call.profile, restored.args) };
+  return readyCall(call.profile, call.id, restoreArguments(call, shown));
 }
 
 const rejection = ({ message }: Extract<ApprovalDecision, { type: "reject" }>): Failure => ({

@@ -41,50 +41,46 @@ interface Invocation {
   config: StepConfig;
 }
 
-/** Notes the call in the journal and runs it, unless it has an `early` start to show. */
-export async function invokeTool(
-  run: Run,
-  invocation: Invocation,
-  early?: Promise<ToolOutput | undefined>,
-): Promise<ToolOutput> {
-  const { id, profile, input, effect } = invocation.call;
+/** Stores that a write starts, so that after a crash it is never taken for one that did not run. */
+export async function storeWriteStart(run: Run, invocation: Invocation): Promise<void> {
+  const { id, profile, input } = invocation.call;
   run.signal.throwIfAborted();
-  if (!effect.readOnly) {
-    // On disk before the tool starts, so that after a crash the write is never taken for one that did not run.
-    const call = { id, name: profile.name, args: input };
-    const known = isKnownWrite(run, invocation.call, invocation.approved) && { known: true as const };
-    if (known) run.caller?.run.noteWriteIn(run.caller.callId, run.caller.isDetached);
-    run.thread.append({ type: "tool_started", call, ...known });
-    for (const { run: outer, callId: via } of run.outerRuns)
-      outer.thread.append({ type: "tool_started", call, by: run.label, ...(via && { via }), ...known });
-    for (const { thread } of run.governors) await thread.flush();
-    run.signal.throwIfAborted();
-  } else if (run.root.thread.shared) {
-    run.root.thread.append({ type: "tool_running", call: { id, name: profile.name, args: input }, by: run.delegate });
-    // A read does not wait for the disk. If this fails, so does the flush of its result.
-    run.root.thread.flush().catch(() => {});
-  }
-  return (early && (await early)) ?? runTool(run, invocation);
+  const call = { id, name: profile.name, args: input };
+  const known = isKnownWrite(run, invocation.call, invocation.approved) && { known: true as const };
+  if (known) run.caller?.run.noteWriteIn(run.caller.callId, run.caller.isDetached);
+  run.thread.append({ type: "tool_started", call, ...known });
+  for (const { run: outer, callId: via } of run.outerRuns)
+    outer.thread.append({ type: "tool_started", call, by: run.label, ...(via && { via }), ...known });
+  for (const { thread } of run.governors) await thread.flush();
+  run.signal.throwIfAborted();
+}
+
+/** Tells the other readers of a shared journal that a read is under way. */
+export function noteRead({ root: { thread }, delegate }: Run, { id, profile, input }: ReadyCall): void {
+  if (!thread.shared) return;
+  thread.append({ type: "tool_running", call: { id, name: profile.name, args: input }, by: delegate });
+  // A read does not wait for the disk. If this fails, so does the flush of its result.
+  thread.flush().catch(() => {});
 }
 
 /** Runs the tool, under a deadline that holds even when the tool ignores its signal. */
-export async function runTool(run: Run, invocation: Invocation): Promise<ToolOutput> {
+export function runTool(run: Run, invocation: Invocation): Promise<ToolOutput> {
   const { id, profile, input, effect } = invocation.call;
   run.emit({ type: "tool_start", callId: id, tool: profile.name, args: input });
 
   const timeoutMs = timeoutOf(run, invocation);
   const timeoutError = () => new NoReplyError(`${profile.name} timed out after ${timeoutMs} ms`);
-  try {
-    const delaysMs = effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : [];
-    return await within({ signal: invocation.config.signal, timeoutMs, timeoutError }, (signal) =>
-      tryTool(run, invocation, signal, delaysMs),
-    );
-  } catch (error) {
-    if (effect.readOnly || run.host.controlFlowOf(error)) throw error;
+  const delaysMs = effect.readOnly && !isDelegate(profile.tool) ? RETRY_DELAYS_MS : [];
+  const output = within({ signal: invocation.config.signal, timeoutMs, timeoutError }, (signal) =>
+    tryTool(run, invocation, signal, delaysMs),
+  );
+  if (effect.readOnly) return output;
+  return output.catch((error) => {
+    if (run.host.controlFlowOf(error)) throw error;
     if (run.signal.aborted) throw new OutcomeUnknown("the run was aborted during the call");
     if (gotNoReply(error, effect)) throw new OutcomeUnknown(run.setup.mask(messageOf(error)), "transient");
     throw error;
-  }
+  });
 }
 
 function timeoutOf(run: Run, { call: { profile, effect }, approved }: Invocation): number {

@@ -1,5 +1,5 @@
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import { digest } from "../../evidence/digest.js";
+import { digest, fits } from "../../evidence/digest.js";
 import { redact } from "../../evidence/redact.js";
 import { toPlainJson, truncate } from "../../evidence/text.js";
 import type { Call, EvidenceRef, Patch, ToolResultData } from "../../journal/entries.js";
@@ -16,8 +16,9 @@ import type { Run } from "../run.js";
 import { isBreakerOpen } from "./gate.js";
 import { returnsDirectly } from "./toolset.js";
 
-interface Presented extends Patch {
-  evidence?: EvidenceRef;
+interface Presented {
+  patch: Patch;
+  evidence?: EvidenceRef | undefined;
   failure?: Failure | undefined;
 }
 
@@ -61,8 +62,10 @@ export async function presentOutput(
   const own = ToolMessage.isInstance(output)
     ? answering(run, call, records ? withoutArtifact(output) : output)
     : output;
-  const { update, messages: given = [], ...state } = await run.host.readOutput(own, call.id);
-  const masked = await Promise.all(given.map((message) => maskedCopy(run, withBlocksAsText(message))));
+  const read = run.host.readOutput(own, call.id);
+  const { update, patch } = read instanceof Promise ? await read : read;
+  const given = (patch.messages ?? []).map(withBlocksAsText);
+  const masked = run.setup.mask === redact ? await Promise.all(given.map(maskedCopy)) : given;
   const result =
     masked.find(
       (message): message is ToolMessage => ToolMessage.isInstance(message) && message.tool_call_id === call.id,
@@ -73,8 +76,9 @@ export async function presentOutput(
   const maxChars = profile?.meta.maxResultChars ?? run.limits.maxResultChars;
   const maxLines = profile?.meta.maxResultLines ?? run.limits.maxResultLines;
   // A direct result goes to the caller, not to the model.
-  const whole = isFailureMessage(output) || returnsDirectly(profile?.tool);
-  const fitted = whole ? text : await offload(text.length, digest, text, { maxChars, maxLines, evidenceId: id });
+  const isWhole = isFailureMessage(output) || returnsDirectly(profile?.tool);
+  const room = { maxChars, maxLines, evidenceId: id };
+  const fitted = isWhole || fits(text, room) ? text : await offload(text.length, digest, text, room);
   const cut = fitted !== text;
   if (cut) run.root.thread.storeEvidence(id, text);
   if (records) run.root.thread.storeRecords(id, await maskedJson(run, records));
@@ -84,10 +88,12 @@ export async function presentOutput(
   const messages = masked.includes(result)
     ? masked.map((message) => (message === result ? shown : message))
     : [shown, ...masked];
-  const evidence = { id, chars: text.length, shownChars: fitted.length, cut, ...(records && { hasRecords: true }) };
+  const evidence: EvidenceRef = { id, chars: text.length, shownChars: fitted.length, cut };
+  if (records) evidence.hasRecords = true;
   // Adapters report a failure by status and not by throwing, and their text is all there is to go by.
   const failure = result.status === "error" ? failureOfText(text) : undefined;
-  return { update: { ...update, messages }, messages, ...state, evidence, failure };
+  update.messages = patch.messages = messages;
+  return { update, patch, evidence, failure };
 }
 
 /** Records can be large, and the transcript is loaded whole with its thread. */
@@ -98,8 +104,7 @@ async function maskedJson({ setup }: Run, records: object): Promise<string> {
   return setup.mask === redact ? offload(json.length, redact, json) : json;
 }
 
-async function maskedCopy({ setup }: Run, message: BaseMessage): Promise<BaseMessage> {
-  if (setup.mask !== redact) return message;
+async function maskedCopy(message: BaseMessage): Promise<BaseMessage> {
   const { content } = message;
   const whole = typeof content === "string" && (await offload(content.length, redact, content));
   const masked = mapText(message, whole === false ? redact : () => whole);
@@ -136,14 +141,18 @@ interface Result extends Presented, Pick<ToolResultData, "call" | "position" | "
 }
 
 /** Appends a call's one result. A sub-agent's goes to the journals around it too, which hold the breakers. */
-export function recordResult(run: Run, { call: { id, name, args }, failure, durationMs, ...rest }: Result): void {
-  const how = {
-    outcome: failure?.outcome ?? "done",
-    ...(failure && { reason: failure.reason }),
-    ...(failure?.rule && { rule: failure.rule }),
-    ...(failure?.errorKind && { errorKind: failure.errorKind }),
-  } as const;
-  const entry: ToolResultData = { type: "tool_result", call: { id, name, args }, durationMs, ...how, ...rest };
+export function recordResult(run: Run, result: Result): void {
+  const { position, effect, write, patch, evidence, failure, durationMs } = result;
+  const { id, name, args } = result.call;
+  const outcome = failure?.outcome ?? "done";
+  const why = failure && {
+    reason: failure.reason,
+    ...(failure.rule && { rule: failure.rule }),
+    ...(failure.errorKind && { errorKind: failure.errorKind }),
+  };
+  const call = { id, name, args };
+  const entry: ToolResultData = { type: "tool_result", call, position, outcome, durationMs, effect, write, evidence };
+  Object.assign(entry, why, patch);
   if (failure?.writesStopped) entry.writesStopped = true;
   if (failure?.errorKind === "transient" && run.ledger.remainingMs <= TIMER_SLACK_MS) entry.outOfTime = true;
   const wasOpen = isBreakerOpen(run, name);
@@ -154,7 +163,7 @@ export function recordResult(run: Run, { call: { id, name, args }, failure, dura
     outer.thread.append({ ...(outer === run.root ? entry : facts), by: run.label });
   }
 
-  run.emit({ type: "tool_end", callId: id, tool: name, args, durationMs, ...how });
+  run.emit({ type: "tool_end", callId: id, tool: name, args, durationMs, outcome, ...why });
   if (!wasOpen && isBreakerOpen(run, name)) {
     run.emit({ type: "breaker_open", tool: name, failures: run.root.limits.breakerThreshold });
   }

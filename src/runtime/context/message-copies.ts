@@ -62,12 +62,26 @@ const FIELDS = [
 const isUnchanged = (copy: BaseMessage, original: BaseMessage) =>
   FIELDS.every((field) => isDeepStrictEqual(Reflect.get(copy, field), Reflect.get(original, field)));
 
+const MESSAGES = Symbol("messages");
+
+interface LazyMessages {
+  [MESSAGES]: BaseMessage[] | (() => BaseMessage[]);
+}
+
+/** Shared by all states, since V8 gives an object with accessors of its own a slow layout. */
+const lazyMessages = {
+  enumerable: true,
+  get(this: LazyMessages) {
+    if (typeof this[MESSAGES] === "function") this[MESSAGES] = this[MESSAGES]();
+    return this[MESSAGES];
+  },
+  set(this: LazyMessages, given: BaseMessage[]) {
+    this[MESSAGES] = given;
+  },
+};
+
 /** A tool's state. Its messages are made on demand, as few tools look at them. */
 export function lazyState(values: object, messagesOf: () => BaseMessage[]): HookState {
-  let messages: BaseMessage[] | undefined;
-  return Object.defineProperty({ ...values }, "messages", {
-    get: () => (messages ??= messagesOf()),
-    set: (given) => (messages = given),
-    enumerable: true,
-  }) as HookState;
+  const state = Object.defineProperty({ ...values }, MESSAGES, { value: messagesOf, writable: true });
+  return Object.defineProperty(state, "messages", lazyMessages) as HookState;
 }

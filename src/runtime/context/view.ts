@@ -29,33 +29,64 @@ export interface View extends Size {
   messages: readonly BaseMessage[];
 }
 
+/** How far the messages and their view had come at the end of a round, and the view's size there. */
+interface Mark extends Size {
+  messages: number;
+  shown: number;
+}
+
+const START: Mark = { messages: 0, shown: 0, chars: 0, tokens: 0 };
+
 /** `viewOf` with its size, for a list that mostly grows at its end: rounds that it has seen cost next to nothing. */
 export class Viewer {
-  /** The messages before the last reply, whose view no later message can change. */
-  #settled: { source: readonly BaseMessage[]; contents: unknown[]; view: View; compactions: number } | undefined;
+  readonly #messages: BaseMessage[] = [];
+  readonly #contents: unknown[] = [];
+  readonly #shown: BaseMessage[] = [];
+  #marks: Mark[] = [];
+  #compactions = 0;
+
+  /** `isEditable`: the messages pass through hooks, which may change one in place. */
+  constructor(private readonly isEditable: boolean) {}
 
   of(messages: readonly BaseMessage[], progress: Progress): View {
-    const { count: compactions, summarized } = progress.compaction;
-    const lastReply = messages.findLastIndex(({ type }) => type === "ai");
-    const old = this.#settled;
-    const holds =
-      old?.compactions === compactions &&
-      messages[old.source.length]?.type === "ai" &&
-      old.source.every((message, index) => message === messages[index] && message.content === old.contents[index]);
-    const extend = (view: View | undefined, start: number, end?: number): View => {
-      const added = viewOf(messages.slice(start, end), progress);
-      return { messages: view?.messages.concat(added) ?? added, ...sumOf(view ?? sizeOf([]), sizeOf(added)) };
-    };
+    const { count, summarized } = progress.compaction;
     // The summary stands once for all that it replaces, so those messages cannot be viewed in two parts.
-    const start = holds ? old.source.length : Math.max(lastReply, 0);
-    if (messages.slice(start).some(({ id }) => summarized.has(id ?? ""))) return extend(undefined, 0);
+    const hasSummarizedFrom = (start: number) => messages.slice(start).some(({ id }) => summarized.has(id ?? ""));
+    let mark = this.#lastMarkIn(messages);
+    if (count !== this.#compactions || hasSummarizedFrom(mark.messages)) [mark, this.#marks] = [START, []];
+    this.#compactions = count;
+    this.#messages.length = this.#contents.length = mark.messages;
+    this.#shown.length = mark.shown;
 
-    const source = messages.slice(0, Math.max(lastReply, 0));
-    const view = holds ? extend(old.view, start, source.length) : extend(undefined, 0, source.length);
-    const contents = holds ? old.contents : [];
-    for (const { content } of source.slice(contents.length)) contents.push(content);
-    this.#settled = { source, contents, view, compactions };
-    return extend(view, source.length);
+    const lastReply = messages.findLastIndex(({ type }) => type === "ai");
+    if (lastReply > mark.messages && !hasSummarizedFrom(lastReply))
+      mark = this.#add(mark, messages.slice(mark.messages, lastReply), progress);
+    if (messages.length > mark.messages) mark = this.#add(mark, messages.slice(mark.messages), progress);
+    return { messages: this.#shown.slice(), chars: mark.chars, tokens: mark.tokens };
+  }
+
+  /** Drops the marks that no longer hold. Only a reply closes the round before it for good. */
+  #lastMarkIn(messages: readonly BaseMessage[]): Mark {
+    const changed = this.#messages.findIndex(
+      (seen, index) => seen !== messages[index] || (this.isEditable && seen.content !== this.#contents[index]),
+    );
+    const same = changed < 0 ? this.#messages.length : changed;
+    const holds = (mark: Mark) => mark.messages <= same && (messages[mark.messages]?.type ?? "ai") === "ai";
+    this.#marks.length = this.#marks.findLastIndex(holds) + 1;
+    return this.#marks.at(-1) ?? START;
+  }
+
+  #add(before: Mark, messages: readonly BaseMessage[], progress: Progress): Mark {
+    const added = viewOf(messages, progress);
+    for (const message of added) this.#shown.push(message);
+    for (const message of messages) {
+      this.#messages.push(message);
+      this.#contents.push(message.content);
+    }
+    const { chars, tokens } = sumOf(before, sizeOf(added));
+    const mark = { messages: this.#messages.length, shown: this.#shown.length, chars, tokens };
+    this.#marks.push(mark);
+    return mark;
   }
 }
 

@@ -173,10 +173,9 @@ function call(
       const passed = { ...toolCall, ...cleared, args: copyOf(cleared.args) };
       return handler({ ...request, toolCall: passed, tool: onlyFor(pinned, cleared, signal) });
     },
-    async readOutput(output) {
-      if (!isCommand(output)) return { update: {}, messages: [identified(output)] };
-      result = output;
-      return { update: {} };
+    readOutput(output) {
+      if (isCommand(output)) result = output;
+      return { update: {}, patch: { messages: isCommand(output) ? [] : [identified(output)] } };
     },
   });
   return guest.run(setup, request.runtime, hosting, async (run) => {

@@ -20,7 +20,7 @@ import {
 } from "./langgraph.js";
 import { besideNodes, type Graph, graphOf, runNode } from "./node.js";
 import { runNodeHook } from "./node-hooks.js";
-import { patchOf } from "./patch.js";
+import { messagesToMerge, patchOf } from "./patch.js";
 import { assertResumable } from "./placement.js";
 import { StateFields } from "./state.js";
 import { streamClosedCalls, streamValues } from "./stream.js";
@@ -62,44 +62,37 @@ export function hostOf(graph: Graph): Host {
       new GraphInterrupt([{ id: approval.id, value: questionOf(approval.call, approval.reason) }]),
     controlFlowOf: (error) => (isGraphInterrupt(error) ? "interrupt" : isBubbleUp(error) ? "other" : undefined),
 
-    runToolCall({ position, ...call }, body) {
-      let restarts: string | undefined = call.id;
-      const node = { name: "tools", task: taskOfCall(call.id), position, callId: call.id, input: toolNodeInput(call) };
-      return runNode(graph, { ...node, restarts: () => restarts }, async (config) => {
-        const ending = await body(config);
-        if ("update" in ending) return ending.update;
-        if (!ending.mayRestart) restarts = undefined;
-        throw ending.error;
-      });
+    runToolCall(call, body) {
+      const { id, position } = call;
+      const node = { name: "tools", task: taskOfCall(id), position, callId: id, input: toolNodeInput(call) };
+      return runNode(graph, node, body);
     },
 
-    async invokeTool(tool, { name, args, id }, config) {
-      try {
-        const output = await tool.invoke({ name, args, id, type: "tool_call" }, config);
-        if (ToolMessage.isInstance(output) || isCommand(output)) return output;
-        const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
-        return new ToolMessage({ name, tool_call_id: id, content });
-      } catch (error) {
-        // An agent inside the tool has handed over to this one.
-        if (isParentCommand(error) && error.command.graph === config.configurable.checkpoint_ns)
-          return commandWith(error.command, { graph: undefined });
-        assertResumable(error, config);
-        throw error;
-      }
-    },
+    invokeTool: (tool, { name, args, id }, config) =>
+      Promise.resolve(tool.invoke({ name, args, id, type: "tool_call" }, config)).then(
+        (output) => {
+          if (ToolMessage.isInstance(output) || isCommand(output)) return output;
+          const content = typeof output === "string" ? output : (JSON.stringify(output) ?? "");
+          return new ToolMessage({ name, tool_call_id: id, content });
+        },
+        (error) => {
+          // An agent inside the tool has handed over to this one.
+          if (isParentCommand(error) && error.command.graph === config.configurable.checkpoint_ns)
+            return commandWith(error.command, { graph: undefined });
+          assertResumable(error, config);
+          throw error;
+        },
+      ),
 
-    async readOutput(output, callId) {
-      const isHandoff = isCommand(output) && output.graph === PARENT;
+    readOutput(output, callId) {
+      if (!isCommand(output)) return { update: {}, patch: { messages: messagesToMerge(run, [output]) } };
+      const isHandoff = output.graph === PARENT;
       if (isHandoff) {
         graph.handoff ??= output;
         run.handOver();
       }
-      const update = isHandoff
-        ? resultIn(output, callId)
-        : isCommand(output)
-          ? updateOf(output, ["model_request", "__end__"])
-          : { messages: [output] };
-      return { update, ...(await patchOf(graph, update)) };
+      const update = isHandoff ? resultIn(output, callId) : updateOf(output, ["model_request", "__end__"]);
+      return patchOf(graph, update).then((patch) => ({ update, patch }));
     },
   };
 }

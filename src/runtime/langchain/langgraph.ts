@@ -37,29 +37,36 @@ export const MESSAGES_SCHEMA = { type: "array", items: { type: "object" }, langg
 
 export const CHECKPOINT_FORMAT = 4;
 
-/** The paths and triggers that LangGraph gives a node. Only a tool call has a `position`. */
-export const provenanceOf = (node: string, position: number | undefined) =>
-  position === undefined
-    ? { langgraph_triggers: [`branch:to:${node}`], langgraph_path: ["__pregel_pull", node] }
-    : { langgraph_triggers: ["__pregel_push"], langgraph_path: ["__pregel_push", position, false] };
+/** The path and the triggers that LangGraph gives a node. Only a tool call has a `position`. */
+export const pathOf = (node: string, position: number | undefined) =>
+  position === undefined ? ["__pregel_pull", node] : ["__pregel_push", position, false];
 
-export const pathOf = (node: string, position: number | undefined) => provenanceOf(node, position).langgraph_path;
+export const triggersOf = (node: string, position: number | undefined) => [
+  position === undefined ? `branch:to:${node}` : "__pregel_push",
+];
 
-/** What LangGraph tells callbacks and streams of the node that they are in. */
-export const nodeMetadata = (node: string, position: number | undefined, step: number, namespace: string) =>
-  Object.assign(provenanceOf(node, position), {
+/** What LangGraph tells callbacks and streams of the node that they are in, laid over the run's own metadata. */
+export function nodeMetadata(
+  ofRun: object | undefined,
+  node: string,
+  position: number | undefined,
+  step: number,
+  namespace: string,
+): Record<string, unknown> {
+  const own = {
+    langgraph_triggers: triggersOf(node, position),
+    langgraph_path: pathOf(node, position),
     langgraph_step: step,
     langgraph_node: node,
     langgraph_checkpoint_ns: namespace,
     checkpoint_ns: namespace,
-  });
+  };
+  return ofRun ? Object.assign({}, ofRun, own) : own;
+}
 
 /** The id of the next node. It is the same on a resume, which is how a nested graph's checkpoints are found again. */
 export const taskIdOf = ({ progress }: Thread, position = 0) =>
   `${progress.run.id}-${progress.graphStep + 1}-${position}`;
-
-export const triggersOf = (node: string, position: number | undefined) =>
-  provenanceOf(node, position).langgraph_triggers;
 
 /** Reads `nodeMetadata`, ours or LangGraph's own. */
 export const nodeIn = (metadata: Record<string, unknown> = {}) => ({
@@ -80,10 +87,12 @@ export interface Scratchpad {
   currentTaskInput: unknown;
 }
 
+const noAnswer = () => undefined;
+
 export const newScratchpad = (answers: readonly unknown[], currentTaskInput: unknown): Scratchpad => ({
   interruptCounter: -1,
   resume: [...answers],
-  consumeNullResume: () => undefined,
+  consumeNullResume: noAnswer,
   subgraphCounter: 0,
   callCounter: 0,
   currentTaskInput,

@@ -33,7 +33,7 @@ export function runNodeHook(graph: Graph, hook: NodeHook): Promise<void> {
 
     const patch = await patchOf(graph, { messages: copies.changesTo(before, messages) }, update);
     thread.append({ type: "update", by: middleware.name, ...patch, next: positionAfter(run, hook, jump, patch) });
-    return returned ? { ...state, ...update, jumpTo } : { jumpTo };
+    return { update: returned ? { ...state, ...update, jumpTo } : { jumpTo } };
   });
 }
 

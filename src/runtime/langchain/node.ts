@@ -1,5 +1,6 @@
 import type { Questions } from "../../journal/entries.js";
-import type { RunConfig, StepConfig } from "../host.js";
+import { underConfig } from "../../tools/ambient-config.js";
+import type { Ending, RunConfig, StepConfig } from "../host.js";
 import type { CommandLike, Middleware } from "../middleware.js";
 import { RUN_KEY } from "../middleware.js";
 import type { Run } from "../run.js";
@@ -18,7 +19,7 @@ import type { StateFields } from "./state.js";
 import type { Sink } from "./stream.js";
 import { streamTask, streamUpdate, writerOf } from "./stream.js";
 import type { Subagents } from "./subagents.js";
-import { startSpan, underConfig } from "./trace.js";
+import { startSpan } from "./trace.js";
 
 /** One run, with what LangGraph would keep for it. */
 export interface Graph {
@@ -37,6 +38,8 @@ export interface Graph {
   config: RunConfig;
   /** A callback or a tracer listens, so each node gets a span. */
   traced: boolean;
+  /** What the configs of all nodes have in common. */
+  template?: StepConfig;
 }
 
 export function graphOf(
@@ -58,8 +61,6 @@ interface Node {
   /** Defaults to the whole state. */
   input?: Record<string, unknown>;
   tracePolicy?: Middleware["tracePolicy"];
-  /** After an interrupt: the call that may start again. */
-  restarts?(): string | undefined;
 }
 
 /** What an agent that is invoked inside one of our nodes learns of it. */
@@ -84,21 +85,22 @@ export const outerNodeOf = ({ configurable }: Pick<RunConfig, "configurable">) =
  * Runs one piece of the loop in the surroundings that LangGraph gives a node: a span, a config, and a place for
  * `interrupt()` to find its answers. `body` appends to the journal, and returns the update for `stream`.
  */
-export async function runNode(
-  graph: Graph,
-  node: Node,
-  body: (config: StepConfig) => Promise<Record<string, unknown>>,
-): Promise<void> {
+export async function runNode(graph: Graph, node: Node, body: (config: StepConfig) => Promise<Ending>): Promise<void> {
   const { thread } = graph.run;
   const { name, task = name } = node;
   const { config, outerNode, answers } = surroundingsOf(graph, node, thread.progress.run.interrupts.get(task));
   const span = graph.traced ? await openSpan(graph, node, config) : undefined;
   const streamEnd = streamTask(graph, config, node);
+  let restarts = node.callId;
   try {
-    const update = await underConfig(graph, config, () => body(config));
-    if (span) await span.handleChainEnd(update);
-    streamUpdate(graph, name, update);
-    streamEnd?.({ result: update });
+    const ending = await underConfig(config, () => body(config));
+    if ("error" in ending) {
+      if (!ending.mayRestart) restarts = undefined;
+      throw ending.error;
+    }
+    if (span) await span.handleChainEnd(ending.update);
+    streamUpdate(graph, name, ending.update);
+    streamEnd?.({ result: ending.update });
   } catch (error) {
     await span?.handleChainError(error);
     streamEnd?.(isGraphInterrupt(error) ? { interrupts: error.interrupts } : { error });
@@ -106,8 +108,7 @@ export async function runNode(
     const { interrupts } = error;
     const nested = outerNode.scratchpad.interruptCounter < answers.length;
     const subagents = (await outerNode.subagents?.store()) ?? outerNode.waiting?.subagents;
-    const questions = { interrupts, answers, nested, ...(subagents && { subagents }) };
-    recordInterrupt(graph.run, task, questions, node.restarts?.());
+    recordInterrupt(graph.run, task, { interrupts, answers, nested, ...(subagents && { subagents }) }, restarts);
     graph.run.suspend();
   }
 }
@@ -125,7 +126,7 @@ export const NO_QUESTIONS: Questions = { interrupts: [], answers: [], nested: tr
 export function besideNodes<Result>(graph: Graph, node: Node, work: (config: StepConfig) => Result): Result {
   const { config, outerNode } = surroundingsOf(graph, node, undefined);
   outerNode.isEarly = true;
-  return underConfig(graph, config, () => work(config));
+  return underConfig(config, () => work(config));
 }
 
 async function openSpan({ run: { thread } }: Graph, { name, input, tracePolicy: policy }: Node, config: StepConfig) {
@@ -138,40 +139,52 @@ async function openSpan({ run: { thread } }: Graph, { name, input, tracePolicy: 
   return span;
 }
 
-/** Takes from the run the answers to the questions that the node is `waiting` on. */
 function surroundingsOf(graph: Graph, { name, position, input, callId }: Node, waiting: Questions | undefined) {
-  const { run, config: inherited } = graph;
+  const { run } = graph;
   const { thread } = run;
-  const state = { messages: thread.messages, ...thread.values };
-  const step = thread.progress.graphStep + 1;
+  graph.template ??= templateOf(graph);
+  const { template } = graph;
+  const state = Object.assign({ messages: thread.messages }, thread.values);
   const taskId = taskIdOf(thread, position);
-  const outer = inherited.configurable.checkpoint_ns;
+  const outer = template.configurable.checkpoint_ns;
   const namespace = `${outer ? `${outer}|` : ""}${name}:${taskId}`;
-
-  const ids = waiting?.interrupts.map(({ id }) => id).filter((id) => graph.answers.has(id)) ?? [];
-  const given = new Map(ids.map((id) => [id, graph.answers.get(id)]));
-  for (const id of ids) graph.answers.delete(id);
-  const answers = [...(waiting?.answers ?? []), ...(waiting?.nested ? [] : given.values())];
+  const given = waiting ? takeAnswers(graph, waiting) : {};
+  const answers = waiting ? [...waiting.answers, ...(waiting.nested ? [] : Object.values(given))] : [];
   const scratchpad = newScratchpad(answers, Object.assign({}, state, input));
-
-  // Object.assign, because V8 is several times slower with a spread that more keys follow.
-  const metadata = Object.assign({}, inherited.metadata, nodeMetadata(name, position, step, namespace));
-  const configurable = Object.assign({}, inherited.configurable);
-  configurable[RUN_KEY] = () => run;
   const outerNode: OuterNode = { run, callId, scratchpad, waiting };
-  configurable[NODE_KEY] = () => outerNode;
+
+  const configurable = { ...template.configurable };
   configurable.checkpoint_ns = namespace;
-  configurable.checkpoint_id = undefined;
+  configurable[NODE_KEY] = () => outerNode;
   configurable[KEYS.taskId] = taskId;
   configurable[KEYS.scratchpad] = scratchpad;
   configurable[KEYS.read] = (keys: string | string[]) => (Array.isArray(keys) ? state : Reflect.get(state, keys));
-  configurable[KEYS.send] = undefined;
   configurable[KEYS.resuming] = waiting !== undefined;
-  configurable[KEYS.resumeMap] = Object.fromEntries(given);
-  if (!thread.durable) configurable[KEYS.checkpointer] = undefined;
-  if (graph.sink?.subgraphs) configurable[KEYS.stream] = graph.sink;
-
-  const own = { signal: run.signal, interrupt, writer: writerOf(graph), metadata, configurable };
-  const config: StepConfig = Object.assign({}, inherited, own);
+  configurable[KEYS.resumeMap] = given;
+  const config = { ...template };
+  config.configurable = configurable;
+  config.metadata = nodeMetadata(template.metadata, name, position, thread.progress.graphStep + 1, namespace);
   return { config, outerNode, answers };
+}
+
+/** It has every key that a node sets, because V8 copies an object whole many times faster than it adds a key. */
+function templateOf(graph: Graph): StepConfig {
+  const { run, config, sink } = graph;
+  const ofNode = [NODE_KEY, KEYS.taskId, KEYS.scratchpad, KEYS.read, KEYS.resuming, KEYS.resumeMap];
+  const unset = [...ofNode, KEYS.send, "checkpoint_id", ...(run.thread.durable ? [] : [KEYS.checkpointer])];
+  const configurable = {
+    ...config.configurable,
+    ...Object.fromEntries(unset.map((key) => [key, undefined])),
+    ...(sink?.subgraphs && { [KEYS.stream]: sink }),
+    checkpoint_ns: config.configurable.checkpoint_ns,
+    [RUN_KEY]: () => run,
+  };
+  return { ...config, signal: run.signal, interrupt, writer: writerOf(graph), metadata: config.metadata, configurable };
+}
+
+/** Takes from the run the answers to the questions that a node is waiting on, by the id of each. */
+function takeAnswers({ answers }: Graph, { interrupts }: Questions): Record<string, unknown> {
+  const taken = interrupts.filter(({ id }) => answers.has(id)).map(({ id }) => [id, answers.get(id)] as const);
+  for (const [id] of taken) answers.delete(id);
+  return Object.fromEntries(taken);
 }

@@ -2,7 +2,6 @@ import {
   type BaseMessage,
   type BaseMessageLike,
   coerceMessageLikeToMessage,
-  RemoveMessage,
   ToolMessage,
 } from "@langchain/core/messages";
 import type { Patch } from "../../journal/entries.js";
@@ -15,32 +14,32 @@ import type { Graph } from "./node.js";
 type Patcher = Pick<Graph, "state"> & { run: Pick<Run, "thread" | "copies"> };
 
 /** Turns state updates, in any form that LangChain accepts, into a patch for the journal. Changes nothing itself. */
-export async function patchOf(
-  { run: { thread, copies }, state }: Patcher,
-  ...updates: Record<string, unknown>[]
-): Promise<Patch> {
+export async function patchOf({ run, state }: Patcher, ...updates: Record<string, unknown>[]): Promise<Patch> {
   const given = updates.flatMap(({ messages }) => (messages == null ? [] : [messages].flat())) as BaseMessageLike[];
+  const messages = messagesToMerge(run, given);
+  let values: Record<string, unknown> = {};
+  for (const update of updates)
+    values = { ...values, ...(await state.reduce({ ...run.thread.values, ...values }, update)) };
+  return { messages, ...state.split(values) };
+}
+
+/** The part of `patchOf` that concerns messages. */
+export function messagesToMerge({ thread, copies }: Patcher["run"], given: readonly BaseMessageLike[]): BaseMessage[] {
   const messages = given.map((message) =>
     copies.reclaim(identified(asWholeMessage(coerceMessageLikeToMessage(message)))),
   );
-  const removals = messages.filter((message) => RemoveMessage.isInstance(message));
-  const exists = (id: string) =>
+  const removals = messages.filter(({ type }) => type === "remove");
+  // Hooks often hand back the whole transcript, and only what differs belongs in the journal.
+  if (removals.length === 0) return messages.filter((message) => thread.transcript.get(message.id) !== message);
+
+  const exists = (id: string | undefined) =>
     id === REMOVE_ALL ||
     thread.transcript.get(id) ||
     messages.some((other) => other.id === id && other.type !== "remove");
   const missing = removals.find(({ id }) => !exists(id));
   if (missing)
     throw new UserFixableError(`Attempting to delete a message with an ID that doesn't exist ('${missing.id}')`);
-
-  let values: Record<string, unknown> = {};
-  for (const update of updates)
-    values = { ...values, ...(await state.reduce({ ...thread.values, ...values }, update)) };
-  return {
-    // Hooks often hand back the whole transcript, and only what differs belongs in the journal.
-    messages:
-      removals.length > 0 ? messages : messages.filter((message) => thread.transcript.get(message.id) !== message),
-    ...state.split(values),
-  };
+  return messages;
 }
 
 /**

@@ -97,7 +97,8 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
   const checkpoints = saver && (await holdCheckpoint(saver, addressOf(config), state, signal));
   const log = checkpoints ?? (await subagents?.hold(checkpoint_ns, threadId ?? randomUUID()));
   const head = checkpoints?.head;
-  if (!log || !outer || isRoot) return { ...placed, head, log: log ?? memoryLog(threadId ?? randomUUID()) };
+  if (!log || !outer || isRoot)
+    return { ...placed, head, log: log ?? { ...memoryLog(threadId ?? randomUUID()), endsWithRun: true } };
 
   // The node around us runs again from its start, with the input that began our run.
   const run = log.base?.progress?.run;

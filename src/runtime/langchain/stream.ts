@@ -32,7 +32,8 @@ export interface Sink {
 
 function send({ config, sink: own }: Graph, mode: StreamMode, payload: () => unknown): void {
   const outer = config.configurable[KEYS.stream] as Sink | undefined;
-  for (const sink of [own, outer]) if (sink?.modes.has(mode)) sink.push([namespaceOf(config), mode, payload()]);
+  if (own?.modes.has(mode)) own.push([namespaceOf(config), mode, payload()]);
+  if (outer?.modes.has(mode)) outer.push([namespaceOf(config), mode, payload()]);
 }
 
 const wants = ({ config, sink }: Graph, mode: StreamMode) =>
@@ -60,7 +61,7 @@ export function streamClosedCalls(graph: Graph, messages: readonly BaseMessage[]
   if (!sink?.modes.has("messages") || sink.isProtocol || run.thread.progress.run.stopReason) return;
   const namespace = namespaceOf(config);
   const path = [...namespace, `tools:${taskIdOf(run.thread)}`].join("|");
-  const metadata = { ...config.metadata, ...nodeMetadata("tools", 0, run.thread.progress.graphStep + 1, path) };
+  const metadata = nodeMetadata(config.metadata, "tools", 0, run.thread.progress.graphStep + 1, path);
   for (const message of messages) sink.push([namespace, "messages", [message, metadata]]);
 }
 

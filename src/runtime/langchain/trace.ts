@@ -3,8 +3,6 @@ import { getCallbackManagerForConfig, type RunnableConfig } from "@langchain/cor
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { METER_NAME } from "../../governance/meter.js";
 import { isArguments } from "../../tools/arguments.js";
-import { Ambient } from "../../util/ambient.js";
-import type { RunConfig, StepConfig } from "../host.js";
 import type { Graph } from "./node.js";
 
 const SERIALIZED = { lc: 1, type: "not_implemented" as const, id: ["oncall-harness", "Agent"] };
@@ -49,39 +47,11 @@ export async function traceRun<Result extends object>(
   graph.traced = span !== undefined;
   graph.config = { ...config, callbacks: span?.getChild() ?? config.callbacks };
   try {
-    const ambient = isWatched(graph) ? graph.config : followingNodes(graph);
-    const result = await nodeConfig.run(undefined, () =>
-      AsyncLocalStorageProviderSingleton.runWithConfig(ambient, work),
-    );
+    const result = await AsyncLocalStorageProviderSingleton.runWithConfig(graph.config, work);
     await span?.handleChainEnd(result);
     return result;
   } catch (error) {
     await span?.handleChainError(error);
     throw error;
   }
-}
-
-/** A tracer or a hook may keep or change the config that it finds. */
-const isWatched = ({ traced, run }: Graph) => traced || run.setup.middleware.length > 0;
-
-const nodeConfig = new Ambient<StepConfig | undefined>();
-
-/** Makes `config` the one that LangChain finds for all that `work` calls. */
-export function underConfig<Result>(graph: Graph, config: StepConfig, work: () => Result): Result {
-  return isWatched(graph)
-    ? AsyncLocalStorageProviderSingleton.runWithConfig(config, work)
-    : nodeConfig.run(config, work);
-}
-
-/**
- * Handing LangChain a config makes it build a run tree, which costs as much as all else in a node. So a run that
- * nobody watches hands it one config, which shows that of the node that reads it.
- */
-function followingNodes({ config }: Graph): RunConfig {
-  const follower = { ...config };
-  for (const key of ["metadata", "configurable", "signal", "writer", "interrupt"] as const) {
-    const get = () => Reflect.get(nodeConfig.getStore() ?? config, key);
-    Object.defineProperty(follower, key, { get, enumerable: true });
-  }
-  return follower;
 }

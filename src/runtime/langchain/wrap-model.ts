@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { AIMessage, type BaseMessage, SystemMessage } from "@langchain/core/messages";
 import { interopParse, isInteropZodSchema } from "@langchain/core/utils/types";
+import type { EntryData } from "../../journal/entries.js";
 import { isArguments } from "../../tools/arguments.js";
 import { type AnyTool, isClientTool } from "../calls/toolset.js";
 import type { ModelOutcome, SendRequest, StepConfig } from "../host.js";
@@ -15,10 +16,11 @@ import { callWrappingHook, runtimeOf } from "./hooks.js";
 import { isCommand, updateOf } from "./langgraph.js";
 import type { Graph } from "./node.js";
 import { runNode } from "./node.js";
-import { patchOf, recognised } from "./patch.js";
+import { messagesToMerge, patchOf, recognised } from "./patch.js";
 import { stateFor } from "./state.js";
 import { formatOf, Retry } from "./structured.js";
 
+type ReplyData = Extract<EntryData, { type: "reply" }>;
 type Handler = (request: ModelRequest) => Promise<ModelResponse>;
 
 /** Runs one turn of the model as the node `model_request`, and appends its outcome. */
@@ -26,7 +28,15 @@ export function runModelNode(graph: Graph, turn: (config: StepConfig) => Promise
   const { run } = graph;
   const { thread } = run;
   return runNode(graph, { name: "model_request" }, async (config) => {
-    const { messages: given, structuredResponse, edits = [], updates = [], retry, ...facts } = await turn(config);
+    const {
+      messages: given,
+      structuredResponse,
+      edits = [],
+      updates = [],
+      retry,
+      malformed,
+      wrapUp,
+    } = await turn(config);
     const structured = structuredResponse !== undefined && { structuredResponse };
     const messages = given.map((message, index) => {
       const known = thread.transcript.get(message.id);
@@ -35,13 +45,22 @@ export function runModelNode(graph: Graph, turn: (config: StepConfig) => Promise
       if (index === 0 && !structured) fresh.name = fresh.lc_kwargs.name = run.setup.name ?? "model";
       return identified(fresh);
     });
-    const patch = await patchOf(graph, { messages: [...edits, ...messages], ...structured }, ...updates);
+    const own = edits.concat(messages);
+    const patch =
+      structured || updates.length > 0
+        ? await patchOf(graph, { messages: own, ...structured }, ...updates)
+        : { messages: messagesToMerge(run, own) };
+    const entry: ReplyData = Object.assign({ type: "reply" as const }, patch);
+    if (malformed) entry.malformed = malformed;
+    if (wrapUp) entry.wrapUp = wrapUp;
     // The route back to the model knows only the agent's own format, not one that a hook has set.
-    const straightBack = retry && !run.setup.responseFormat;
-    thread.append({ type: "reply", ...patch, ...facts, ...(straightBack && { next: { stage: "model" } }) });
+    if (retry && !run.setup.responseFormat) entry.next = { stage: "model" };
+    thread.append(entry);
 
-    const added = [...messages, ...updates.flatMap((update) => update.messages ?? [])];
-    return { ...Object.assign({}, ...updates), messages: structured ? [...thread.messages] : added, ...structured };
+    const added = (messages as unknown[]).concat(...updates.map((update) => update.messages ?? []));
+    return {
+      update: Object.assign({}, ...updates, { messages: structured ? [...thread.messages] : added }, structured),
+    };
   });
 }
 
@@ -55,7 +74,7 @@ export async function throughModelHooks(
   const { setup, thread } = run;
   const hooks = setup.hooks.wrapModelCall;
   const messages = hooks.length > 0 ? run.copies.of(thread.messages) : [...thread.messages];
-  const state = { ...thread.values, messages };
+  const state = Object.assign({}, thread.values, { messages });
   const commands = new Set<CommandLike>();
   let lastReply: AIMessage | undefined;
 
@@ -73,7 +92,8 @@ export async function throughModelHooks(
       for (const command of commands) if (command instanceof Retry) commands.delete(command);
       const sent = hooks.length > 0 ? { ...request, messages: recognised(request.messages, thread.messages) } : request;
       const adapt = (model: Model) => withAgentName(model, includeAgentName);
-      return remember(await send(sent, { format: await formatOf(sent), adapt }));
+      const format = sent.responseFormat ? await formatOf(sent) : undefined;
+      return remember(await send(sent, { format, adapt }));
     }
     const { contextSchema } = middleware;
     const context = isInteropZodSchema(contextSchema)

@@ -46,7 +46,7 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   config.signal.throwIfAborted();
   run.emit({ type: "model_start", purpose, step, model: nameOf(call.model) });
   try {
-    const raw = await requestWithFallback(run, call);
+    const raw = await (mayStream(run, call) ? requestStream(run, call) : request(run, call, config));
     call.early?.close();
     const estimate = call.inputTokens;
     const spend = spendOf(nameOf(call.model), raw.reply, () => estimate);
@@ -72,20 +72,22 @@ export async function callModel(run: Run, call: ModelCall): Promise<Reply> {
   }
 }
 
+const wantsTokens = ({ setup }: Run, { purpose }: ModelCall) => setup.wantsTokens && purpose !== "summary";
+
+const mayStream = (run: Run, call: ModelCall) =>
+  wantsTokens(run, call) || call.early || call.config.callbacks || mayStreamUnasked(call.model);
+
 /** A stream that breaks falls back to one plain call. */
-async function requestWithFallback(run: Run, call: ModelCall): Promise<RawReply> {
-  const { config, purpose } = call;
-  const wantsTokens = run.setup.wantsTokens && purpose !== "summary";
-  if (!wantsTokens && !call.early && !config.callbacks && !mayStreamUnasked(call.model)) {
-    return wholeReply(await request(run, call, config));
-  }
-  const tap = new StreamTap(wantsTokens ? (text) => run.emit({ type: "token", text }) : undefined, call.early);
+async function requestStream(run: Run, call: ModelCall): Promise<RawReply> {
+  const { config } = call;
+  const onToken = wantsTokens(run, call) ? (text: string) => run.emit({ type: "token", text }) : undefined;
+  const tap = new StreamTap(onToken, call.early);
   const callbacks = CallbackManager.configure(config.callbacks, [tap]) ?? new CallbackManager();
   // Inheritable, because the model may be one step of a sequence.
   callbacks.inheritableHandlers.push(tap);
   const streamed = canStream(call.model) && callbacks.handlers.some(callbackHandlerPrefersStreaming);
   try {
-    const reply = await request(run, call, { ...config, callbacks });
+    const { reply } = await request(run, call, { ...config, callbacks });
     const finishReason = tap.finishReason ?? finishReasonOf(reply);
     const lostCalls =
       reply.type !== "ai" && tap.fragments.length === 0 && (finishReason === "tool_calls" || !textOf(reply));
@@ -101,23 +103,21 @@ async function requestWithFallback(run: Run, call: ModelCall): Promise<RawReply>
     run.warn(`The model's stream broke, so the request is made again without streaming: ${messageOf(error)}`);
     const plain = callbacks.copy();
     for (const handler of callbacks.handlers.filter(callbackHandlerPrefersStreaming)) plain.removeHandler(handler);
-    return wholeReply(await request(run, call, { ...config, callbacks: plain, maxRetries: 0 }));
+    return request(run, call, { ...config, callbacks: plain, maxRetries: 0 });
   }
 }
-
-const wholeReply = (reply: BaseMessage): RawReply => ({ reply, fragments: [], finishReason: finishReasonOf(reply) });
 
 /** Our own models have done their retrying before they throw. */
 const isOurs = (error: unknown) => error instanceof HarnessError;
 
-async function request(run: Run, { bound, messages, patienceMs }: ModelCall, options: object): Promise<BaseMessage> {
+async function request(run: Run, { bound, messages, patienceMs }: ModelCall, options: object): Promise<RawReply> {
   const deadline = Number.isFinite(patienceMs) ? Date.now() + patienceMs : undefined;
   const onWait = (message: string) => run.emit({ type: "warning", message });
   // Charged by the caller, which knows the tool definitions too.
   const reply = await Ledger.untracked(() =>
     patience.run({ deadline, onWait }, () => bound.invoke([...messages], options)),
   );
-  if (BaseMessage.isInstance(reply)) return reply;
+  if (BaseMessage.isInstance(reply)) return { reply, fragments: [], finishReason: finishReasonOf(reply) };
   throw new CodeBugError(`The model returned ${typeof reply} and not a message. Give the agent a chat model.`);
 }
 

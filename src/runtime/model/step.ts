@@ -35,7 +35,7 @@ export async function askModel(run: Run): Promise<void> {
   const bounds = { signal: run.signal, timeoutMs: run.ledger.remainingMs + TIMER_SLACK_MS, timeoutError };
   try {
     await run.host.runModelTurn((config) =>
-      within(bounds, (signal) => decide(run, Object.assign({}, config, { signal }))),
+      within(bounds, (signal) => decide(run, signal === config.signal ? config : { ...config, signal })),
     );
   } catch (error) {
     if (error !== outOfTime) throw error;
@@ -44,12 +44,12 @@ export async function askModel(run: Run): Promise<void> {
 
 async function decide(run: Run, config: StepConfig): Promise<ModelOutcome> {
   let malformed: Reply["malformed"] = {};
-  const outcome = await run.host.throughModelHooks(run.tools.offered, config, async (request, how) => {
-    const { format } = how;
-    const reply = await requestStep(run, request, how, config);
-    malformed = reply.malformed;
-    return format ? format.interpret(reply) : reply.message;
-  });
+  const outcome = await run.host.throughModelHooks(run.tools.offered, config, (request, how) =>
+    requestStep(run, request, how, config).then((reply) => {
+      malformed = reply.malformed;
+      return how.format ? how.format.interpret(reply) : reply.message;
+    }),
+  );
   return Object.keys(malformed).length > 0 ? { ...outcome, malformed } : outcome;
 }
 
@@ -62,8 +62,10 @@ async function requestStep(
 ): Promise<Reply> {
   const { model, messages, systemMessage, toolChoice, modelSettings } = request;
   const tools = [...request.tools, ...(format?.tools ?? [])];
-  const settings = { ...format?.settings, ...modelSettings, tool_choice: toolChoice || format?.toolChoice };
-  const bind = async (target: Model) => adapt(await bindTools(target, tools, settings));
+  const settings = Object.assign({}, format?.settings, modelSettings, {
+    tool_choice: toolChoice || format?.toolChoice,
+  });
+  const bind = (target: Model) => bindTools(target, tools, settings).then(adapt);
   const bound = await bind(model);
   const system: BaseMessage[] = textOf(systemMessage) === "" ? [] : [systemMessage];
   const fixed = sumOf(sizeOf(system), sizeOfTools(tools));
@@ -72,7 +74,8 @@ async function requestStep(
   async function send(shown: View): Promise<Reply> {
     recordStep(run, { model: nameOf(model), system, tools, settings, messages });
     await run.thread.flush();
-    const sent = { messages: system.concat(shown.messages), inputTokens: fixed.tokens + shown.tokens };
+    const sent = system.concat(shown.messages);
+    const inputTokens = fixed.tokens + shown.tokens;
     run.beginStep(!format?.tools.length && canStartEarly(run) ? new EarlyCalls(run) : undefined);
     const reply = await callModel(run, {
       purpose: "step",
@@ -82,10 +85,11 @@ async function requestStep(
       toolNames: new Set(tools.map(({ name }) => name)),
       patienceMs: run.ledger.remainingMs,
       early: run.earlyCalls,
-      ...sent,
+      messages: sent,
+      inputTokens,
     });
     const wasCached = Boolean(reply.message.usage_metadata?.input_token_details?.cache_read);
-    run.endStep({ model, bind, isWorthExtending: wasCached && !format && !toolChoice, ...sent });
+    run.endStep({ model, bind, isWorthExtending: wasCached && !format && !toolChoice, messages: sent, inputTokens });
     return reply;
   }
 
