@@ -2,9 +2,11 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { median } from "../src/evidence/numbers.js";
+import { measureFirstReport } from "./runtime/first-report.js";
 import { serveCalls } from "./runtime/server.js";
 
-const SUBJECTS = ["ours", "createAgent", "createAgent with five middleware", "AI SDK", "bare loop"];
+const SUBJECTS = ["ours", "createAgent", "AI SDK", "bare loop"];
 const MEASURE = fileURLToPath(new URL("runtime/measure.js", import.meta.url));
 
 interface Workload {
@@ -29,6 +31,18 @@ const streamed = (toolMs: number[]): Workload => ({
 
 const WORKLOADS: Workload[] = [
   { name: "100 steps", rounds: 5, figures: CPU, spec: { steps: 100, calls: 3, warmUpRuns: 20, repeats: 10 } },
+  {
+    name: "what a step makes",
+    rounds: 1,
+    figures: {
+      promises: "promises",
+      contextRuns: "async-context runs",
+      signals: "abort signals",
+      timers: "timers",
+      allocatedKb: "KB allocated",
+    },
+    spec: { steps: 100, calls: 3, warmUpRuns: 10, isCounted: true },
+  },
   { name: "1,000 steps", rounds: 3, figures: CPU, spec: { steps: 1_000, calls: 3, warmUpRuns: 1 } },
   {
     name: "1,000 runs at once",
@@ -48,7 +62,8 @@ const WORKLOADS: Workload[] = [
 ];
 
 const [only = ""] = process.argv.slice(2);
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+
+const rounded = (value: number) => (Number.isFinite(value) ? value.toFixed(value < 50 ? 2 : 0) : "");
 
 async function measure(subject: string, spec: object): Promise<Record<string, number>> {
   const { stdout } = await promisify(execFile)(process.execPath, [MEASURE, subject, JSON.stringify(spec)], { env: {} });
@@ -68,9 +83,15 @@ for (const { name, rounds, figures, spec, gapMs } of WORKLOADS.filter(({ name })
   }
   server?.close();
   for (const [key, heading] of Object.entries(figures)) {
-    const medians = samples.map((sample) => median(sample.map((figure) => figure[key] ?? Number.NaN)));
-    const [ours = 0, theirs = 0, , , bare = 0] = medians;
-    const cells = [...medians, ours / theirs, ours / bare].map((value) => value.toFixed(value < 50 ? 2 : 0));
+    const medians = samples.map((sample) => median(Float64Array.from(sample, (one) => one[key] ?? Number.NaN)));
+    const [ours = 0, theirs = 0, , bare = 0] = medians;
+    const cells = [...medians, ours / theirs, ours / bare].map(rounded);
     console.log(`| ${name}: ${heading} | ${cells.join(" | ")} |`);
   }
+}
+
+if ("first report".includes(only)) {
+  const { oursMs, floorMs } = await measureFirstReport(15);
+  const against = `${rounded(oursMs / floorMs)} times the ${rounded(floorMs)} ms of importing tools and messages`;
+  console.log(`\nThe first report of oncall diagnose: ${rounded(oursMs)} ms, ${against}`);
 }

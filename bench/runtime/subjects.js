@@ -35,13 +35,6 @@ async function langchainTool({ work }) {
 
 const question = () => ({ messages: [{ role: "user", content: "What is wrong?" }] });
 
-const langchain = (middlewareOf) => async (workload) => {
-  const library = await import("langchain");
-  const [model, read] = [await langchainModel(workload), await langchainTool(workload)];
-  const agent = library.createAgent({ model, tools: [read], middleware: middlewareOf(library) });
-  return () => agent.invoke(question(), { recursionLimit: 1e6 });
-};
-
 export const SUBJECTS = {
   async ours(workload) {
     const { createAgent, withMeta } = await import("../../dist/index.js");
@@ -55,15 +48,11 @@ export const SUBJECTS = {
     return () => agent.invoke(question());
   },
 
-  createAgent: langchain(() => []),
-
-  "createAgent with five middleware": langchain((library) => [
-    library.modelCallLimitMiddleware({ runLimit: 1e6 }),
-    library.toolCallLimitMiddleware({ runLimit: 1e6 }),
-    library.modelRetryMiddleware(),
-    library.toolRetryMiddleware(),
-    library.contextEditingMiddleware(),
-  ]),
+  async createAgent(workload) {
+    const { createAgent } = await import("langchain");
+    const agent = createAgent({ model: await langchainModel(workload), tools: [await langchainTool(workload)] });
+    return () => agent.invoke(question(), { recursionLimit: 1e6 });
+  },
 
   async "AI SDK"({ url, streaming, reply, work, steps }) {
     const [{ generateText, streamText, stepCountIs, tool }, { z }] = await Promise.all([import("ai"), import("zod")]);

@@ -21,7 +21,11 @@ it.each([
   const runWithConfig = vi.spyOn(provider, "runWithConfig");
   onTestFinished(() => runWithConfig.mockRestore());
   const run = (rounds) =>
-    play(createOurs, [...Array(rounds).fill(calling("logs")), "Done."], withTool(() => "ok", fields));
+    play(
+      createOurs,
+      [...Array(rounds).fill(calling("logs")), "Done."],
+      withTool(() => "ok", fields),
+    );
   await run(1);
   runWithConfig.mockClear();
 
@@ -60,7 +64,10 @@ it(
       return withTool(async (note) => {
         note(getContextVariable("team"), getContextVariable("host"));
         setContextVariable("host", "db-1");
-        note(await RunnableLambda.from(() => getContextVariable("host")).invoke(""), getConfig().metadata.langgraph_node);
+        note(
+          await RunnableLambda.from(() => getContextVariable("host")).invoke(""),
+          getConfig().metadata.langgraph_node,
+        );
         return "ok";
       })(setting);
     }).invoke(""),
@@ -85,8 +92,13 @@ it(
   "tells a tool's own callbacks of its call, and the tool's inner runnables of theirs",
   alike(ROUND, ({ create, note }) => {
     const listening = (handlers) => [Object.assign(BaseCallbackHandler.fromMethods(handlers), { awaitHandlers: true })];
-    const callbacks = listening({ handleToolStart: (_, input) => note(input), handleToolEnd: ({ content }) => note(content) });
-    const inner = RunnableLambda.from(() => "ok").withConfig({ callbacks: listening({ handleChainEnd: () => note("inner") }) });
+    const callbacks = listening({
+      handleToolStart: (_, input) => note(input),
+      handleToolEnd: ({ content }) => note(content),
+    });
+    const inner = RunnableLambda.from(() => "ok").withConfig({
+      callbacks: listening({ handleChainEnd: () => note("inner") }),
+    });
     return create({ tools: [toolOf("logs", () => inner.invoke(""), { callbacks })] }).invoke(QUESTION);
   }),
 );
