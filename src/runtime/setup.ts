@@ -51,6 +51,8 @@ export interface Setup {
   /** Someone listens for `token` events, so replies are streamed. */
   wantsTokens: boolean;
   logger: AgentLogger | undefined;
+  /** No model gets its results, so a long one is stored whole and not digested. */
+  skipsDigests?: boolean;
   /** Makes the report of each run that ends. It is stored in the run's last entry. */
   report?: ((thread: Thread) => Promise<unknown>) | undefined;
 }

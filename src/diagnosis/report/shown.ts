@@ -5,7 +5,7 @@ import type { Entry } from "../../journal/entries.js";
 import { textOf } from "../../runtime/messages.js";
 import type { Findings } from "../first-look/findings.js";
 import { placeOf, resultsOf, type SourceText } from "../source-texts.js";
-import type { FirstLook } from "../state.js";
+import type { FirstLook, State } from "../state.js";
 
 const NOTICE = /^\[[^{["].*\]$/;
 
@@ -15,8 +15,11 @@ export function derivedTextsOf(
   entries: readonly Entry[],
   firstLook: FirstLook | undefined,
 ): SourceText[] {
+  // Each first look on the thread has shown the model digests of its own.
+  const looks = entries.map((entry) => (entry.type === "update" ? (entry.values as State)?.firstLook : undefined));
+  const briefed: Record<string, string> = Object.assign({}, ...looks.map((look) => look?.digests));
   const digests = resultsOf(entries).flatMap(({ evidence, messages: [shown] = [] }) => {
-    const text = evidence && (firstLook?.digests?.[evidence.id] ?? (evidence.cut && shown && textOf(shown)));
+    const text = evidence && (briefed[evidence.id] ?? (evidence.cut && shown && textOf(shown)));
     const sources = sourceTexts.filter(({ evidenceId }) => evidenceId === evidence?.id);
     return text && sources[0] ? ofDigest(text, sources[0], sources.length === 1) : [];
   });

@@ -27,7 +27,8 @@ export interface Reads {
 export async function readTools(parent: Run, reads: Reads): Promise<ToolResultData[]> {
   if (reads.calls.length === 0) return [];
   const hosting = parent.host.nest({ runName: reads.name });
-  const job = { ...hosting, setup: readerOf(parent, reads), log: memoryLog(randomUUID()), parent };
+  const setup = { ...readerOf(parent, reads), skipsDigests: true };
+  const job = { ...hosting, setup, log: memoryLog(randomUUID()), parent };
   return (await callTools(job, reads.calls)).map((result) => ({ ...result, by: reads.name }));
 }
 

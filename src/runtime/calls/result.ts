@@ -25,6 +25,9 @@ interface Presented {
 /** An error's text is cut here and not with the result, so that the label and the advice always survive. */
 const MAX_REASON_CHARS = 2_000;
 
+/** Enough for the console to tell what kind of output it is. */
+const START_CHARS = 2_000;
+
 const ADVICE: Partial<Record<ErrorKind, string>> = {
   llm_recoverable: "Fix the call and try again.",
   transient: "It may work later. Go on with other evidence, and say what you could not see.",
@@ -78,7 +81,7 @@ export async function presentOutput(
   // A direct result goes to the caller, not to the model.
   const isWhole = isFailureMessage(output) || returnsDirectly(profile?.tool);
   const room = { maxChars, maxLines, evidenceId: id };
-  const fitted = isWhole || fits(text, room) ? text : await offload(text.length, digest, text, room);
+  const fitted = isWhole || fits(text, room) ? text : await cutToSize(run, text, room);
   const cut = fitted !== text;
   if (cut) run.root.thread.storeEvidence(id, text);
   if (records) run.root.thread.storeRecords(id, await maskedJson(run, records));
@@ -94,6 +97,12 @@ export async function presentOutput(
   const failure = result.status === "error" ? failureOfText(text) : undefined;
   update.messages = patch.messages = messages;
   return { update, patch, evidence, failure };
+}
+
+/** Where no model gets the result, its start will do: a digest would parse all that the analysis is about to parse. */
+function cutToSize({ setup }: Run, text: string, room: { maxChars: number; maxLines: number; evidenceId: string }) {
+  if (!setup.skipsDigests) return offload(text.length, digest, text, room);
+  return truncate(text, Math.min(START_CHARS, room.maxChars));
 }
 
 /** Records can be large, and the transcript is loaded whole with its thread. */
