@@ -167,6 +167,7 @@ limits:
 #     operator: { env: OPERATOR_TOKEN, role: approver }
 #   maxRuns: 4
 #   maxQueued: 1000
+#   maxUploadedMb: 2000
 #   maxTokensPerDay: 10000000
 #   maxCostUsdPerDay: 20 # Needs prices.
 #   recoveryWaitsMs: [60000, 120000, 240000, 300000]

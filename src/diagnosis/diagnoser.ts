@@ -42,6 +42,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
     ignore,
     clusters = [],
     hidden = [],
+    gaps,
     recorded,
     signal,
     ...rest
@@ -76,6 +77,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   const connection = await connectServers({ builtIn, outside: mcpServers }, { onWarning: warn, signal });
 
   const looks = [...sources, ...clusters.map((cluster) => presetFirstLook(cluster, () => connection.tools))];
+  if (gaps?.length) looks.push({ firstLook: async () => ({ calls: [], gaps }) });
   const downServers = () => [...connection.down, ...(catalogOf(tools)?.down ?? [])];
   // A replay's middleware is not the program's.
   const programs = recorded ? [] : ((given.middleware ?? []) as Middleware[]);

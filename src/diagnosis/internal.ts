@@ -13,6 +13,8 @@ export interface InternalOptions extends DiagnoserOptions {
   clusters?: readonly PresetCluster[];
   /** Further paths that no source may read. */
   hidden?: readonly string[];
+  /** What every first look reports as unseen, such as uploaded files that were not text. */
+  gaps?: Report["blindSpots"];
   /** For a replay: what the tools were, and a first look that makes the recorded calls and returns its gaps. */
   recorded?: { roles: ToolRoles; look(run: Run): Promise<Report["blindSpots"]> };
 }

@@ -1,5 +1,4 @@
 import { createBackground } from "../diagnosis/background/background.js";
-import { createDiagnoser } from "../diagnosis/diagnoser.js";
 import type { DiagnoserOptions } from "../diagnosis/options.js";
 import type { Journal } from "../journal/journal.js";
 import type { Database } from "../journal/sql/database.js";
@@ -19,9 +18,12 @@ import type { HeldThread } from "./runs/held.js";
 import { Runner } from "./runs/runner.js";
 import { Slots } from "./runs/slots.js";
 import { Schedules } from "./schedules/schedules.js";
+import { LastUses } from "./store/last-uses.js";
 import { summariesOf } from "./store/summaries.js";
 import type { Tables } from "./store/tables.js";
 import { WorkStore } from "./store/work-store.js";
+import { createServiceDiagnoser } from "./uploads/diagnoser.js";
+import { removeLeftovers } from "./uploads/unpack.js";
 
 interface Parts {
   journal: Journal;
@@ -42,6 +44,7 @@ const SCHEDULES_MS = 1_000;
 const RECOVERIES_MS = 500;
 const SWEEP_MS = 2_000;
 const EXPIRE_ALERTS_MS = 600_000;
+const LEFTOVERS_MS = 600_000;
 const POLL_MS = 250;
 
 /** All of the service but HTTP. It does nothing until it is started. */
@@ -52,7 +55,9 @@ export async function createEngine(parts: Parts) {
   const push = (name: string, key: string) =>
     void (isStarted && queue.push(name, [key]).catch((error) => logger.warn({ threadId: key }, messageOf(error))));
 
+  const uses = new LastUses(database.db);
   const outbox = new Outbox({
+    uses,
     database,
     chats,
     logger,
@@ -69,6 +74,31 @@ export async function createEngine(parts: Parts) {
   const slots = new Slots(parts.diagnoser.model ? settings.maxRuns : Infinity, (threadId) => push(THREADS, threadId));
   const summaries = await summariesOf(journal);
   const schedules = new Schedules(parts.schedules, { store, summaries, outbox, logger });
+  let workers: Awaited<ReturnType<typeof createWorkers>> | undefined;
+  return {
+    ...{ store, summaries, outbox, slots, schedules, uses },
+
+    /** Undefined until the MCP servers are up or known to be down. */
+    downServers: () => workers?.downServers(),
+
+    /** Work can be stored before this resolves, and is taken up then. */
+    async start() {
+      workers = await createWorkers(parts, { store, outbox, slots, schedules });
+      await workers.subscribe();
+      isStarted = true;
+      await workers.start();
+    },
+
+    drain: async () => workers?.drain(),
+  };
+}
+
+/** What runs the stored work. It waits for the MCP servers, so that a resumed run finds their tools. */
+async function createWorkers(
+  parts: Parts,
+  { store, outbox, slots, schedules }: { store: WorkStore; outbox: Outbox; slots: Slots; schedules: Schedules },
+) {
+  const { journal, database, queue, chats, settings, logger } = parts;
   const background = createBackground(async ({ threadId, text }) => {
     await store
       .change(threadId, async (thread) => {
@@ -78,7 +108,7 @@ export async function createEngine(parts: Parts) {
       .finally(() => runner.wake(threadId));
   });
   const held = new Map<string, HeldThread>();
-  const diagnoser = await createDiagnoser({
+  const diagnoser = await createServiceDiagnoser(journal, {
     ...parts.diagnoser,
     middleware: [...(parts.diagnoser.middleware ?? []), background.middleware],
     journal: heldThreadStore(journal, held),
@@ -101,12 +131,14 @@ export async function createEngine(parts: Parts) {
 
   const loops: { stop(): Promise<void> }[] = [];
   return {
-    ...{ store, summaries, outbox, slots, schedules, diagnoser },
+    downServers: diagnoser.downServers,
 
-    async start() {
+    async subscribe() {
       await queue.work(THREADS, settings.maxRuns + SPARE_WORKERS, (threadId) => runner.work(threadId));
       for (const chat of chats) await queue.work(chat.name, CHAT_WORKERS, (threadId) => outbox.deliver(chat, threadId));
-      isStarted = true;
+    },
+
+    async start() {
       await schedules.fireDue();
       for (const chat of chats) chat.start(bridge(chat, { store, journal, outbox }));
       loops.push(
@@ -114,6 +146,7 @@ export async function createEngine(parts: Parts) {
         repeat(RECOVERIES_MS, () => recoveries.lookAtDue(), logger),
         repeat(SWEEP_MS, sweep, logger),
         repeat(EXPIRE_ALERTS_MS, () => expireGroups(store, outbox), logger),
+        repeat(LEFTOVERS_MS, removeLeftovers, logger),
         repeat(POLL_MS, () => runner.poll(), logger),
       );
     },

@@ -1,9 +1,9 @@
 import type { InternalDiagnoser } from "../diagnosis/internal.js";
 import { redact } from "../evidence/redact.js";
-import type { AgentEvent } from "../runtime/events.js";
 import type { SourceItem } from "./api/schemas.js";
 import type { Chat } from "./chat/chat.js";
-import type { Outbox } from "./chat/outbox.js";
+import type { ModelHealth } from "./model-health.js";
+import type { LastUses, Use } from "./store/last-uses.js";
 
 export type Trial = Pick<SourceItem, "name" | "status" | "detail">;
 
@@ -11,52 +11,76 @@ interface Watched {
   /** Tries the files and the built-in sources, each with a small read. */
   trySources(): Promise<Trial[]>;
   mcpServers: readonly string[];
-  model: string | undefined;
+  /** Undefined while the servers are starting. */
+  downServers(): ReturnType<InternalDiagnoser["downServers"]> | undefined;
+  model: ModelHealth | undefined;
   chats: readonly Chat[];
-  outbox: Outbox;
+  uses: LastUses;
 }
 
-const FRESH_MS = 30_000;
+/** How long a result holds, and how long if a person asks for a new one. */
+const FRESH_MS = { usual: 30_000, asked: 5_000 };
 
-/** The health of the service's dependencies. A model and a chat are judged by their last use, since a probe would cost money or post a message. */
+/** The health of the service's dependencies. A chat is judged by its last use, since a probe would post a message. */
 export class Health {
   readonly #watched: Watched;
   #trials: { at: number; results: Promise<Trial[]> } | undefined;
-  #lastModelCall: { at: number; failure?: string | undefined } | undefined;
 
   constructor(watched: Watched) {
     this.#watched = watched;
   }
 
-  observe(event: AgentEvent): void {
-    if (event.type === "model_end") this.#lastModelCall = { at: Date.now(), failure: event.error };
+  async read({ isAsked = false } = {}): Promise<SourceItem[]> {
+    const { chats, uses } = this.#watched;
+    const freshMs = isAsked ? FRESH_MS.asked : FRESH_MS.usual;
+    const ofChat = async ({ name }: Chat): Promise<SourceItem> => ({
+      name,
+      kind: "chat",
+      ...judge(await uses.read(name)),
+    });
+    const [sources, ...others] = await Promise.all([
+      this.#sources(freshMs),
+      this.#model(freshMs, isAsked),
+      ...chats.map(ofChat),
+    ]);
+    return [...sources, ...this.#servers(), ...others];
   }
 
-  async read(diagnoser: InternalDiagnoser): Promise<SourceItem[]> {
-    const { trySources, mcpServers, model, chats, outbox } = this.#watched;
+  async #sources(freshMs: number): Promise<SourceItem[]> {
     const now = Date.now();
-    if (!this.#trials || now - this.#trials.at > FRESH_MS) this.#trials = { at: now, results: trySources() };
+    if (!this.#trials || now - this.#trials.at > freshMs)
+      this.#trials = { at: now, results: this.#watched.trySources() };
     const { at, results } = this.#trials;
-    const servers = mcpServers.map((name): SourceItem => {
-      const outage = diagnoser.downServers().find(({ server }) => server === name);
-      const detail = outage ? redact(outage.reason) : "The MCP server is connected.";
-      return { name, kind: "source", status: outage ? "down" : "ok", detail, checkedAt: now };
+    return (await results).map((trial) => ({ ...trial, kind: "source", checkedAt: at }));
+  }
+
+  #servers(): SourceItem[] {
+    const down = this.#watched.downServers();
+    return this.#watched.mcpServers.map((name) => {
+      const facts = { name, kind: "source", checkedAt: Date.now() } as const;
+      if (!down)
+        return {
+          ...facts,
+          status: "unknown",
+          detail: "The MCP servers are starting. Runs wait up to 30 seconds for them.",
+        };
+      const outage = down.find(({ server }) => server === name);
+      return outage
+        ? { ...facts, status: "down", detail: redact(outage.reason) }
+        : { ...facts, status: "ok", detail: "The MCP server is connected." };
     });
-    const none = {
-      status: "warn",
-      detail: "None is named, so reports list only what stands out.",
-      checkedAt: now,
-    } as const;
-    return [
-      ...(await results).map((trial): SourceItem => ({ ...trial, kind: "source", checkedAt: at })),
-      ...servers,
-      { name: model ?? "model", kind: "model", ...(model ? byLastUse(this.#lastModelCall) : none) },
-      ...chats.map(({ name }): SourceItem => ({ name, kind: "chat", ...byLastUse(outbox.lastAttempts.get(name)) })),
-    ];
+  }
+
+  async #model(freshMs: number, isAsked: boolean): Promise<SourceItem> {
+    const { model } = this.#watched;
+    if (model) return { name: model.name, kind: "model", ...judge(await model.read(freshMs, isAsked)) };
+    const detail = "None is named, so reports list only what stands out.";
+    return { name: "model", kind: "model", status: "warn", detail, checkedAt: Date.now() };
   }
 }
 
-function byLastUse(use: { at: number; failure?: string | undefined } | undefined): Omit<SourceItem, "name" | "kind"> {
-  if (!use) return { status: "unknown", detail: "It has not been used since the start.", checkedAt: Date.now() };
-  return { status: use.failure ? "down" : "ok", detail: use.failure ?? "Its last use went well.", checkedAt: use.at };
+function judge(use: Use | undefined): Omit<SourceItem, "name" | "kind"> {
+  if (!use) return { status: "unknown", detail: "It has not been used yet.", checkedAt: Date.now() };
+  const fine = use.isProbe ? "It answered a small request." : "Its last use went well.";
+  return { status: use.failure ? "down" : "ok", detail: use.failure ?? fine, checkedAt: use.at };
 }

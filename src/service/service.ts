@@ -15,6 +15,7 @@ import { createEngine } from "./engine.js";
 import { watchDisk } from "./full-disk.js";
 import { Health, type Trial } from "./health.js";
 import { listen } from "./listen.js";
+import { ModelHealth } from "./model-health.js";
 import { bossQueue } from "./queue/boss.js";
 import { localQueue } from "./queue/local.js";
 import { MIGRATIONS, type Tables } from "./store/tables.js";
@@ -41,7 +42,10 @@ export interface Service {
 
 const READY_TIMEOUT_MS = 2_000;
 
-/** Resolves once it listens. Throws a UserFixableError for settings that cannot work, and then leaves nothing running. */
+/**
+ * Resolves once it works. It listens before that, since an MCP server may be slow to start. Throws a UserFixableError for
+ * settings that cannot work, and then leaves nothing running.
+ */
 export async function startService(options: ServiceOptions): Promise<Service> {
   const { journal, env, logger, trySources } = options;
   const { service: settings = serviceSchema.parse({}), webhooks = {}, chat = {}, schedules = {} } = options.settings;
@@ -79,22 +83,17 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     const engine = await createEngine({ journal, database, queue, chats, diagnoser, schedules, settings, logger });
     undo.push(engine.drain, watchDisk(database, chats, logger).stop);
 
-    const { store, summaries, outbox } = engine;
-    const model = typeof diagnoser.model === "object" ? "custom:model" : diagnoser.model;
-    const health = new Health({
-      trySources,
-      model,
-      chats,
-      outbox,
-      mcpServers: Object.keys(diagnoser.mcpServers ?? {}),
-    });
+    const { store, summaries, outbox, uses } = engine;
+    const model = diagnoser.model ? new ModelHealth(diagnoser, uses, stopped.signal) : undefined;
+    const mcpServers = Object.keys(diagnoser.mcpServers ?? {});
+    const health = new Health({ trySources, model, chats, uses, mcpServers, downServers: engine.downServers });
     const metrics = createMetrics({
       running: () => engine.slots.taken,
       queued: () => store.queued(),
       approvals: async () => (await journal.approvals()).length,
       unsent: async () => (await Promise.all(chats.map((one) => outbox.unsent(one)))).flat().length,
     });
-    listeners.push(metrics.observe, (event) => health.observe(event));
+    listeners.push(metrics.observe, (event) => model?.observe(event));
 
     async function assertReady() {
       if (closing) throw new TransientError("The service is stopping.");
@@ -116,7 +115,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
           resolveModel: diagnoser.resolveModel,
         },
         stopped: stopped.signal,
-        sources: () => health.read(engine.diagnoser),
+        health,
       },
       { settings, webhooks, env, tokens, chats, metrics, changes, assertReady },
     );

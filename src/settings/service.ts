@@ -25,6 +25,8 @@ export const serviceSchema = z.strictObject({
   maxRuns: count().max(64).default(4),
   /** Diagnoses that may wait to start. More are refused. */
   maxQueued: count().default(1_000),
+  /** For the text of all uploaded files that the journal keeps. With 0, none are taken. */
+  maxUploadedMb: count(0).default(2_000),
   maxTokensPerDay: count(0).default(10_000_000),
   maxCostUsdPerDay: z.number().nonnegative().optional(),
   /** How long to wait before each look at whether an incident is over. With none, nothing is checked. */

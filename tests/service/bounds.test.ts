@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "libsql";
 import { expect, it, onTestFinished, vi } from "vitest";
+import * as threads from "../../src/journal/sql/threads.js";
 import { UploadBudget } from "../../src/service/api/upload-budget.js";
 import { append, asked } from "../journal/support.js";
 import { delivery, serve, TOKENS, until } from "./support.js";
@@ -76,7 +77,8 @@ it("reads no thread for idle event streams, and still tells each of a change and
   }
   // A stream reads its thread once more after the first poll, and then writes a comment.
   await until(() => expect([...heard.values()].filter((text) => !text.endsWith(":\n\n"))).toEqual([]));
-  const reads = vi.spyOn(journal, "thread");
+  const reads = vi.spyOn(threads, "findThread");
+  onTestFinished(() => reads.mockRestore());
   await sleep(600);
   expect(reads).not.toHaveBeenCalled();
 
@@ -84,7 +86,7 @@ it("reads no thread for idle event streams, and still tells each of a change and
   await running.release();
   await journal.label(ids[1], { team: "payments" });
   await until(() => expect([heard.get(ids[0]), heard.get(ids[1])].join()).toMatch(/cut_off.*payments/s), 5_000);
-  expect(new Set(reads.mock.calls.flat())).toEqual(new Set(ids.slice(0, 2)));
+  expect(new Set(reads.mock.calls.map(([, id]) => id))).toEqual(new Set(ids.slice(0, 2)));
 });
 
 it("answers all who wait for a locked SQLite file after 30 seconds in all, and works again once it is free", async () => {

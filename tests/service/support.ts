@@ -70,11 +70,16 @@ export async function serve({ config = {}, env = {}, files = INCIDENT, folder = 
 /** Calls a service as ada, unless told another `token`. */
 export function clientOf(url, usual = TOKENS.ada) {
   async function call(method, path, given?, { token = usual, headers = {} } = {}) {
-    const body = typeof given === "object" ? JSON.stringify(given) : given;
+    const isForm = given instanceof FormData;
+    const body = typeof given === "object" && !isForm ? JSON.stringify(given) : given;
     const response = await fetch(url + path, {
       method,
       body,
-      headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      headers: {
+        ...(!isForm && { "content-type": "application/json" }),
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...headers,
+      },
     });
     const isJson = response.headers.get("content-type")?.includes("json");
     return {
@@ -103,6 +108,13 @@ export function clientOf(url, usual = TOKENS.ada) {
     post,
     ask: async (question = "What is wrong?", more = {}) =>
       (await post("/api/threads", { question, ...more })).body.threadId,
+    /** `files` gives each name's content. */
+    upload(files, fields = {}, options?) {
+      const form = new FormData();
+      for (const [name, content] of Object.entries(files)) form.append("file", new File([content], name));
+      for (const [name, value] of Object.entries(fields)) form.set(name, value);
+      return post("/api/uploads", form, options);
+    },
     alert: (...given) => post("/webhooks/alertmanager", delivery(...given)),
     entries: async (threadId) => (await get(`/api/threads/${threadId}/entries`)).entries,
     /** These wait for the state, and return the thread's view. */

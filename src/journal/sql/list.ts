@@ -16,7 +16,7 @@ const MAX_SCANNED = 10_000;
 export const contains = (column: keyof Row, text: string) =>
   sql<SqlBool>`replace(${sql.ref(column)}, ${text}, '') <> ${sql.ref(column)}`;
 
-const hasLabel = (name: string, value: string) =>
+export const hasLabel = (name: string, value: string) =>
   contains("labels", `${JSON.stringify(name)}:${JSON.stringify(value)}`);
 
 /** Finds what is no word, such as a part of an id. No index helps with that, so only the newest threads are read. */

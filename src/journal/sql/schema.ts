@@ -41,7 +41,7 @@ export interface Tables {
   };
   /** A change that a pipeline reported. `version` is that of the report in `data`. */
   oncall_changes: { id: string; began_at: number; version: number; data: string };
-  oncall_flags: { name: "writes_stopped"; data: string };
+  oncall_flags: { name: "writes_stopped" | `last_use:${string}`; data: string };
 }
 
 export type Db = Kysely<Tables>;

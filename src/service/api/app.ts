@@ -10,6 +10,7 @@ import type { ServiceSettings } from "../../settings/service.js";
 import { IMPLEMENTATION } from "../../tools/mcp/protocol.js";
 import { classifyError, messageOf } from "../../util/errors.js";
 import { consoleRoutes } from "../console.js";
+import { TooLargeError } from "../uploads/unpack.js";
 import { type Env, identify, problem, requireOwnAddress, requireToken } from "./access.js";
 import { addActing } from "./acting.js";
 import { addAftermath } from "./aftermath.js";
@@ -22,6 +23,7 @@ import { addMessages } from "./messages.js";
 import { addOverview } from "./overview.js";
 import { addReading } from "./reading.js";
 import { UploadBudget } from "./upload-budget.js";
+import { addUploads } from "./uploads.js";
 import { addWebhooks, type Senders } from "./webhooks.js";
 
 interface Surroundings extends Senders {
@@ -55,14 +57,16 @@ export function createApp(context: Context, surroundings: Surroundings): App {
   const budget = new UploadBudget();
   const unlessKnown = (headers: Headers) =>
     typeof identify(tokens, headers) === "string" ? budget.admit() : undefined;
-  app.use("/webhooks/*", limitBody(4, unlessKnown));
-  app.use("/chat/*", limitBody(1, unlessKnown));
+  app.use("/webhooks/*", limitBody(4, { shareOf: unlessKnown }));
+  app.use("/chat/*", limitBody(1, { shareOf: unlessKnown }));
   addWebhooks(app, context, surroundings);
 
   app.use("/metrics", requireToken(tokens));
   app.get("/metrics", async (c) => c.text(await metrics.read(), 200, { "Content-Type": metrics.contentType }));
 
-  app.use("/api/*", keepPrivate, requireToken(tokens), limitBody(1), requireJson);
+  app.use("/api/*", keepPrivate, requireToken(tokens));
+  addUploads(app, context, settings);
+  app.use("/api/*", limitBody(1), requireJson);
   addListing(app, context);
   addReading(app, context, changes);
   addIncident(app, context);
@@ -105,6 +109,7 @@ const whyNotReady = (error: unknown) =>
 
 function statusOf(error: Error): ContentfulStatusCode {
   if (error instanceof HTTPException) return error.status;
+  if (error instanceof TooLargeError) return 413;
   const kind = classifyError(error);
   if (kind === "transient" || kind === "tool_unavailable") return 503;
   // With a cause it is the system's trouble, such as a full disk, and not the request's.

@@ -8,17 +8,22 @@ const MB = 1_000_000;
 /** A client that is cut off while it sends never reads the refusal, so up to this much is read and thrown away. */
 const MAX_DISCARDED = 32 * MB;
 
-/** Reads the whole body, for the routes behind it. `shareOf` gives a share of memory to a request that needs one. */
-export function limitBody(
-  megabytes: number,
-  shareOf?: (headers: Headers) => Share | undefined,
-): MiddlewareHandler<Env> {
+interface Options {
+  /** Gives a share of memory to a request that needs one. */
+  shareOf?(headers: Headers): Share | undefined;
+  /** What to say of a body past the limit. */
+  refusal?: string | undefined;
+}
+
+/** Reads the whole body, for the routes behind it. */
+export function limitBody(megabytes: number, { shareOf, refusal }: Options = {}): MiddlewareHandler<Env> {
   return async (c, next) => {
     const { url, method, headers, signal } = c.req.raw;
     if (method === "GET" || method === "HEAD") return next();
     const share = shareOf?.(headers);
     try {
       const body = await readBody(c.env.incoming, megabytes, share);
+      if (!body) throw problem(413, refusal ?? `The body is over ${megabytes} MB. Send less at a time.`);
       c.req.raw = new Request(url, { method, headers, signal, body: body.length > 0 ? body : null });
     } catch (error) {
       c.header("Connection", "close");
@@ -30,6 +35,7 @@ export function limitBody(
   };
 }
 
+/** Undefined for a body past the limit. */
 async function readBody(incoming: IncomingMessage, megabytes: number, share: Share | undefined) {
   const limit = megabytes * MB;
   const declared = Number(incoming.headers["content-length"] ?? 0);
@@ -46,8 +52,7 @@ async function readBody(incoming: IncomingMessage, megabytes: number, share: Sha
   }
   try {
     if (declared <= MAX_DISCARDED) await within({ signal: share?.signal }, read);
-    if (Math.max(size, declared) > limit) throw problem(413, `The body is over ${megabytes} MB. Send less at a time.`);
-    return Buffer.concat(kept);
+    return Math.max(size, declared) > limit ? undefined : Buffer.concat(kept);
   } finally {
     // A read that was given up waits for as long as its socket lives, and would keep the chunks.
     kept.length = 0;

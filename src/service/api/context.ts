@@ -4,12 +4,13 @@ import type { DiagnoserOptions } from "../../diagnosis/options.js";
 import type { Journal } from "../../journal/journal.js";
 import type { AgentLogger } from "../../runtime/events.js";
 import type { Outbox } from "../chat/outbox.js";
+import type { Health } from "../health.js";
 import type { Schedules } from "../schedules/schedules.js";
 import type { Ask } from "../store/locked-thread.js";
 import type { Summaries } from "../store/summaries.js";
 import type { WorkStore } from "../store/work-store.js";
 import { type Env, problem } from "./access.js";
-import { problemSchema, type SourceItem, type ThreadItem } from "./schemas.js";
+import { problemSchema, type ThreadItem } from "./schemas.js";
 import { threadItem } from "./view.js";
 
 export type App = OpenAPIHono<Env>;
@@ -27,7 +28,7 @@ export interface Context {
   resolveModel: DiagnoserOptions["resolveModel"];
   /** Throws for a request that could never run. */
   validate(ask: Ask): void;
-  sources(): Promise<SourceItem[]>;
+  health: Health;
 }
 
 export const byId = z.object({ id: z.string() });

@@ -5,6 +5,8 @@ import { type App, body, byId, type Context, json, PROBLEMS, threadIdSchema } fr
 import { approvalSchema, callerSchema, scheduleSchema, sourceSchema } from "./schemas.js";
 import { approvalItem } from "./view.js";
 
+const sources = z.object({ sources: z.array(sourceSchema) });
+
 /** The routes that are about no single thread. */
 export function addOverview(app: App, context: Context): void {
   const { journal, schedules } = context;
@@ -13,13 +15,18 @@ export function addOverview(app: App, context: Context): void {
 
   app.openapi(listing("/api/me", "Whose token this is", callerSchema), (c) => c.json(c.var.caller, 200));
 
+  app.openapi(listing("/api/sources", "How the sources, the model and the chats are", sources), async (c) =>
+    c.json({ sources: await context.health.read() }, 200),
+  );
+
   app.openapi(
-    listing(
-      "/api/sources",
-      "How the sources, the model and the chats are",
-      z.object({ sources: z.array(sourceSchema) }),
-    ),
-    async (c) => c.json({ sources: await context.sources() }, 200),
+    {
+      method: "post",
+      path: "/api/sources/check",
+      summary: "Check the sources and the model now, unless that was done in the last 5 seconds",
+      responses: { 200: json("How they are.", sources), ...PROBLEMS },
+    },
+    async (c) => c.json({ sources: await context.health.read({ isAsked: true }) }, 200),
   );
 
   app.openapi(

@@ -6,6 +6,7 @@ import type { Database } from "../../journal/sql/database.js";
 import type { AgentLogger } from "../../runtime/events.js";
 import { within } from "../../util/deadline.js";
 import { messageOf } from "../../util/errors.js";
+import type { LastUses } from "../store/last-uses.js";
 import type { LockedThread } from "../store/locked-thread.js";
 import type { Db, Tables } from "../store/tables.js";
 import { type Chat, type ChatMessage, RateLimitedError } from "./chat.js";
@@ -18,6 +19,7 @@ interface Parts {
   chats: readonly Chat[];
   publicUrl: string | undefined;
   logger: AgentLogger;
+  uses: LastUses;
   /** Has `deliver` called for this chat and thread. */
   push(chat: Chat, threadId: string): void;
 }
@@ -29,8 +31,6 @@ const FINISH_MS = 3_000;
 
 /** Messages for chat. They are stored with the change that they tell of, and sent in order for as long as it takes. */
 export class Outbox {
-  /** By chat, how the last attempt in this process went. */
-  readonly lastAttempts = new Map<string, { at: number; failure?: string }>();
   readonly #parts: Parts;
   readonly #underWay = new Set<Promise<unknown>>();
   readonly #pausedUntil = new Map<Chat, number>();
@@ -139,7 +139,7 @@ export class Outbox {
   }
 
   async #attempt(db: Db, chat: Chat, row: OutboxRow): Promise<{ outcome: Attempt["outcome"]; retryMs?: number }> {
-    const { logger } = this.#parts;
+    const { logger, uses } = this.#parts;
     const id = JSON.stringify([chat.name, row.thread_id, row.key, row.version]);
     if (this.#postponed.has(id)) return { outcome: "postponed", retryMs: LOOK_AGAIN_MS };
 
@@ -149,12 +149,12 @@ export class Outbox {
     const failure = outcome === "sent" ? undefined : redact(messageOf(attempt.error));
     if (outcome === "replaced") logger.warn(facts, `A notice went in a message's place: ${failure}`);
     if (outcome === "sent" || outcome === "replaced") {
-      this.lastAttempts.set(chat.name, { at: Date.now() });
+      void uses.record(chat.name);
       return { outcome };
     }
 
     const waitMs = this.#waitAfter(chat, attempt.error, row.attempts);
-    this.lastAttempts.set(chat.name, { at: Date.now(), failure });
+    void uses.record(chat.name, { failure });
     logger.warn({ ...facts, waitMs }, `A message waits to be sent again: ${failure}`);
     if (outcome !== "postponed") return { outcome, retryMs: waitMs };
     this.#postponed.add(id);

@@ -141,7 +141,7 @@ export function explainReadError(error: unknown): string {
   return code || messageOf(error);
 }
 
-async function* decode(source: TextFile, signal: AbortSignal): AsyncGenerator<string> {
+export async function* decode(source: TextFile, signal: AbortSignal): AsyncGenerator<string> {
   let decoder: Decoder | undefined;
   for await (const chunk of source.read()) {
     signal.throwIfAborted();

@@ -11,7 +11,7 @@ export async function startServe(model, config, env = {}) {
     child,
     output,
     ended: exited,
-  } = startCli(["serve", "--port", "0"], {
+  } = startCli(["serve", "--port", String(config.service?.port ?? 0)], {
     cwd,
     env: { ONCALL_TOKEN: TOKEN, OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "test-key", ...env },
   });

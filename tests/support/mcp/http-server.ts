@@ -17,7 +17,7 @@ export async function startHttpServer(intercept = (_exchange): unknown => false)
     const message = request.method === "POST" ? await json(request) : {};
     const exchange = { request, response, message, verb: request.method, isCall: message.method === "tools/call" };
     state.requests.push(exchange);
-    if (intercept(exchange) === true) return;
+    if ((await intercept(exchange)) === true) return;
     const reply = (result, headers = {}) =>
       response
         .writeHead(200, { "content-type": "application/json", ...headers })
