@@ -1,4 +1,5 @@
 import { shownZone, showZone } from "../state/zone.js";
+import { withStorage } from "./storage.js";
 
 const KEY = "oncall.zone";
 
@@ -23,13 +24,4 @@ export function toggleZone(): void {
   const isOwn = shownZone() === "UTC";
   withStorage((storage) => (isOwn ? storage.setItem(KEY, "own") : storage.removeItem(KEY)));
   apply(isOwn);
-}
-
-/** A browser may deny storage, above all to a file. The choice then lasts until a reload. */
-function withStorage<Result>(use: (storage: Storage) => Result): Result | undefined {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
 }

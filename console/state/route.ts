@@ -1,3 +1,5 @@
+import { type Filters, filtersOf, queryOf } from "./filters.js";
+
 /** The viewer's tabs besides the whole output. */
 const VIEWS = ["seen", "chart"] as const;
 
@@ -12,6 +14,8 @@ export interface Place {
 /** With no `threadId` it is the list of threads, and with no `branch` or `turn` the latest. */
 export interface Route {
   threadId?: string | undefined;
+  /** Of the list. */
+  filters?: Filters | undefined;
   branch?: number | undefined;
   turn?: number | undefined;
   /** This and the next two each open a dialog. Of several, the first counts. */
@@ -26,8 +30,8 @@ export const isDialog = ({ place, step, postmortem }: Route): boolean => Boolean
 /** The page with no dialog on it. */
 export const beneath = ({ place, step, postmortem, ...page }: Route): Route => page;
 
-export function hashOf({ threadId, branch, turn, place, step, postmortem }: Route): string {
-  if (threadId === undefined) return "#/";
+export function hashOf({ threadId, filters, branch, turn, place, step, postmortem }: Route): string {
+  if (threadId === undefined) return `#/?${queryOf(filters)}`.replace(/\?$/, "");
   const fields = Object.entries({
     branch,
     turn,
@@ -45,7 +49,7 @@ export function hashOf({ threadId, branch, turn, place, step, postmortem }: Rout
 /** Anything that names no thread leads to the list. */
 export function routeOf(hash: string): Route {
   const [, id, search] = /^#\/threads\/([^?]+)(?:\?(.*))?$/s.exec(hash) ?? [];
-  if (!id) return {};
+  if (!id) return { filters: filtersOf(/^#\/?\?(.*)$/s.exec(hash)?.[1]) };
   const query = new URLSearchParams(search);
   const count = (key: string) => (/^[1-9]\d*$/.test(query.get(key) ?? "") ? Number(query.get(key)) : undefined);
   const evidenceId = query.get("evidence");

@@ -1,43 +1,74 @@
 import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Caller } from "../../src/service/api/schemas.js";
 import { Api } from "../client/api.js";
-import { keepToken, takeToken } from "../client/token.js";
+import { keepToken, keptToken, onKeptToken, takeToken } from "../client/token.js";
 import { Frame, Offline, useRoute } from "./frame.js";
 import { Home } from "./home.js";
 import { useLoaded, usePulse, useTitle } from "./hooks.js";
 import { LiveThread } from "./live-thread.js";
 import { Problem } from "./parts.js";
 
+interface Access {
+  offered?: string | undefined;
+  kept?: string | undefined;
+  wasRefused?: boolean;
+}
+
 /** The console as the service serves it. */
 export function App() {
-  const [{ token, wasRefused }, setAccess] = useState(() => ({ token: takeToken(), wasRefused: false }));
-  const signIn = (token: string | undefined) => setAccess({ token, wasRefused: false });
-  function signOut(wasRefused: boolean): void {
-    keepToken(undefined);
-    setAccess({ token: undefined, wasRefused });
-  }
+  /** `offered` is from a link or the form. It takes the place of `kept` only once the service has accepted it. */
+  const [access, setAccess] = useState<Access>(() => ({ offered: takeToken(), kept: keptToken() }));
+  const offer = (offered: string) => setAccess(({ kept }) => ({ offered, kept }));
+  useLayoutEffect(() => onKeptToken(() => setAccess({ kept: keptToken() })), []);
   useLayoutEffect(() => {
-    const take = () => location.hash.includes("token=") && signIn(takeToken());
+    function take(): void {
+      const offered = takeToken();
+      if (offered) offer(offered);
+    }
     addEventListener("hashchange", take);
     return () => removeEventListener("hashchange", take);
   }, []);
-  if (!token) return <SignIn wasRefused={wasRefused} onToken={signIn} />;
-  return <Session key={token} token={token} signOut={signOut} />;
+
+  const token = access.offered ?? access.kept;
+  if (!token) return <SignIn wasRefused={access.wasRefused ?? false} onToken={offer} />;
+  function accept(): void {
+    keepToken(token);
+    setAccess({ kept: token });
+  }
+  function refuse(): void {
+    if (keptToken() === token) keepToken(undefined);
+    const unlessRefused = (one: string | undefined) => (one === token ? undefined : one);
+    setAccess(({ offered, kept }) => ({
+      offered: unlessRefused(offered),
+      kept: unlessRefused(kept),
+      wasRefused: true,
+    }));
+  }
+  function signOut(): void {
+    keepToken(undefined);
+    setAccess({});
+  }
+  return <Session key={token} token={token} accept={accept} refuse={refuse} signOut={signOut} />;
 }
 
-function Session({ token, signOut }: { token: string; signOut(wasRefused: boolean): void }) {
-  const api = useMemo(() => new Api(token, () => signOut(true)), [token]);
+function Session({
+  token,
+  accept,
+  refuse,
+  signOut,
+}: { token: string } & Record<"accept" | "refuse" | "signOut", () => void>) {
+  const api = useMemo(() => new Api(token, refuse), [token]);
   const route = useRoute();
   const [caller, setCaller] = useState<Caller>();
   const [attempt] = usePulse(caller ? undefined : 5_000);
   const { error } = useLoaded((signal) => api.get<Caller>("me", signal).then(setCaller), [attempt]);
-  useEffect(() => caller && keepToken(token), [caller]);
+  useEffect(() => caller && accept(), [caller]);
   useLayoutEffect(() => void scrollTo(0, 0), [route.threadId]);
 
   const corner = (
     <>
-      {caller && `${caller.name} · ${caller.role} `}
-      <button type="button" class="quiet" onClick={() => signOut(false)}>
+      {caller && <span class="caller">{`${caller.name} · ${caller.role}`}</span>}
+      <button type="button" class="quiet" onClick={signOut}>
         Sign out
       </button>
     </>
@@ -51,7 +82,7 @@ function Session({ token, signOut }: { token: string; signOut(wasRefused: boolea
           <Problem text={error} />
         </main>
       ) : route.threadId === undefined ? (
-        <Home {...shared} />
+        <Home filters={route.filters ?? {}} {...shared} />
       ) : (
         <LiveThread key={route.threadId} threadId={route.threadId} route={route} {...shared} />
       )}

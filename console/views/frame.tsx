@@ -24,7 +24,7 @@ export function Frame({ corner, children }: { corner?: ComponentChildren; childr
             <Icon name="pulse" /> oncall
           </a>
           <ZoneSwitch />
-          <div class="muted">{corner}</div>
+          <div class="muted corner">{corner}</div>
         </div>
       </header>
       {error ? (

@@ -1,46 +1,58 @@
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { countOf } from "../../src/evidence/text.js";
-import type { ThreadItem } from "../../src/service/api/schemas.js";
-import type { Api } from "../client/api.js";
+import type { ScheduleItem, ThreadItem } from "../../src/service/api/schemas.js";
+import { type Api, Refusal } from "../client/api.js";
+import { type Filters, isNarrowed, queryOf } from "../state/filters.js";
 import { spellSpend } from "../state/format.js";
 import { hashOf } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
 import { Approvals } from "./approval.js";
-import { Composer } from "./composer.js";
+import { Ask } from "./ask.js";
+import { FilterBar } from "./filters.js";
 import { Offline } from "./frame.js";
 import { useDebounced, useLoaded, usePulse, useTitle } from "./hooks.js";
 import { Age, Badge, Problem } from "./parts.js";
-import { Schedules, Sources } from "./standing.js";
+import { Health, Schedules } from "./standing.js";
 
 const REFRESH_MS = 4_000;
-const PAGE = 50;
-/** The most that the service gives at once. Older threads are found by search. */
-const MAX_LISTED = 1_000;
+const MAX_SERVICES = 3;
 
-export function Home({ api, mayAct }: { api: Api; mayAct: boolean }) {
-  const [typed, setTyped] = useState("");
-  const search = useDebounced(typed.trim(), 200);
-  const [limit, setLimit] = useState(PAGE);
+interface Page {
+  threads: ThreadItem[];
+  next: string | null;
+  /** Why the service does not take these filters. */
+  refusal?: string;
+}
+
+/** All in one go, so that a schedule and its thread show the same moment. */
+async function load(api: Api, filters: Filters, signal: AbortSignal) {
+  const [page, approvals, { schedules }] = await Promise.all([
+    api.get<Page>(`threads?${queryOf(filters)}`, signal).catch((error): Page => {
+      if (error instanceof Refusal && error.status === 400) return { threads: [], next: null, refusal: error.message };
+      throw error;
+    }),
+    api.approvals(signal),
+    api.get<{ schedules: ScheduleItem[] }>("schedules", signal),
+  ]);
+  return { ...page, approvals, schedules, filters };
+}
+
+export function Home({ api, mayAct, filters }: { api: Api; mayAct: boolean; filters: Filters }) {
+  const query = useDebounced(queryOf(filters), 150);
   const [isAnswered, setAnswered] = useState(true);
   // No new request while one is open, or on a slow line none would ever finish.
   const [pulse, refresh] = usePulse(isAnswered ? REFRESH_MS : undefined);
   const { value, error } = useLoaded(
-    async (signal) => {
+    (signal) => {
       setAnswered(false);
-      const query = new URLSearchParams({ limit: String(limit), ...(search && { search }) });
-      const page = api.get<{ threads: ThreadItem[]; next: string | null }>(`threads?${query}`, signal);
-      const [list, approvals] = await Promise.all([page, api.approvals(signal)]).finally(() => setAnswered(true));
-      return { ...list, approvals, search };
+      return load(api, filters, signal).finally(() => signal.aborted || setAnswered(true));
     },
-    [search, limit, pulse],
+    [query, pulse],
   );
-  const { threads = [], approvals = [], next } = value ?? {};
+  const { threads = [], approvals = [] } = value ?? {};
   useTitle(approvals.length > 0 ? `(${approvals.length}) Threads` : "Threads");
-
-  async function ask(question: string, id: string): Promise<void> {
-    const { threadId } = await api.post<{ threadId: string }>("threads", { question, id });
-    location.assign(hashOf({ threadId }));
-  }
+  useLayoutEffect(() => void scrollTo(0, 0), [value?.filters.cursor]);
+  const newest = threads[0] && `${threads[0].id} ${threads[0].services}`;
 
   return (
     <>
@@ -52,39 +64,18 @@ export function Home({ api, mayAct }: { api: Api; mayAct: boolean }) {
           decide={mayAct ? (id, decision) => api.decide(id, decision).finally(refresh) : undefined}
           titleOf={(id) => threads.find((thread) => thread.id === id)?.title || "Open its thread"}
         />
-        {mayAct && <Composer label="Ask what is wrong" verb="Diagnose" send={ask} />}
+        {mayAct && <Ask api={api} />}
         <div class="columns">
           <div>
             <div class="stack">
-              <div class="list-head">
-                <h1>Threads</h1>
-                <input
-                  type="search"
-                  aria-label="Search threads"
-                  placeholder="Search"
-                  maxLength={200}
-                  value={typed}
-                  onInput={({ currentTarget }) => setTyped(currentTarget.value)}
-                />
-              </div>
-              {threads.length > 0 && <ol class="card divided threads">{threads.map(renderThread)}</ol>}
-              {value?.threads.length === 0 &&
-                (value.search ? (
-                  <p class="card empty">No thread holds “{value.search}”.</p>
-                ) : (
-                  <FirstSteps mayAct={mayAct} />
-                ))}
-              {next && limit >= MAX_LISTED && <p class="muted">Search to find older threads.</p>}
-              {next && limit < MAX_LISTED && (
-                <button type="button" onClick={() => setLimit(limit + PAGE)}>
-                  Show older
-                </button>
-              )}
+              <h1>Threads</h1>
+              <FilterBar api={api} filters={filters} newest={newest} />
+              {value && <List {...value} mayAct={mayAct} />}
             </div>
           </div>
           <div>
-            <Sources api={api} />
-            <Schedules api={api} />
+            <Health api={api} mayAct={mayAct} />
+            <Schedules api={api} mayAct={mayAct} schedules={value?.schedules} onRun={refresh} />
           </div>
         </div>
       </main>
@@ -92,9 +83,34 @@ export function Home({ api, mayAct }: { api: Api; mayAct: boolean }) {
   );
 }
 
+function List({ threads, next, refusal, filters, mayAct }: Page & { filters: Filters; mayAct: boolean }) {
+  const pageAt = (cursor: string | undefined) => hashOf({ filters: { ...filters, cursor } });
+  return (
+    <>
+      {refusal ? (
+        <Problem text={`These filters cannot be used. ${refusal}`} />
+      ) : threads.length > 0 ? (
+        <ol class="card divided threads">{threads.map(renderThread)}</ol>
+      ) : isNarrowed(filters) || filters.cursor ? (
+        <p class="card empty">No thread matches.</p>
+      ) : (
+        <FirstSteps mayAct={mayAct} />
+      )}
+      {(filters.cursor || next) && (
+        <nav class="pages" aria-label="Pages">
+          {filters.cursor && <a href={pageAt(undefined)}>Newest</a>}
+          {next && <a href={pageAt(next)}>Older</a>}
+        </nav>
+      )}
+    </>
+  );
+}
+
 function renderThread(thread: ThreadItem) {
   const { id, title, suspect, source, alert, createdAt, usage, unsettled } = thread;
   const { label, tone } = standingOf(thread);
+  const others = thread.services.filter((name) => name !== suspect);
+  const more = others.length > MAX_SERVICES ? ` and ${others.length - MAX_SERVICES} more` : "";
   return (
     <li key={id}>
       <a href={hashOf({ threadId: id })}>
@@ -107,6 +123,7 @@ function renderThread(thread: ThreadItem) {
               suspect <b>{suspect}</b>
             </span>
           )}
+          {others.length > 0 && <span>about {others.slice(0, MAX_SERVICES).join(", ") + more}</span>}
           {source && <span>from {source + (alert ? `, ${alert}` : "")}</span>}
           <Age at={createdAt} />
           <span>{spellSpend(usage)}</span>
@@ -119,7 +136,7 @@ function renderThread(thread: ThreadItem) {
 const FirstSteps = ({ mayAct }: { mayAct: boolean }) => (
   <div class="card first-steps">
     <strong>Nothing has been diagnosed yet.</strong>
-    {mayAct && <p>Ask a question above, such as “Why is checkout slow?”</p>}
+    {mayAct && <p>Ask a question above, such as “Why is checkout slow?”, or drop a log on this page.</p>}
     <p>To have each alert diagnosed as it fires, point Alertmanager at this address, with a token:</p>
     <pre>{new URL("webhooks/alertmanager", location.href).href}</pre>
     <p>

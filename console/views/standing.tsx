@@ -2,10 +2,10 @@ import type { ScheduleItem, SourceItem } from "../../src/service/api/schemas.js"
 import type { Api } from "../client/api.js";
 import { hashOf } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
-import { useLoaded, usePulse } from "./hooks.js";
+import { useAction, useLoaded, usePulse } from "./hooks.js";
 import { Age, Badge, Problem, Section } from "./parts.js";
 
-const REFRESH_MS = 30_000;
+const REFRESH_MS = 15_000;
 
 const HEALTH = {
   ok: { label: "Healthy", tone: "good" },
@@ -14,24 +14,41 @@ const HEALTH = {
   unknown: { label: "Not checked", tone: "plain" },
 } as const;
 
-function useList<Name extends string, Item>(api: Api, name: Name) {
-  const [pulse] = usePulse(REFRESH_MS);
-  const { value, error } = useLoaded((signal) => api.get<Record<Name, Item[]>>(name, signal), [pulse]);
-  return { items: value?.[name], error };
+interface Props {
+  api: Api;
+  mayAct: boolean;
 }
 
-export function Sources({ api }: { api: Api }) {
-  const { items, error } = useList<"sources", SourceItem>(api, "sources");
+export function Health({ api, mayAct }: Props) {
+  const [pulse, refresh] = usePulse(REFRESH_MS);
+  const { value, error } = useLoaded((signal) => api.get<{ sources: SourceItem[] }>("sources", signal), [pulse]);
+  const check = useAction();
+  const items = value?.sources;
   return (
-    <Section title="Sources">
-      <Problem text={error} />
+    <Section title="Health" class="panel">
+      {mayAct && (
+        <button
+          type="button"
+          class="small"
+          disabled={check.isBusy}
+          onClick={() => check.run(() => api.post("sources/check").then(refresh))}
+        >
+          {check.isBusy ? "Checking…" : "Check again"}
+        </button>
+      )}
+      <Problem text={check.error ?? error} />
       <ul class="card divided minor">
         {!items && <li class="muted">Checking…</li>}
-        {items?.map(({ name, kind, status, detail }) => (
+        {items?.map(({ name, kind, status, detail, checkedAt }) => (
           <li key={`${kind}/${name}`} class="standing">
             <h3>{name}</h3>
             <Badge tone={HEALTH[status].tone}>{HEALTH[status].label}</Badge>
             <p class="muted">{detail}</p>
+            {status !== "unknown" && (
+              <p class="muted">
+                checked <Age at={checkedAt} />
+              </p>
+            )}
           </li>
         ))}
         {items?.every(({ kind }) => kind !== "source") && (
@@ -44,47 +61,67 @@ export function Sources({ api }: { api: Api }) {
   );
 }
 
-export function Schedules({ api }: { api: Api }) {
-  const { items, error } = useList<"schedules", ScheduleItem>(api, "schedules");
+export function Schedules({ schedules, ...shared }: Props & { schedules: ScheduleItem[] | undefined; onRun(): void }) {
   return (
     <Section title="Schedules">
-      <Problem text={error} />
       <ul class="card divided minor">
-        {!items && <li class="muted">Loading…</li>}
-        {items?.map(({ name, cron, timezone, next, last }) => {
-          const standing = last && standingOf(last);
-          return (
-            <li key={name} class="standing">
-              <h3>{last ? <a href={hashOf({ threadId: last.threadId })}>{name}</a> : name}</h3>
-              {standing && <Badge tone={standing.tone}>{standing.label}</Badge>}
-              <p class="muted">
-                <code>{cron}</code> {timezone}
-              </p>
-              <p class="muted facts">
-                <span>
-                  {last ? (
-                    <>
-                      last <Age at={last.at} />
-                    </>
-                  ) : (
-                    "not run yet"
-                  )}
-                </span>
-                {next && (
-                  <span>
-                    next <Age at={next} />
-                  </span>
-                )}
-              </p>
-            </li>
-          );
-        })}
-        {items?.length === 0 && (
+        {!schedules && <li class="muted">Loading…</li>}
+        {schedules?.map((schedule) => (
+          <Schedule key={schedule.name} {...schedule} {...shared} />
+        ))}
+        {schedules?.length === 0 && (
           <li class="muted">
             None. Add <code>schedules</code> to the config to check unattended.
           </li>
         )}
       </ul>
     </Section>
+  );
+}
+
+function Schedule({ name, cron, timezone, next, last, api, mayAct, onRun }: ScheduleItem & Props & { onRun(): void }) {
+  const { run, isBusy, error } = useAction();
+  const standing = last && standingOf(last);
+  const isOpen = standing?.tone === "busy" || last?.standing === "needs_approval";
+  return (
+    <li class="standing">
+      <h3>{last ? <a href={hashOf({ threadId: last.threadId })}>{name}</a> : name}</h3>
+      {standing && <Badge tone={standing.tone}>{standing.label}</Badge>}
+      <div class="muted times">
+        <div>
+          <p>
+            <code>{cron}</code> {timezone}
+          </p>
+          <p class="facts">
+            <span>
+              {last ? (
+                <>
+                  began <Age at={last.at} />
+                </>
+              ) : (
+                "not run yet"
+              )}
+            </span>
+            {next && (
+              <span>
+                next <Age at={next} />
+              </span>
+            )}
+          </p>
+        </div>
+        {mayAct && (
+          <button
+            type="button"
+            class="small"
+            aria-label={`Run now: ${name}`}
+            disabled={isBusy || isOpen}
+            onClick={() => run(() => api.post(`schedules/${encodeURIComponent(name)}/run`).finally(onRun))}
+          >
+            Run now
+          </button>
+        )}
+      </div>
+      <Problem text={error} />
+    </li>
   );
 }

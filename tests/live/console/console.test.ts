@@ -162,7 +162,7 @@ it("asks for a token once, lets a viewer only read, and lets an approver reject,
   await shows(page.locator("main"), /custom:model\s+Healthy[\s\S]*nightly/);
   expect(await page.getByRole("button").allInnerTexts()).toEqual(["Sign out"]);
   await page.getByLabel("Search threads").fill("payments");
-  await shows(page.locator("main"), "No thread holds “payments”");
+  await shows(page.locator("main"), "No thread matches");
 
   await button(page, "Sign out").click();
   expect(await page.evaluate(() => localStorage.length)).toBe(0);
