@@ -49,6 +49,8 @@ export interface Anomaly {
   isOutward?: boolean | undefined;
   /** When it began, in epoch milliseconds, if the evidence says. */
   onset?: number | undefined;
+  /** When it was seen, if that is so long after the logs end that they cannot say when it began. */
+  seenAfterLogs?: number | undefined;
   /** When it was gone for a while, before it came again. */
   pause?: { from: number; to: number } | undefined;
   evidence: Citation[];

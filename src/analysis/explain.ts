@@ -61,7 +61,8 @@ export function explain(anomalies: readonly Anomaly[], changes: readonly Change[
       (Number.isFinite(firstOnset) && onsetOf(own) === firstOnset ? BONUS.beingFirst : 0) +
       (isAsked(name) ? BONUS.beingAsked : isAlerted(name) ? BONUS.beingAlerted : 0);
     const live = byName.get(name)?.filter(({ weight }) => weight > Weight.noise) ?? [];
-    return { name, anomalies: unique([...own, ...live]), effects, chain, change: changeOf.get(name)?.change, score };
+    const told = inOrderOfTime(unique([...own, ...live]));
+    return { name, anomalies: told, effects, chain, change: changeOf.get(name)?.change, score };
   });
   const sizeOf = ({ anomalies: [first] }: Candidate) => first?.size ?? 0;
   candidates.sort((a, b) => b.score - a.score || sizeOf(b) - sizeOf(a) || (a.name < b.name ? -1 : 1));
@@ -75,6 +76,12 @@ export function explain(anomalies: readonly Anomaly[], changes: readonly Change[
       .filter(([name]) => !standing.has(name))
       .map(([name, own]) => ({ name, anomalies: own, explainedBy: own[0] && explainers.get(own[0]) })),
   };
+}
+
+/** The first anomaly is told with the entity's onset and change. Those from old logs do not date a check that was made today. */
+function inOrderOfTime(anomalies: Anomaly[]): Anomaly[] {
+  const isLater = ({ seenAfterLogs }: Anomaly) => Number(seenAfterLogs !== undefined);
+  return Number.isFinite(onsetOf(anomalies)) ? anomalies.toSorted((a, b) => isLater(a) - isLater(b)) : anomalies;
 }
 
 export const onsetOf = (anomalies: readonly Anomaly[]): number =>
@@ -96,7 +103,8 @@ export function relapseOf([first]: readonly Anomaly[], changes: readonly Change[
 
 /** The last change to an entity before its trouble began. A restart is what trouble leads to, so it does not count. */
 function changeBefore(own: readonly Anomaly[], changes: readonly Change[], { window }: SystemModel) {
-  const began = [relapseOf(own, changes), onsetOf(own), window.until].find(Number.isFinite) ?? Infinity;
+  const began =
+    [relapseOf(own, changes), onsetOf(own), own[0]?.seenAfterLogs, window.until].find(Number.isFinite) ?? Infinity;
   const isNear = ({ time = began }: Change) =>
     !Number.isFinite(began) || (time >= began - CHANGE_MS.before && time <= began + CHANGE_MS.after);
   const { from = Infinity, to = from } = own[0]?.pause ?? {};

@@ -1,4 +1,4 @@
-import { clockOf } from "../evidence/clock.js";
+import { clockOf, formatTime } from "../evidence/clock.js";
 import { countOf } from "../evidence/text.js";
 import { firstOfEach, unique } from "../util/collections.js";
 import type { Anomaly } from "./anomaly.js";
@@ -62,7 +62,7 @@ function blameChange({ anomalies, change }: Candidate): Cause | undefined {
   return { kind: change.kind, detail: `its trouble began right after this change: ${change.summary}` };
 }
 
-/** The sentence that a report opens with. */
+/** What a report opens with. */
 export function headlineOf({ name, anomalies, effects, change }: Candidate): string {
   const what = (anomalies[0]?.why ?? name).replace(/\.$/, "");
   const relapse = relapseOf(anomalies, change ? [change] : []);
@@ -76,7 +76,9 @@ export function headlineOf({ name, anomalies, effects, change }: Candidate): str
   const affected = unique(effects.map((effect) => effect.name));
   const harm =
     affected.length > 0 ? `; ${listNames(affected)} ${affected.length > 1 ? "suffer" : "suffers"} from it` : "";
-  return `${what}${since}${after}${harm}.`;
+  const later = isTimed && anomalies.find(({ seenAfterLogs }) => seenAfterLogs);
+  const apart = later ? ` That was on ${formatTime(onset).slice(0, 10)}, long before this check: ${later.why}` : "";
+  return `${what}${since}${after}${harm}.${apart}`;
 }
 
 function spellDelay(millis: number): string {

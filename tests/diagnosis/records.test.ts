@@ -32,6 +32,26 @@ it("analyses a tool's records and not its words, also in a replay", async () => 
   expect(names).toEqual(["shop"]);
 });
 
+it.each([
+  [
+    "an error",
+    "examples/logs",
+    /^orders logged .* after this change.* That was on 2026-03-02, .*check of orders fails: "[^"]+"\.$/m,
+  ],
+  [
+    "only a deploy",
+    { name: "orders.log", text: "2026-03-02T09:29:51Z INFO deployed v1.8.0\n" },
+    /^The HTTP check of orders fails: "[^"]+"\.$/m,
+  ],
+])("does not date a check that fails today by old logs with %s", async (_, source, summary) => {
+  const diagnoser = await createDiagnoser({
+    sources: [source],
+    host: { endpoints: { orders: (await deadServer()).url } },
+  });
+  onTestFinished(diagnoser.close);
+  expect((await diagnoser.diagnose()).summary).toMatch(summary);
+});
+
 it("stores records masked and beside the transcript", async () => {
   const journal = await newJournal();
   const records = { rows: [{ password: "hunter2-hunter2", note: "postgres://me:\x1b[1ms3cr3t-s3cr3t@db/x", size: 7 }] };

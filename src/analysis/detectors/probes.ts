@@ -1,3 +1,4 @@
+import { UNIT_MS } from "../../evidence/clock.js";
 import { type Anomaly, type Cause, type CauseKind, Weight } from "../anomaly.js";
 import type { SystemModel } from "../model.js";
 import type { Probe } from "../readers/probes.js";
@@ -7,6 +8,9 @@ type Verdict = [weight: number, kind: string, advice: string, cause?: CauseKind]
 
 /** The weight of a target that does not answer. It is modest, because the network may be at fault instead. */
 const UNREACHABLE = 0.56;
+
+/** Logs that end this long before a check tell of another time than the check does. */
+const OLD_LOGS_MS = UNIT_MS.d;
 
 const RENEW = "Renew or replace the certificate of NAME, reload what serves it, and see why its renewal failed.";
 const REACH = "Check that NAME runs and listens on ADDRESS, and read the end of its log.";
@@ -50,10 +54,11 @@ const FAILURES: [words: RegExp, ...Verdict][] = [
 
 /** Endpoints and scrape targets that fail, and certificates about to. */
 export function detectProbes(model: SystemModel): Anomaly[] {
+  const logsEnd = model.logs.reduce((latest, { lastTime = 0 }) => Math.max(latest, lastTime), 0) || Infinity;
   return model.probes.flatMap((probe): Anomaly | [] => {
     const [found, kind, advice, cause] = judge(probe) ?? [];
     if (!found || !kind || !advice) return [];
-    const { address, detail, quote, name = address } = probe;
+    const { address, detail, quote, time = 0, name = address } = probe;
     const isStale = model.longDown.includes(address) && (probe.kind === "scrape" || probe.kind === "exporter");
     // Nothing says that an address with no name should answer. A scrape may go to a sidecar or to a target that is gone.
     const weight =
@@ -71,6 +76,7 @@ export function detectProbes(model: SystemModel): Anomaly[] {
       isOutward: isGone,
       kind,
       why: `${describe(probe, name)}${isStale ? ", and has not for 45 minutes or more" : ""}: "${brief(detail)}".`,
+      seenAfterLogs: time - logsEnd > OLD_LOGS_MS ? time : undefined,
       evidence: [quote],
       // If both the HTTP check and the certificate check fail, the certificate check says more.
       size: probe.kind === "Certificate" ? 1 : 0,

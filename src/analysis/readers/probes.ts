@@ -16,6 +16,8 @@ export interface Probe {
   detail: string;
   /** The certificate is still valid, but should have been renewed by now. */
   isExpiring?: boolean;
+  /** When the check was made, in epoch milliseconds. Only the host server says. */
+  time?: number;
   quote: Citation;
 }
 

@@ -74,7 +74,7 @@ export function checkTools(hosts: readonly string[], endpoints: readonly Endpoin
     const subject = `${kind} check of ${excerpt(target, 300)}${alias}${name ? ` [${name}]` : ""}`;
     return {
       text: [`${subject} ${verdict.outcome}: ${verdict.detail}`, ...trail].join("\n"),
-      records: { probes: [{ kind, name, address: plainAddress(target), ...verdict, line: 1 }] },
+      records: { probes: [{ kind, name, address: plainAddress(target), ...verdict, time: Date.now(), line: 1 }] },
     };
   }
 
