@@ -132,7 +132,7 @@ function doubtAbout(run: Run, call: ReadyCall): string | undefined {
   );
   if (unknown) return `The outcome of an earlier call of ${unknown.call.name} is unknown.`;
   return threads.some(({ progress }) => progress.run.guarded) && writes(call)
-    ? "Someone who may not approve writes has had a say in this run."
+    ? "This run has read past incidents, news of background work, or a message from someone who may not approve writes."
     : undefined;
 }
 

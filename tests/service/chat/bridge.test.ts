@@ -82,7 +82,7 @@ describe("someone who may not approve", () => {
   it("makes a run that they start ask for every write", async () => {
     const { platform, shown, restarted } = await withChat("slack", { replies: [RESTART], config });
     await platform.say("restart orders", { mention: true, user: platform.users.bystander });
-    await shown("Someone who may not approve");
+    await shown("someone who may not approve");
     expect(restarted).toEqual([]);
     await platform.say("restart orders", { mention: true });
     await until(() => expect(restarted).toEqual(["orders"]));
@@ -99,7 +99,7 @@ describe("someone who may not approve", () => {
     await placed();
     await platform.say("restart orders", { thread, user: platform.users.bystander });
     paced.release();
-    await shown("Someone who may not approve");
+    await shown("someone who may not approve");
     expect(restarted).toEqual([]);
   });
 
@@ -114,7 +114,7 @@ describe("someone who may not approve", () => {
     await platform.say("next time, restart orders", { thread, user: platform.users.bystander });
     await ended(threadId);
     await alert("Down", { a: "firing", b: "firing" });
-    await shown("Someone who may not approve");
+    await shown("someone who may not approve");
     expect(restarted).toEqual([]);
   });
 });
