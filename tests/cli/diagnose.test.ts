@@ -20,6 +20,17 @@ it("prints the report of standard input as JSON, stores its thread, and exits wi
   expect(threads).toMatchObject([{ id: JSON.parse(stdout).threadId, labels: { source: "cli" } }]);
 });
 
+it("tells a person the id of the thread, and how to name a piped log", async () => {
+  const home = scratchFolder();
+  const { stderr } = await runCli(["diagnose", "--from", "-"], {
+    input: INCIDENT["orders.log"],
+    env: { ONCALL_HOME: home },
+  });
+  const journal = await openJournal(join(home, "oncall.db"));
+  const { threads } = await journal.threads().finally(() => journal.close());
+  expect(stderr).toMatch(new RegExp(`called stdin.*SERVICE.log.*\\nStored as thread ${threads[0].id}\\.`));
+});
+
 it("still reports, and only reads, when the journal cannot be opened", async () => {
   const server = await startOpenAiServer([ALL_CLEAR]);
   const cwd = scratchFolder(HEALTHY);

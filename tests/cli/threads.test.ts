@@ -297,6 +297,7 @@ describe("oncall threads", () => {
     await append(journal, "b", asked("How?"));
     const { stdout, stderr } = await oncall("threads", "list", "--limit", "1");
     expect(stdout).toMatch(/^THREAD.*\nb .* Cut off +0 +How\?\n$/);
+    expect((await oncall("threads", "list", "--standing", "Cut off")).stdout).toMatch(/^THREAD.*STANDING.*\nb .*\n$/);
     const rest = await oncall("threads", "list", "--json", "--cursor", stderr.trim().split(" ").at(-1));
     expect(JSON.parse(rest.stdout)).toMatchObject({ threads: [{ id: "a", stopReason: "answered" }], next: null });
     expect(JSON.parse((await oncall("threads", "export", "a")).stdout)).toEqual(await journal.export("a"));

@@ -43,7 +43,11 @@ export async function runDemo(flags: DemoFlags): Promise<void> {
     await showDigest(shop.logs);
     const request = { question: "Why do orders fail?", alerts: [alert], signal };
     const journal = flags.serve ? join(folder, "demo.db") : defaultJournal();
-    const report = await diagnoseAndStore({ journal, source: "demo" }, { ...options, sources: [shop.logs] }, request);
+    const { report } = await diagnoseAndStore(
+      { journal, source: "demo" },
+      { ...options, sources: [shop.logs] },
+      request,
+    );
     printReport(report, flags);
     return signal.aborted ? undefined : { threadId: report.threadId, journal, logs: shop.logs };
   });

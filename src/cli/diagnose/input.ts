@@ -8,6 +8,8 @@ import { messageOf, UserFixableError } from "../../util/errors.js";
 import type { FromFlags } from "../options.js";
 
 export const STANDARD_INPUT = "-";
+/** The name of the file that standard input is served as. */
+export const PIPED_NAME = "stdin";
 const MAX_MIB = 32;
 
 /** The sources that the flags name, with standard input as a text. If they name none, the `configured` ones. */
@@ -25,7 +27,7 @@ export async function readSources(
   }
   async function read(path: string) {
     if (path !== STANDARD_INPUT) return { path, timeZone, encoding };
-    return { name: "stdin", text: await readInput(path, MAX_MIB, encoding), timeZone, encoding };
+    return { name: PIPED_NAME, text: await readInput(path, MAX_MIB, encoding), timeZone, encoding };
   }
   return from ? Promise.all([...new Set(from)].map(read)) : configured;
 }

@@ -19,22 +19,27 @@ export async function diagnoseAndStore(
   options: DiagnoserOptions,
   request: DiagnoseRequest,
   follow = startProgress,
-): Promise<Report> {
+): Promise<{ report: Report; isStored: boolean }> {
   const journal = await openStore(settings).catch((error) => {
     printProblem(`This diagnosis is not stored, and may only read. ${messageOf(error)}`);
   });
   // Only the journal can say whether `oncall writes stop` is in force.
-  if (!journal)
-    return diagnoseOnce({ ...options, permissions: { ...options.permissions, mode: "read_only" } }, request, follow());
+  if (!journal) {
+    const permissions = { ...options.permissions, mode: "read_only" } as const;
+    return { report: await diagnoseOnce({ ...options, permissions }, request, follow()), isStored: false };
+  }
   try {
     const report = await diagnoseOnce({ ...options, journal }, request, follow());
     const names = request.question ? [] : [...new Set(request.alerts?.map(({ name }) => name))];
     const title = truncate(redact(names.join(", ")), MAX_TITLE_CHARS) || undefined;
     // If the store has failed meanwhile, the report says so.
-    await suspectAfter(report, () => journal.peek(report.threadId))
+    const isStored = await suspectAfter(report, () => journal.peek(report.threadId))
       .then((suspect) => journal.label(report.threadId, { source, title, status: report.status, suspect }))
-      .catch(() => {});
-    return report;
+      .then(
+        () => true,
+        () => false,
+      );
+    return { report, isStored };
   } finally {
     await journal.close();
   }

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { optionsOf } from "../../diagnosis/configured.js";
+import type { Report } from "../../diagnosis/report/report.js";
 import { windowOf } from "../../diagnosis/window.js";
 import { UserFixableError } from "../../util/errors.js";
 import { EXIT } from "../exit-codes.js";
 import { withInterrupts } from "../interrupts.js";
 import type { FromFlags } from "../options.js";
-import { printProblem } from "../output.js";
+import { print, printProblem } from "../output.js";
 import { settingsOf } from "../setup.js";
 import { type ClusterFlags, withCluster } from "./cluster.js";
-import { readAlerts, readSources, STANDARD_INPUT } from "./input.js";
+import { PIPED_NAME, readAlerts, readSources, STANDARD_INPUT } from "./input.js";
 import { diagnoseAndStore } from "./journal.js";
 import { type OutputFlags, printOutcome } from "./terminal.js";
 
@@ -38,10 +39,19 @@ export async function runDiagnose(question: string | undefined, flags: DiagnoseF
   const alerts = await readAlerts(alert);
   const options = { ...configured, sources: await readSources(flags, settings.sources) };
 
-  const report = await withInterrupts((signal) =>
+  const { report, isStored } = await withInterrupts((signal) =>
     diagnoseAndStore({ journal: settings.journal, source: "cli" }, options, { question, alerts, since, until, signal }),
   );
   printOutcome(report, flags);
+  if (!flags.json) print(hintsFor(report, isStored), process.stderr);
   if (report.status === "inconclusive") return EXIT.inconclusive;
   return report.status === "findings" && flags.failOnFindings ? EXIT.findings : 0;
+}
+
+/** What a person needs in order to go on, and the printed report does not hold. */
+function hintsFor({ suspects, threadId }: Report, isStored: boolean): string[] {
+  const naming = `The piped log names no service, so it is called ${PIPED_NAME}. To name it, save it as SERVICE.log and give that to --from.`;
+  const stored = `Stored as thread ${threadId}. Give that id to oncall chat --thread, or to oncall threads verdict.`;
+  const hints = [...(suspects.some(({ name }) => name === PIPED_NAME) ? [naming] : []), ...(isStored ? [stored] : [])];
+  return hints.length > 0 ? ["", ...hints] : [];
 }

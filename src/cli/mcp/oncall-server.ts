@@ -44,7 +44,7 @@ export function oncallServer(settings: Settings): BuiltInServer {
       },
       meta: { ...WHOLE, timeoutMs: DIAGNOSIS_TIMEOUT_MS },
       async run(request, context) {
-        const report = await apart(
+        const { report, isStored } = await apart(
           diagnoseAndStore,
           { journal: settings.journal, source: "mcp" },
           optionsOf(settings),
@@ -52,7 +52,7 @@ export function oncallServer(settings: Settings): BuiltInServer {
           { ...request, signal: context.signal, permissions: { mode: "read_only", approve: false } },
           () => progressTo(context),
         );
-        return `${renderMarkdown(report)}\nThread: ${report.threadId}`;
+        return renderMarkdown(report) + (isStored ? `\nThread: ${report.threadId}` : "");
       },
     }),
 

@@ -1,7 +1,24 @@
-import { Argument, Command, Option } from "commander";
-import { STANDING_NAMES } from "../../journal/standing.js";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { STANDING_NAMES, STANDINGS } from "../../journal/standing.js";
 import { THREAD_STATES } from "../../journal/summary.js";
 import { byOption, configOption, withFromOptions, withResumeOptions } from "../options.js";
+
+/** A standing by its name, or by the words that the list shows for it. */
+const findStanding = (given: string) =>
+  STANDING_NAMES.find((name) => [name, STANDINGS[name].label.toLowerCase()].includes(given.toLowerCase()));
+
+function parseStanding(given: string): string {
+  const standing = findStanding(given);
+  if (!standing) throw new InvalidArgumentError(`Allowed choices are ${STANDING_NAMES.join(", ")}.`);
+  return standing;
+}
+
+function parseState(given: string): string {
+  if (THREAD_STATES.some((state) => state === given)) return given;
+  const standing = findStanding(given);
+  const fix = standing ? `Use --standing ${standing}.` : `Allowed choices are ${THREAD_STATES.join(", ")}.`;
+  throw new InvalidArgumentError(fix);
+}
 
 export function threadsCommand(): Command {
   const threads = new Command("threads").description("list, read, judge, resume and branch stored diagnoses");
@@ -16,8 +33,16 @@ export function threadsCommand(): Command {
         "a handover: what happened since an age such as 12h, and all that is open",
       ).conflicts("cursor"),
     )
-    .addOption(new Option("--state <state>", "only those in this state").choices(THREAD_STATES))
-    .addOption(new Option("--standing <standing>", "only those that stand or ended so").choices(STANDING_NAMES))
+    .addOption(
+      new Option("--state <state>", "only those in this state, which is coarser than --standing")
+        .choices(THREAD_STATES)
+        .argParser(parseState),
+    )
+    .addOption(
+      new Option("--standing <standing>", "only those with this in the column STANDING")
+        .choices(STANDING_NAMES)
+        .argParser(parseStanding),
+    )
     .option("--service <name>", "only those whose alerts, first suspect or verdict name this service")
     .option("--limit <count>", "how many to list (default: 20, or 1000 in a handover)", Number)
     .option("--cursor <cursor>", "continue an earlier list")

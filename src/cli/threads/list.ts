@@ -24,7 +24,7 @@ export async function listThreads(flags: ListFlags): Promise<void> {
   if (threads.length === 0)
     return print([Object.keys(query).length > 0 ? "No thread matches." : "There are no threads."]);
   printTable([
-    ["THREAD", "STARTED", "STATE", "TOKENS", "TITLE"],
+    ["THREAD", "STARTED", "STANDING", "TOKENS", "TITLE"],
     ...threads.map((thread) => [
       thread.id,
       spell(thread.createdAt),
