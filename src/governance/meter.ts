@@ -10,7 +10,7 @@ import { sizeOf } from "./tokens.js";
 export const METER_NAME = "oncall_harness_meter";
 
 /** What the meter knows of the tool call that it is in. */
-interface ToolScope {
+export interface ToolScope {
   /** That of the run which made the call. An agent inside the tool has its own, and keeps to the budget by itself. */
   ledger: Ledger;
   /** The next span is surely the tool's own, and so no model's. */

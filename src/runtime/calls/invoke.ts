@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ClientTool, DynamicStructuredTool } from "@langchain/core/tools";
 import { redact } from "../../evidence/redact.js";
-import { insideTool } from "../../governance/meter.js";
+import type { Ledger } from "../../governance/ledger.js";
+import { insideTool, type ToolScope } from "../../governance/meter.js";
 import { copyOf } from "../../tools/arguments.js";
 import { withoutMeta } from "../../tools/meta.js";
 import { pinArguments } from "../../tools/pinned.js";
@@ -110,7 +111,7 @@ async function tryTool(
   const { tool, args } = pinArguments(profile, call);
   const start = () => run.host.invokeTool(tool, { id, name: profile.name, args }, runtime);
   try {
-    return await insideTool(scopeOf(run, profile), () => (run.tracing ? run.tracing.inCall(id, start) : start()));
+    return await insideTool(new CallScope(run, profile), () => (run.tracing ? run.tracing.inCall(id, start) : start()));
   } catch (error) {
     if (delaysMs.length === 0 || run.host.controlFlowOf(error) || classifyError(error) !== "transient") throw error;
     if (run.hasWrittenIn(id)) throw error;
@@ -122,23 +123,34 @@ async function tryTool(
 }
 
 /** The budget stops any model inside the tool. The rules reach only those agents there that have our gate. */
-function scopeOf(run: Run, { name, tool }: ToolProfile): Parameters<typeof insideTool>[0] {
-  const { ledger, setup } = run;
-  return {
-    ledger,
-    pending: isStock(tool),
-    refusal() {
-      const use = ledger.tightestOf(["maxTokens", "maxCostUsd"]);
-      if (!use || use.used < use.limit) return run.isOver ? undefined : run.missingPrice;
-      return new LlmRecoverableError(`The budget is spent (${use.budget}), so no model is called inside ${name}.`);
-    },
-    onUngoverned() {
-      if (!setup.policy.restricts) return;
-      setup.warnOnce(
-        `The tool ${name} runs an agent whose own tool calls the permission rules cannot reach. Make that agent with createAgent from oncall-harness, or give it governanceMiddleware().`,
-      );
-    },
-  };
+class CallScope implements ToolScope {
+  readonly ledger: Ledger;
+  pending: boolean;
+
+  constructor(
+    private readonly run: Run,
+    private readonly profile: ToolProfile,
+  ) {
+    this.ledger = run.ledger;
+    this.pending = isStock(profile.tool);
+  }
+
+  refusal(): Error | undefined {
+    const { run, profile } = this;
+    const use = run.ledger.tightestOf(["maxTokens", "maxCostUsd"]);
+    if (!use || use.used < use.limit) return run.isOver ? undefined : run.missingPrice;
+    return new LlmRecoverableError(
+      `The budget is spent (${use.budget}), so no model is called inside ${profile.name}.`,
+    );
+  }
+
+  onUngoverned(): void {
+    const { setup } = this.run;
+    if (!setup.policy.restricts) return;
+    setup.warnOnce(
+      `The tool ${this.profile.name} runs an agent whose own tool calls the permission rules cannot reach. Make that agent with createAgent from oncall-harness, or give it governanceMiddleware().`,
+    );
+  }
 }
 
 /** What `tool()` makes, with no method replaced by one that could call a model before the tool's span opens. */

@@ -62,26 +62,26 @@ const FIELDS = [
 const isUnchanged = (copy: BaseMessage, original: BaseMessage) =>
   FIELDS.every((field) => isDeepStrictEqual(Reflect.get(copy, field), Reflect.get(original, field)));
 
-const MESSAGES = Symbol("messages");
+const SOURCE = Symbol("source of messages");
 
-interface LazyMessages {
-  [MESSAGES]: BaseMessage[] | (() => BaseMessage[]);
+interface LazyState {
+  [SOURCE]: { messagesOf(): BaseMessage[]; messages?: BaseMessage[] };
 }
 
-/** Shared by all states, since V8 gives an object with accessors of its own a slow layout. */
-const lazyMessages = {
+/** All states share these, because V8 gives an object with accessors of its own a slow layout. */
+const messageAccessors = {
   enumerable: true,
-  get(this: LazyMessages) {
-    if (typeof this[MESSAGES] === "function") this[MESSAGES] = this[MESSAGES]();
-    return this[MESSAGES];
+  get(this: LazyState) {
+    this[SOURCE].messages ??= this[SOURCE].messagesOf();
+    return this[SOURCE].messages;
   },
-  set(this: LazyMessages, given: BaseMessage[]) {
-    this[MESSAGES] = given;
+  set(this: LazyState, messages: BaseMessage[]) {
+    this[SOURCE].messages = messages;
   },
 };
 
 /** A tool's state. Its messages are made on demand, as few tools look at them. */
 export function lazyState(values: object, messagesOf: () => BaseMessage[]): HookState {
-  const state = Object.defineProperty({ ...values }, MESSAGES, { value: messagesOf, writable: true });
-  return Object.defineProperty(state, "messages", lazyMessages) as HookState;
+  const state = Object.defineProperty({ ...values }, SOURCE, { value: { messagesOf } });
+  return Object.defineProperty(state, "messages", messageAccessors) as HookState;
 }

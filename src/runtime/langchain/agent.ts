@@ -193,22 +193,19 @@ export class GovernedAgent extends Runnable<unknown, unknown> {
     }
   }
 
-  async #run(given: unknown, { timeout, ...resolved }: RunConfig): Promise<RunResult> {
-    const controller = new AbortController();
-    const expire = () =>
-      controller.abort(new DOMException(`The run took longer than its timeout of ${timeout} ms.`, "TimeoutError"));
-    const timer = timeout === undefined ? undefined : setTimeout(expire, timeout);
-    try {
-      const timed = timer
-        ? { ...resolved, signal: mergeConfigs(resolved, { signal: controller.signal }).signal }
-        : resolved;
+  #run(input: unknown, { timeout, ...config }: RunConfig): Promise<RunResult> {
+    if (timeout === undefined) {
       const { checkpointer } = this;
       const { journal, contextSchema, includeAgentName } = this.options;
       const agent = { ...this.#parts, checkpointer, journal, contextSchema, includeAgentName };
-      return await runAgent(agent, given, timed, hostOf);
-    } finally {
-      clearTimeout(timer);
+      return runAgent(agent, input, config, hostOf);
     }
+    const controller = new AbortController();
+    const expire = () =>
+      controller.abort(new DOMException(`The run took longer than its timeout of ${timeout} ms.`, "TimeoutError"));
+    const timer = setTimeout(expire, timeout);
+    const { signal } = mergeConfigs(config, { signal: controller.signal });
+    return this.#run(input, { ...config, signal }).finally(() => clearTimeout(timer));
   }
 
   async #place(input: unknown, config: RunConfig) {
