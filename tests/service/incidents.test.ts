@@ -157,6 +157,14 @@ it("keeps a thread's suspect through a plain question", async () => {
 });
 
 describe("one incident, one thread", () => {
+  it("links the alerts of one cause with no model too", async () => {
+    const { alert, ended } = await shop();
+    const lead = await alert("OrdersFail", "orders");
+    await ended(lead);
+    const linked = await alert("WebFails", "web");
+    await until(async () => expect((await ended(linked)).linked).toMatchObject([{ id: lead, isLead: true }]), 10_000);
+  });
+
   it("tells of a cause once, names each alert, and keeps another fault of the same minute apart", async () => {
     const service = await shop({ start: serveRestart, replies: [] });
     const { alert, ended, shown, platform } = service;

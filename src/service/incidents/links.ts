@@ -24,7 +24,8 @@ export async function linkRun(
     entries: [start],
     incident,
     firstLook,
-  }: Pick<RunRecord, "entries" | "incident"> & { firstLook?: { findings: Findings } | undefined },
+    isFirstRun,
+  }: Pick<RunRecord, "entries" | "incident"> & { firstLook?: { findings: Findings } | undefined; isFirstRun: boolean },
 ): Promise<string | undefined> {
   const isOfAlert = start?.type === "run_started" && !start.from && hasAlerts(start.values?.incident);
   if (!isOfAlert || !firstLook) return undefined;
@@ -44,7 +45,7 @@ export async function linkRun(
     if (judged === start.id) return before ?? undefined;
 
     // A thread that chat has heard of keeps its own place.
-    const isUnheard = before !== null || thread.labels.status === undefined;
+    const isUnheard = before !== null || isFirstRun;
     const isOpen = lead?.labels.alert === "firing" && !(await isRefuted(trx, lead.id, key));
     const linked = isUnheard && isOpen ? lead : undefined;
     await thread.mark({ linked_run: start.id, linked_to: linked?.id ?? null });

@@ -114,7 +114,8 @@ export class Publisher {
   }
 
   async #link(thread: Thread): Promise<boolean> {
-    return (await linkRun(this.#db, this.#outbox, thread.id, lastRunOf(thread))) !== undefined;
+    const run = { ...lastRunOf(thread), isFirstRun: isFirstRun(thread) };
+    return (await linkRun(this.#db, this.#outbox, thread.id, run)) !== undefined;
   }
 
   /** One message a run: its first look, which becomes its report. Chat has heard of a linked run's cause already. */
@@ -124,7 +125,7 @@ export class Publisher {
     const kept = run.incident.resolvedAt ? locked.labels.suspect : undefined;
     const suspect = kept ?? (await suspectAfter(report, () => this.#held.log()));
     await locked.label({ status: report.status, suspect });
-    const isFirst = thread.entries.filter(({ type }) => type === "run_started").length === 1;
+    const isFirst = isFirstRun(thread);
     const { quiet, note } = isFirst ? await judgeScheduled(locked, run, report) : {};
     if (quiet || isLinked) return;
     await this.#outbox.put(locked, `report:${thread.progress.run.id}`, {
@@ -137,6 +138,8 @@ export class Publisher {
     await this.#outbox.refreshReports(locked);
   }
 }
+
+const isFirstRun = ({ entries }: Thread) => entries.filter(({ type }) => type === "run_started").length === 1;
 
 const isAsked = (entry: Entry) => entry.type === "run_started" && entry.from !== undefined;
 

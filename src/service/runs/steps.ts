@@ -87,7 +87,7 @@ function runOptionsOf(
   return {
     signal: run.signal,
     async skipModel(report, findings) {
-      const record = lastRunOf(held.thread());
+      const record = { ...lastRunOf(held.thread()), isFirstRun: held.isFirstRun };
       const leadId = await linkRun(store.db, outbox, held.id, { ...record, firstLook: { findings } });
       if (leadId) return `thread ${leadId} has the same cause`;
       const unchanged = held.isFirstRun ? await whyUnchanged(store.db, report, findings) : undefined;
