@@ -6,6 +6,7 @@ debian_packages=(
   bubblewrap
   busybox-static
   chromium
+  firefox-esr
   git
   mariadb-server
   nginx
