@@ -63,6 +63,7 @@ export class Api {
       return blob;
     };
     return {
+      postmortem: async (signal) => (await this.send(`${path}/postmortem`, { signal })).text(),
       report: async (at, signal): Promise<Report | undefined> =>
         (await this.get<ThreadView>(`${path}?${new URLSearchParams({ at })}`, signal)).report,
       evidence: async (id, signal) => (await bytes(id, signal)).text(),

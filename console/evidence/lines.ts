@@ -4,7 +4,12 @@ import { stripControls } from "../../src/evidence/text.js";
 export interface Lines {
   text: string;
   starts: Uint32Array;
+  /** By line, the column at which its last character begins. */
+  lastColumns: Uint32Array;
 }
+
+/** The most columns that a code unit takes. Chinese and emoji take two, and the second half of a pair takes none. */
+const widthOf = (unit: number) => (unit >= 0xdc00 && unit <= 0xdfff ? 0 : unit >= 0x1100 || unit === 9 ? 2 : 1);
 
 /** Counts lines as `splitLines` does. Escapes and bidi controls go, so that a line reads as its quote does. */
 export function indexLines(raw: string): Lines {
@@ -12,7 +17,16 @@ export function indexLines(raw: string): Lines {
   const starts = [0];
   for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", end + 1)) starts.push(end + 1);
   if (starts.at(-1) !== text.length) starts.push(text.length + 1);
-  return { text, starts: Uint32Array.from(starts) };
+  const lastColumns = new Uint32Array(starts.length - 1);
+  for (let at = 0, line = 0, column = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit === 10) [line, column] = [line + 1, 0];
+    else if (widthOf(unit) > 0) {
+      lastColumns[line] = column;
+      column += widthOf(unit);
+    }
+  }
+  return { text, starts: Uint32Array.from(starts), lastColumns };
 }
 
 /** The index of the last item that is at most `value`. */
@@ -38,19 +52,24 @@ export function search(text: string, query: string): Uint32Array {
   return Uint32Array.from(query ? text.matchAll(pattern) : [], ({ index }) => index);
 }
 
-/** Lines cut into rows of one height, so that any place can be found without laying out what is before it. */
+/**
+ * Lines cut into rows of one height, so that any place can be found without laying out what is before it. A character
+ * belongs to the row in which it begins, so a wide one may stand out by a column.
+ */
 export class Wrapped {
   /** By line, its first row. The last item is the number of rows. */
   readonly #firstRows: Uint32Array;
+  /** For the lines that have been shown, where each of their rows starts. */
+  readonly #breaks = new Map<number, number[]>();
 
   constructor(
     readonly lines: Lines,
     readonly columns: number,
   ) {
-    const { starts } = lines;
+    const { starts, lastColumns } = lines;
     this.#firstRows = new Uint32Array(starts.length);
     for (let line = 1, rows = 0; line < starts.length; line++) {
-      rows += Math.ceil(((starts[line] ?? 0) - (starts[line - 1] ?? 0) - 1) / columns) || 1;
+      rows += Math.floor((lastColumns[line - 1] ?? 0) / columns) + 1;
       this.#firstRows[line] = rows;
     }
   }
@@ -62,17 +81,29 @@ export class Wrapped {
   /** The row that shows the character at `offset`. */
   rowAt(offset: number): number {
     const line = Math.min(lastUpTo(this.lines.starts, offset), this.lines.starts.length - 2);
-    const row = (this.#firstRows[line] ?? 0) + Math.floor((offset - boundsOf(this.lines, line).from) / this.columns);
-    return Math.min(row, (this.#firstRows[line + 1] ?? 1) - 1);
+    return (this.#firstRows[line] ?? 0) + lastUpTo(this.#breaksOf(line), offset);
   }
 
   row(index: number) {
     const line = lastUpTo(this.#firstRows, index);
     const whole = boundsOf(this.lines, line);
-    const start = whole.from + (index - (this.#firstRows[line] ?? 0)) * this.columns;
-    const end = Math.min(start + this.columns, whole.to);
-    const keepPair = (at: number) => ((this.lines.text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at);
-    return { line, from: keepPair(start), to: keepPair(end), isFirst: start === whole.from, isLast: end === whole.to };
+    const own = index - (this.#firstRows[line] ?? 0);
+    const [from = whole.from, to = whole.to] = this.#breaksOf(line).slice(own, own + 2);
+    return { line, from, to, isFirst: own === 0, isLast: to === whole.to };
+  }
+
+  #breaksOf(line: number): number[] {
+    let breaks = this.#breaks.get(line);
+    if (breaks) return breaks;
+    const { from, to } = boundsOf(this.lines, line);
+    breaks = [from];
+    for (let at = from, column = 0; at < to; at++) {
+      const width = widthOf(this.lines.text.charCodeAt(at));
+      if (width > 0 && column >= breaks.length * this.columns) breaks.push(at);
+      column += width;
+    }
+    this.#breaks.set(line, breaks);
+    return breaks;
   }
 }
 

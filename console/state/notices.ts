@@ -14,6 +14,18 @@ export const STOPS: Record<StopReason, { label: string; tone: Tone }> = {
   aborted: { label: "Stopped", tone: "warn" },
 };
 
+export const VERDICTS = {
+  right: { label: "Confirmed", tone: "good" },
+  wrong: { label: "Refuted", tone: "warn" },
+  none: { label: "No verdict", tone: "plain" },
+} as const;
+
+export const RECOVERIES = {
+  recovered: { label: "Recovered", tone: "good" },
+  still_failing: { label: "Still failing", tone: "bad" },
+  cannot_tell: { label: "Recovery not known", tone: "warn" },
+} as const;
+
 /** What the timeline says of an entry that is a moment, and no piece of work. */
 export function noticeOf(entry: Entry): { label: string; text?: string | undefined; tone: Tone } | undefined {
   const sender = "from" in entry && entry.from ? ` by ${entry.from}` : "";
@@ -37,6 +49,13 @@ export function noticeOf(entry: Entry): { label: string; text?: string | undefin
         `${call.name} ${describeAction({ tool: call.name, args: call.args, status, settled: { by } })}.`,
       );
     }
+    case "verdict": {
+      const { verdict, by, suspect, cause, fix } = entry.verdict;
+      const words = [suspect, cause, fix && `Fix: ${fix}`].filter(Boolean).join(" · ");
+      return plain(`${VERDICTS[verdict].label} by ${by ?? "a person"}`, words);
+    }
+    case "recovery_checked":
+      return { ...RECOVERIES[entry.check.outcome], text: entry.check.summary };
     case "continued":
       return plain("Continued", `This takes over from thread ${entry.threadId}, because ${entry.reason}.`);
     case "model_changed":

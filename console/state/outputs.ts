@@ -4,6 +4,7 @@ import { type Entry, type EntryOf, resultTextOf, textOf } from "./entry.js";
 import { spellArguments } from "./format.js";
 
 export const FIRST_LOOK = "first_look";
+const RECOVERY = "recovery_check";
 
 /** A tool's stored output. */
 export interface Output extends EvidenceRef {
@@ -19,12 +20,21 @@ export interface Output extends EvidenceRef {
 export function outputsOf(entries: readonly Entry[]): Map<string, Output> {
   const outputs = new Map<string, Output>();
   for (const entry of entries) {
+    if (entry.type === "recovery_checked") for (const output of readAgain(entry)) outputs.set(output.id, output);
     if (entry.type !== "tool_result" || !entry.evidence) continue;
     const { call, evidence, at, by } = entry;
     outputs.set(evidence.id, { ...evidence, call, at, by, label: labelOf(call), result: resultTextOf(entry) });
   }
   return outputs;
 }
+
+/** Of the outputs of a recovery check, the journal knows only what the check quotes. */
+const readAgain = ({ check }: EntryOf<"recovery_checked">): Output[] =>
+  check.evidence.map(({ evidenceId: id, source }) => ({
+    ...{ id, chars: 0, shownChars: 0, cut: false, result: "", by: RECOVERY, at: check.at },
+    call: { id, name: RECOVERY, args: {} },
+    label: `${source}, read again`,
+  }));
 
 const labelOf = ({ name, args }: Call) =>
   name === "read_file" && typeof args.path === "string" && !args.from && !args.to
@@ -33,12 +43,21 @@ const labelOf = ({ name, args }: Call) =>
 
 const firstLookOf = (entry: Entry) => (entry.type === "update" ? (entry.values as State)?.firstLook : undefined);
 
+export const isDiagnosed = (path: readonly Entry[]): boolean => path.some(firstLookOf);
+
 /** The text that a model got for this output, or nothing if none did. */
 export function seenByModel(entries: readonly Entry[], { id, by, result }: Output): string | undefined {
-  if (by !== FIRST_LOOK) return result;
+  /** Only a call that was paid for shows that a model got what was prepared for it. */
+  const isReadAfter = (prepared: Entry, reader?: string) =>
+    entries.some((entry) => entry.type === "spend" && entry.by === reader && entry.seq > prepared.seq);
+  if (by !== FIRST_LOOK) {
+    const read = entries.find((entry) => entry.type === "tool_result" && entry.evidence?.id === id);
+    return read && isReadAfter(read, by) ? result : undefined;
+  }
   const briefing = entries.find((entry): entry is EntryOf<"update"> => firstLookOf(entry)?.shown?.[id] !== undefined);
   const { shown, digests } = (briefing && firstLookOf(briefing)) ?? {};
-  if (!briefing || !shown || digests) return digests?.[id];
+  if (!briefing || !shown || !isReadAfter(briefing)) return undefined;
+  if (digests) return digests[id];
 
   // A thread of an early format has them only inside its briefing.
   const text = textOf(briefing.messages?.at(-1));

@@ -1,4 +1,4 @@
-import type { OpenWrite, UnsettledWrite } from "../../src/journal/entries.js";
+import { isFinished, type OpenWrite, type UnsettledWrite } from "../../src/journal/entries.js";
 import { STANDINGS } from "../../src/journal/standing.js";
 import { cutOff, trackWrites, unsettledOf } from "../../src/journal/writes.js";
 import type { ThreadItem } from "../../src/service/api/schemas.js";
@@ -13,8 +13,16 @@ export function unsettledIn(entries: readonly Entry[], state: ThreadItem["state"
   return unsettledOf(state === "cut_off" ? cutOff(open) : open);
 }
 
-/** Its run has not finished, and nothing is about to go on with it. */
-export const isStalled = ({ state, stopReason, entries, queued }: ThreadItem): boolean =>
-  entries > 0 &&
-  queued === 0 &&
-  (state === "cut_off" || state === "ready" || stopReason === "aborted" || stopReason === "model_error");
+/** The last run on `path`, its current branch, has not finished, and nothing is about to go on with it. */
+export function isStalled({ state, queued, labels }: ThreadItem, path: readonly Entry[]): boolean {
+  const last = path.findLast(({ type }) => type.startsWith("run_"));
+  if (!last || (last.type === "run_ended" && isFinished(last.stopReason))) return false;
+  return queued === 0 && state !== "running" && state !== "waiting" && !labels.continuedIn;
+}
+
+/** What stands in place of the report of a thread on which no run has begun. */
+export function whyNoRun({ queued, labels }: ThreadItem): string {
+  if (labels.continuedIn) return "No run began on this thread. A later one took over.";
+  if (queued > 0) return "It waits for its turn.";
+  return labels.cancelledBy ? `${labels.cancelledBy} cancelled it before it began.` : "No run has begun yet.";
+}

@@ -100,7 +100,8 @@ class Fold {
     if (entry.type.startsWith("run_") || entry.type === "forked") this.#cutOff();
     if (entry.type === "run_started" || entry.type === "reply") this.#newRound();
     const notice = noticeOf(entry);
-    if (notice) this.#append(entry, { kind: "moment", ...notice });
+    const isPause = entry.type === "run_ended" && entry.stopReason === "awaiting_approval";
+    if (notice) this.#append(entry, { kind: "moment", ...notice, ...(isPause && { text: this.#awaited() }) });
 
     switch (entry.type) {
       case "request":
@@ -122,6 +123,7 @@ class Fold {
         // A sub-agent starts a call again only after a wait. Otherwise the id is that of another sub-agent's call.
         const isNew = entry.by && this.#find(entry.call.id, entry.by, "waiting") === undefined;
         const { row } = isNew ? this.#open(entry, entry.call, entry.by) : this.#callOf(entry, entry.call, entry.by);
+        this.#endWait(row, entry);
         Object.assign(row, { state: "running", write: entry.type === "tool_started", span: { from: elapsedMs } });
         break;
       }
@@ -193,6 +195,7 @@ class Fold {
   #close(entry: EntryOf<"tool_result">): void {
     const { call, by, outcome, write, reason, rule, evidence, durationMs } = entry;
     const open = this.#callOf(entry, call, by);
+    this.#endWait(open.row, entry);
     // A call that never started has no bar: its duration is the time that it took to refuse it.
     // That of an approved call can include the wait.
     const span = open.row.span && this.#spanUntilNow(open.row.decision ? undefined : durationMs, open.row.span);
@@ -200,6 +203,18 @@ class Fold {
     this.#calls.splice(this.#calls.indexOf(open), 1);
     const group = by === undefined ? undefined : this.#groups.get(by);
     if (group?.children.includes(open.row)) group.entryId = entry.id;
+  }
+
+  #awaited(): string {
+    return this.#calls.flatMap(({ row }) => (row.state === "waiting" ? row.call.name : [])).join(", ");
+  }
+
+  /** A call that has waited is listed where it went on, below the pause. */
+  #endWait(row: RowOf<"tool">, { at }: Entry): void {
+    if (row.state !== "waiting") return;
+    row.at = at;
+    const index = this.rows.findLastIndex((top) => flatten([top], () => true).includes(row));
+    this.rows.push(...this.rows.splice(index, 1));
   }
 
   #spanUntilNow(durationMs: number | undefined, begun?: Span): Span {

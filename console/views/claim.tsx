@@ -81,7 +81,7 @@ export function ClaimView({ claim, route, leading, children }: ClaimProps) {
   );
 }
 
-function QuoteView({ quote, route }: { quote: QuoteOutline; route: Route }) {
+export function QuoteView({ quote, route }: { quote: QuoteOutline; route: Route }) {
   const { evidenceId, source, line, text, verified, remarks } = quote;
   return verified ? (
     <a class="quote" href={hashOf({ ...route, place: { evidenceId, source, line } })}>

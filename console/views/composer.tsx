@@ -19,7 +19,9 @@ export function Composer({ label, verb, isOptional, send }: Props) {
 
   function submit(event: Event): void {
     event.preventDefault();
-    if (canSend) void run(() => send(text.trim(), id).then(() => setText("")));
+    // What was typed while it was being sent stays.
+    const withoutSent = (now: string) => (now.startsWith(text) ? now.slice(text.length).trimStart() : now);
+    if (canSend) void run(() => send(text.trim(), id).then(() => setText(withoutSent)));
   }
 
   return (

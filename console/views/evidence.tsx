@@ -28,7 +28,9 @@ const VIEWS = { whole: "Whole output", seen: "What the model saw", chart: "Over 
 export function EvidenceDialog({ reader, route, place, output, seen, quote, charts }: Props) {
   const [query, setQuery] = useState("");
   const { value: text, error } = useLoaded((signal) => reader.evidence(output.id, signal), [output.id]);
-  const { line, source, view = "whole" } = place;
+  const { line, source } = place;
+  const views = (["whole", "seen", "chart"] as const).filter((name) => name !== "seen" || seen !== undefined);
+  const view = views.find((name) => name === place.view) ?? "whole";
   const prefix = line && source ? prefixOfLine(output.call, source, line) : undefined;
   const setView = (name: keyof typeof VIEWS) =>
     replaceRoute({ ...route, place: { ...place, view: name === "whole" ? undefined : name } });
@@ -39,23 +41,19 @@ export function EvidenceDialog({ reader, route, place, output, seen, quote, char
       <p class="muted facts">
         <span>{output.id}</span>
         <span>read {spellTime(output.at)}</span>
-        <span>{countOf(output.chars, "character")}</span>
-        <span>{shareOf(seen, output)}</span>
+        <span>{countOf(text?.length ?? output.chars, "character")}</span>
+        {seen !== undefined && <span>the model saw {shareOf(seen, output)}</span>}
       </p>
       <div class="switch">
-        {(["whole", "seen", "chart"] as const).map((name) => (
+        {views.map((name) => (
           <button key={name} type="button" aria-pressed={view === name} onClick={() => setView(name)}>
             {VIEWS[name]}
           </button>
         ))}
       </div>
       <Problem text={error} />
-      {view === "seen" ? (
-        seen === undefined ? (
-          <p class="empty">No model was shown this output. The checks read it whole.</p>
-        ) : (
-          <TextView key="seen" text={seen} {...searching} />
-        )
+      {view === "seen" && seen !== undefined ? (
+        <TextView key="seen" text={seen} {...searching} />
       ) : text === undefined ? (
         !error && <p class="empty">Loading…</p>
       ) : view === "whole" ? (
@@ -67,7 +65,6 @@ export function EvidenceDialog({ reader, route, place, output, seen, quote, char
   );
 }
 
-function shareOf(seen: string | undefined, { chars }: Output): string {
-  if (seen === undefined) return "no model saw it";
-  return `the model saw ${seen.length >= chars ? "all" : `a digest of ${seen.length.toLocaleString("en-US")}`}`;
+function shareOf(seen: string, { chars }: Output): string {
+  return seen.length >= chars ? "all" : `a digest of ${seen.length.toLocaleString("en-US")}`;
 }

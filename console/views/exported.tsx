@@ -5,6 +5,7 @@ import { offload } from "../evidence/offload.js";
 import { spellTime } from "../state/format.js";
 import { routeOf } from "../state/route.js";
 import { Frame, useRoute } from "./frame.js";
+import { IsExport } from "./parts.js";
 import { ThreadPage } from "./thread.js";
 
 function readBlock(id: string): string {
@@ -15,8 +16,9 @@ function readBlock(id: string): string {
 
 /** The page of `oncall threads export --html`, which reads all from its own file. */
 export function exportedPage() {
-  const { thread, entries, reports, exportedAt }: Snapshot = JSON.parse(readBlock("snapshot"));
+  const { thread, entries, reports, incident, postmortem, exportedAt }: Snapshot = JSON.parse(readBlock("snapshot"));
   const reader: Reader = {
+    postmortem: async () => postmortem ?? Promise.reject(new Error("This thread has no diagnosis.")),
     report: async (entryId) => reports[entryId],
     evidence: async (id, signal) => (await reader.bytes(id, signal)).text(),
     bytes: async (id, signal) => offload(signal, "unpack", readBlock(`evidence-${encodeURIComponent(id)}`)),
@@ -26,7 +28,9 @@ export function exportedPage() {
     const route = { ...useRoute(), threadId: thread.id };
     return (
       <Frame corner={`Exported ${spellTime(exportedAt)}`}>
-        <ThreadPage {...{ thread, entries, route, reader }} approvals={[]} />
+        <IsExport.Provider value={true}>
+          <ThreadPage {...{ thread, entries, incident, route, reader }} approvals={[]} />
+        </IsExport.Provider>
       </Frame>
     );
   };

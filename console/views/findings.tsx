@@ -17,6 +17,7 @@ import { Glance } from "./glance.js";
 import { useLoaded } from "./hooks.js";
 import { Problem } from "./parts.js";
 import { ReportSections } from "./report.js";
+import { SeenBeforeSection } from "./seen-before.js";
 import { OutputCharts, Signals } from "./signals.js";
 import { TracesSection, useTraces } from "./traces.js";
 
@@ -28,7 +29,7 @@ interface Props {
   reported: Entry | undefined;
   isLive: boolean;
   /** What to say until then. */
-  placeholder: string;
+  placeholder: string | undefined;
   /** The tools of the calls that wait for approval. */
   waiting: readonly string[];
   recovery: RecoveryCheck | undefined;
@@ -54,14 +55,14 @@ export function Findings(props: Props) {
   const moments = useMemo(() => (report ? momentsOf(report, path, recovery) : []), [report, path, recovery]);
   const focus = focusOf(report, path.find(({ type }) => type === "run_started")?.at ?? 0);
   const shown = report && reportInZone(report, focus.onset ?? focus.near);
-  const outline = shown && outlineOf(shown);
+  const outline = shown && outlineOf({ ...shown, seenBefore: [] });
   const hasTraces = Boolean(drawn?.traced.length);
   const traces = useTraces(reader, drawn?.traced ?? [], focus, attempt);
   const drawing = { reader, route, focus, moments, attempt };
 
   const { place } = route;
   const output = place && outputs.get(place.evidenceId);
-  const quote = quotesOf(report).find(
+  const quote = [...quotesOf(report), ...(recovery?.evidence ?? [])].find(
     ({ evidenceId, line, source }) => evidenceId === output?.id && line === place?.line && source === place.source,
   );
 
@@ -75,9 +76,10 @@ export function Findings(props: Props) {
           <Glance answers={glanceAt(shown, actions, waiting)} />
         </>
       ) : (
-        !error && <p class="card empty">{placeholder}</p>
+        !error && placeholder && <p class="card empty">{placeholder}</p>
       )}
       {children}
+      <SeenBeforeSection seen={report?.seenBefore} />
       {drawn && <Signals {...drawing} outputs={drawn.charted} durations={traces.value?.durations} />}
       {shown && outline && (
         <ReportSections sections={outline.sections} changes={shown.changes} {...{ actions, hasTraces, route }} />

@@ -1,15 +1,18 @@
 import type { ComponentChildren } from "preact";
 import type { ThreadItem } from "../../src/service/api/schemas.js";
 import { goToRoute } from "../client/address.js";
+import { type ShownAlert, spellServices } from "../state/alerts.js";
 import type { Branch } from "../state/branches.js";
 import { type Entry, textOf } from "../state/entry.js";
 import { spellSpend, spellTime } from "../state/format.js";
-import { hashOf, type Route } from "../state/route.js";
+import { RECOVERIES, VERDICTS } from "../state/notices.js";
+import type { Route } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
-import { Age, Badge } from "./parts.js";
+import { Age, Badge, ThreadLink } from "./parts.js";
 
 interface Props {
   thread: ThreadItem;
+  alerts: readonly ShownAlert[];
   route: Route;
   branches: readonly Branch[];
   turns: readonly Entry[][];
@@ -18,9 +21,18 @@ interface Props {
   children: ComponentChildren;
 }
 
-export function Heading({ thread, route, branches, turns, isExport, children }: Props) {
+/** By the label that holds its id, how another thread is related to this one. */
+const RELATIVES = {
+  continues: "continues an earlier thread",
+  continuedIn: "continued in a later thread",
+  splitFrom: "split from a thread with another cause",
+};
+
+export function Heading({ thread, alerts, route, branches, turns, isExport, children }: Props) {
   const { label, tone } = standingOf(thread);
-  const { title, id, source, alert, createdAt, usage, labels } = thread;
+  const { title, id, source, alert, createdAt, usage, labels, verdict, recovery } = thread;
+  const services = spellServices(alerts);
+  const outcomes = [recovery && RECOVERIES[recovery.outcome], verdict && VERDICTS[verdict.verdict]];
   const nameBranch = ({ number, fork }: Branch) =>
     `Branch ${number}${fork?.from ? `, by ${fork.from}` : ""}${number === branches.length ? " (current)" : ""}`;
   const nameTurn = (turn: Entry[], index: number) =>
@@ -34,14 +46,25 @@ export function Heading({ thread, route, branches, turns, isExport, children }: 
             <Badge tone={tone}>{label}</Badge>
           </span>
           {alert && <Badge tone={alert === "firing" ? "bad" : "good"}>Alert {alert}</Badge>}
+          {outcomes.map(
+            (outcome) =>
+              outcome && (
+                <Badge key={outcome.label} tone={outcome.tone}>
+                  {outcome.label}
+                </Badge>
+              ),
+          )}
+          {services && <strong>service {services}</strong>}
           {source && <span>from {source}</span>}
           {isExport ? <span>{spellTime(createdAt)}</span> : <Age at={createdAt} />}
           <span>{spellSpend(usage)}</span>
-          {!isExport && labels.continues && (
-            <a href={hashOf({ threadId: labels.continues })}>continues an earlier thread</a>
-          )}
-          {!isExport && labels.continuedIn && (
-            <a href={hashOf({ threadId: labels.continuedIn })}>continued in a later thread</a>
+          {Object.entries(RELATIVES).map(
+            ([label, words]) =>
+              labels[label] && (
+                <ThreadLink key={label} id={labels[label]}>
+                  {words}
+                </ThreadLink>
+              ),
           )}
         </p>
       </div>

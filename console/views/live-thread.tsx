@@ -1,4 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
+import type { IncidentView } from "../../src/service/api/schemas.js";
 import { type Api, threadPath } from "../client/api.js";
 import { type Followed, follow, NOTHING_YET } from "../client/follow.js";
 import type { Route } from "../state/route.js";
@@ -16,6 +17,8 @@ interface Props {
 
 /** A request can expire, or be decided in a chat, before any entry says so. */
 const APPROVALS_EVERY_MS = 5_000;
+/** Another thread can be linked to this one, and that changes nothing of this one. */
+const INCIDENT_EVERY_MS = 15_000;
 /** Entries come in bursts, and each burst is folded once. */
 const BATCH_MS = 50;
 
@@ -28,6 +31,16 @@ export function LiveThread({ api, mayAct, threadId, route }: Props) {
     (signal) => lastRequest && api.approvals(signal),
     [lastRequest, thread?.state, connections, pulse],
   );
+  const [slowPulse] = usePulse(INCIDENT_EVERY_MS);
+  // A run changes its thread at every step, and few of those steps bear on this.
+  const changed = thread?.state === "running" ? entries.findLast(({ type }) => type === "steered") : thread;
+  const incident = useLoaded(
+    (signal) => thread && api.get<IncidentView>(`${threadPath(threadId)}/incident`, signal),
+    [changed, thread?.state, thread?.queued, thread?.alert, connections, slowPulse],
+  );
+  const problem =
+    (error && `The requests for approval could not be loaded: ${error}`) ??
+    (incident.error && `The alerts and the messages that wait could not be loaded: ${incident.error}`);
 
   const post = (action: string, body?: object) => api.post(`${threadPath(threadId)}/${action}`, body);
   const controls: Controls = {
@@ -37,10 +50,8 @@ export function LiveThread({ api, mayAct, threadId, route }: Props) {
     ask: (text, id) => post("follow-up", { text, id }),
     cancel: () => post("cancel"),
     resume: () => post("resume"),
-    async fork(at, text) {
-      await post("fork", { at });
-      await (text ? post("follow-up", { text }) : post("resume"));
-    },
+    fork: (at, text, id) => post("fork", { at, id, ...(text ? { text } : { resume: true }) }),
+    judge: (verdict) => post("verdict", verdict),
   };
 
   return (
@@ -50,7 +61,8 @@ export function LiveThread({ api, mayAct, threadId, route }: Props) {
         <ThreadPage
           {...{ thread, entries, route, reader, connections }}
           approvals={approvals.filter((approval) => approval.threadId === threadId)}
-          problem={error && !isLost ? `The requests for approval could not be loaded: ${error}` : undefined}
+          incident={incident.value}
+          problem={isLost ? undefined : problem}
           controls={mayAct ? controls : undefined}
         />
       ) : (

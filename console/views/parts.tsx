@@ -1,7 +1,9 @@
-import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useId, useLayoutEffect, useRef } from "preact/hooks";
+import { stripControls } from "../../src/evidence/text.js";
 import { spellAge, spellTime } from "../state/format.js";
 import type { Tone } from "../state/notices.js";
+import { hashOf } from "../state/route.js";
 import { useNow } from "./hooks.js";
 
 const ICONS = {
@@ -40,6 +42,33 @@ export function Age({ at }: { at: number }) {
     </time>
   );
 }
+
+/** An export holds one thread, so it can only name the others. */
+export const IsExport = createContext(false);
+
+export const ThreadLink = ({ id, children }: { id: string; children: ComponentChildren }) =>
+  useContext(IsExport) ? (
+    <span>
+      {children} (thread {id})
+    </span>
+  ) : (
+    <a href={hashOf({ threadId: id })}>{children}</a>
+  );
+
+/** Names with their texts. One with no text is left out. */
+export const Terms = ({ pairs }: { pairs: readonly (readonly [string, string | undefined])[] }) => (
+  <dl class="terms">
+    {pairs.map(
+      ([term, text]) =>
+        text && (
+          <div key={term}>
+            <dt class="muted">{stripControls(term)}</dt>
+            <dd>{stripControls(text)}</dd>
+          </div>
+        ),
+    )}
+  </dl>
+);
 
 interface SectionProps {
   title: ComponentChildren;

@@ -12,7 +12,7 @@ interface Props {
   isLive: boolean;
   route: Route;
   /** Missing for a reader who may not fork. */
-  fork: ((entryId: string, text: string) => Promise<unknown>) | undefined;
+  fork: ((entryId: string, text: string, id: string) => Promise<unknown>) | undefined;
 }
 
 const MAX_TEXT_CHARS = 20_000;
@@ -45,9 +45,15 @@ export function StepDialog({ row, isLive, route, fork }: Props) {
               ? "To fork here, wait for the run to end, or cancel it."
               : "A fork goes on from behind this step, on a new branch. This branch stays, and no write is undone."}
           </p>
-          {!isLive && (
-            <Composer label="Message (optional)" verb="Fork here" isOptional send={(text) => fork(entryId, text)} />
-          )}
+          {/* Only hidden, so that after a lost answer the same request is sent again, and no second one. */}
+          <div hidden={isLive}>
+            <Composer
+              label="Message (optional)"
+              verb="Fork here"
+              isOptional
+              send={(text, id) => fork(entryId, text, id)}
+            />
+          </div>
         </div>
       )}
     </Dialog>

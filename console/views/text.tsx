@@ -1,5 +1,5 @@
 import type { ComponentChild } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { countOf } from "../../src/evidence/text.js";
 import { indexLines, type Lines, lastUpTo, locate, Wrapped } from "../evidence/lines.js";
 import { offload } from "../evidence/offload.js";
@@ -25,8 +25,8 @@ interface Marks {
 const ROW_HEIGHT = 20;
 /** Even unwrapped, a line of megabytes must be cut somewhere. */
 const UNWRAPPED_COLUMNS = 2_000;
-/** The space around the line numbers, and a scroll bar. */
-const MARGIN_COLUMNS = 6;
+/** The space around the line numbers, a scroll bar, and half of a wide character. */
+const MARGIN_COLUMNS = 7;
 const RULER = "0".repeat(100);
 const SMALL_CHARS = 100_000;
 
@@ -55,6 +55,8 @@ function LinesView({ lines, line, quote, query, onQuery }: Omit<Props, "text"> &
     () => (wrapped && offset !== undefined ? { index: wrapped.rowAt(offset), centred: true } : undefined),
     [wrapped, offset],
   );
+  // After the paint, since only then is the target's row in the page.
+  useEffect(() => scrollAcross(frame.current), [target]);
   const marks = hits ?? { starts: quoted?.length ? [quoted.from] : [], length: quoted?.length ?? 0 };
   const found = hits?.starts.length ?? 0;
 
@@ -111,6 +113,15 @@ function LinesView({ lines, line, quote, query, onQuery }: Omit<Props, "text"> &
       </div>
     </>
   );
+}
+
+/** In lines that are not wrapped, the match or the quote may lie far to the right. */
+function scrollAcross(frame: HTMLElement | null): void {
+  const mark = frame?.querySelector("mark.current") ?? frame?.querySelector(".quoted mark");
+  const list = mark?.closest("[role=region]");
+  if (!mark || !list) return;
+  const [seen, { left, right }] = [list.getBoundingClientRect(), mark.getBoundingClientRect()];
+  if (left < seen.left || right > seen.left + list.clientWidth) list.scrollLeft += left - seen.left - seen.width / 4;
 }
 
 function useSearch(text: string, typed: string) {

@@ -1,24 +1,29 @@
 import { useMemo } from "preact/hooks";
-import { countOf } from "../../src/evidence/text.js";
-import type { ApprovalItem, ThreadItem } from "../../src/service/api/schemas.js";
+import type { ApprovalItem, IncidentView, ThreadItem } from "../../src/service/api/schemas.js";
 import { closeDialog, goToRoute, replaceRoute } from "../client/address.js";
 import type { Decision } from "../client/api.js";
 import type { Reader } from "../client/reader.js";
 import { branchesOf, reportedEntry, turnsOf } from "../state/branches.js";
 import type { Entry } from "../state/entry.js";
+import { isDiagnosed } from "../state/outputs.js";
 import { hashOf, type Route } from "../state/route.js";
 import { workUnderWay } from "../state/rows.js";
-import { isStalled, unsettledIn } from "../state/threads.js";
+import { isStalled, unsettledIn, whyNoRun } from "../state/threads.js";
 import { flatten, timelineOf } from "../state/timeline.js";
 import { Approvals } from "./approval.js";
 import { Composer } from "./composer.js";
 import { Findings } from "./findings.js";
 import { Heading } from "./heading.js";
 import { useAction, useTitle } from "./hooks.js";
+import { Incident } from "./incident.js";
+import { Markdown } from "./markdown.js";
 import { goTo, Problem, Section } from "./parts.js";
+import { PostmortemDialog } from "./postmortem.js";
 import { StepDialog } from "./step.js";
 import { TimelineView } from "./timeline.js";
 import { Unsettled } from "./unsettled.js";
+import type { Judge } from "./verdict.js";
+import { Waiting } from "./waiting.js";
 
 /** What an approver can do to a thread. */
 export interface Controls {
@@ -28,12 +33,15 @@ export interface Controls {
   ask(text: string, id: string): Promise<unknown>;
   cancel(): Promise<unknown>;
   resume(): Promise<unknown>;
-  fork(entryId: string, text: string): Promise<unknown>;
+  fork(entryId: string, text: string, id: string): Promise<unknown>;
+  judge: Judge;
 }
 
 interface Props {
   thread: ThreadItem;
   approvals: readonly ApprovalItem[];
+  /** Missing until it is loaded. */
+  incident: IncidentView | undefined;
   problem?: string | undefined;
   entries: readonly Entry[];
   route: Route;
@@ -44,7 +52,8 @@ interface Props {
 }
 
 /** One thread, live or exported. */
-export function ThreadPage({ thread, approvals, problem, entries, route, reader, controls, connections }: Props) {
+export function ThreadPage(props: Props) {
+  const { thread, approvals, incident, problem, entries, route, reader, controls, connections } = props;
   const branches = useMemo(() => branchesOf(entries), [entries]);
   const branch = branches[(route.branch ?? 0) - 1] ?? branches.at(-1);
   const turns = useMemo(() => turnsOf(entries, branch?.leafId), [entries, branch]);
@@ -63,17 +72,20 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
   const isLive = isRunning && isCurrent;
   const isLatest = turn === turns.at(-1);
   const isUnfinished = isRunning || thread.state === "waiting";
-  const canResume = isCurrent && isStalled(thread);
+  const canResume = isCurrent && isStalled(thread, path);
+  const canCancel = isUnfinished || (thread.queued > 0 && !thread.labels.continuedIn);
+  const hasRun = path.some(({ type }) => type === "run_started");
+  const handover = !hasRun && thread.labels.handover ? path.find((entry) => entry.type === "note") : undefined;
   const latest = hashOf({ threadId: thread.id });
   const showLatest = () => (route.branch || route.turn ? replaceRoute({ threadId: thread.id }) : closeDialog());
-  const fork = controls && ((id: string, text: string) => controls.fork(id, text).then(showLatest));
+  const fork = controls && ((...given: Parameters<Controls["fork"]>) => controls.fork(...given).then(showLatest));
 
   return (
     <main>
-      <Heading {...{ thread, route, branches, turns, isExport }}>
-        {controls && isUnfinished && (
+      <Heading {...{ thread, route, branches, turns, isExport }} alerts={incident?.alerts ?? []}>
+        {controls && canCancel && (
           <button type="button" disabled={action.isBusy} onClick={() => action.run(controls.cancel)}>
-            Cancel run
+            {isUnfinished ? "Cancel run" : "Cancel what waits"}
           </button>
         )}
         {controls && canResume && (
@@ -96,7 +108,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
         reported={reportedEntry(turn, isLive && isLatest)}
         isLive={isLive}
         placeholder={
-          isLive ? "Taking a first look…" : turns.length > 0 ? "Loading the report…" : "No run has begun yet."
+          handover ? undefined : isLive ? "Taking a first look…" : hasRun ? "Loading the report…" : whyNoRun(thread)
         }
         waiting={approvals.map(({ tool }) => tool)}
         recovery={isCurrent ? thread.recovery : undefined}
@@ -113,6 +125,14 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
           </p>
         )}
       </Findings>
+      {handover && (
+        <Section title="Handover">
+          <div class="card">
+            <Markdown text={handover.text} />
+          </div>
+        </Section>
+      )}
+      <Incident {...{ thread, incident, route }} isDiagnosed={isCurrent && isDiagnosed(path)} judge={controls?.judge} />
       <Section id="run" title="The run">
         {path.length > 0 && (
           <TimelineView
@@ -122,7 +142,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
             onOpen={({ id }) => goToRoute({ ...route, step: id })}
           />
         )}
-        {thread.queued > 0 && <p class="muted">Not read yet: {countOf(thread.queued, "message")}.</p>}
+        <Waiting messages={(thread.queued > 0 && incident?.waiting) || []} />
         {controls &&
           isCurrent &&
           (isUnfinished ? (
@@ -132,6 +152,7 @@ export function ThreadPage({ thread, approvals, problem, entries, route, reader,
           ))}
       </Section>
       {step && <StepDialog row={step} isLive={isLive} route={route} fork={fork} />}
+      {route.postmortem && <PostmortemDialog {...{ reader, thread }} />}
     </main>
   );
 }

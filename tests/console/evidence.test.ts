@@ -5,7 +5,11 @@ import { prefixOfLine } from "../../console/state/outputs.js";
 import { splitLines } from "../../src/evidence/text.js";
 
 it("wraps any text into rows that lose nothing, split no character and keep the report's line numbers", () => {
-  const text = fc.string({ unit: fc.constantFrom("a", " ", "\n", "\r\n", "🔥", "é"), maxLength: 60, size: "max" });
+  const text = fc.string({
+    unit: fc.constantFrom("a", " ", "\n", "\r\n", "🔥", "é", "库", "\t"),
+    maxLength: 60,
+    size: "max",
+  });
   const property = fc.property(text, fc.integer({ min: 2, max: 9 }), (raw, columns) => {
     const lines = indexLines(raw);
     const wrapped = new Wrapped(lines, columns);
@@ -14,6 +18,9 @@ it("wraps any text into rows that lose nothing, split no character and keep the 
       const { line, from, to } = wrapped.row(index);
       const piece = lines.text.slice(from, to);
       expect(piece.isWellFormed()).toBe(true);
+      // A wide character takes two columns, and may stand out by one.
+      expect(piece.replace(/🔥|库|\t/gu, "ab").length).toBeLessThanOrEqual(columns + 1);
+      expect(piece === "").toBe(splitLines(raw)[line] === "");
       if (piece) expect(wrapped.rowAt(from)).toBe(index);
       rebuilt[line] = (rebuilt[line] ?? "") + piece;
     }

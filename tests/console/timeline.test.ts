@@ -71,9 +71,9 @@ it("leaves the wait for an approval out of the clock, and names who decided", ()
   expect(draw(entries)).toEqual([
     "Asked",
     "Model",
-    "restart (approved by ada) 10-40",
     "Paused for approval",
     "Resumed",
+    "restart (approved by ada) 10-40",
   ]);
 });
 

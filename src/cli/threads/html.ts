@@ -1,14 +1,18 @@
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
+import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
+import { draftPostmortem } from "../../diagnosis/memory/postmortem.js";
 import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { readExport } from "../../journal/export.js";
-import type { Journal } from "../../journal/journal.js";
+import { Journal } from "../../journal/journal.js";
 import { memoryLog } from "../../journal/store.js";
 import { Thread } from "../../journal/thread.js";
-import type { ThreadItem } from "../../service/api/schemas.js";
+import { incidentView } from "../../service/api/incident.js";
+import type { IncidentView, ThreadItem } from "../../service/api/schemas.js";
 import { type PlainEntry, plainEntry, threadItem } from "../../service/api/view.js";
 import { policyOf, readConsoleFile } from "../../service/console.js";
+import type { Db, Tables } from "../../service/store/tables.js";
 import { escapeInJson } from "../../tools/display.js";
 import { findThread } from "./find.js";
 
@@ -18,6 +22,9 @@ export interface Snapshot {
   entries: PlainEntry[];
   /** By the id of the entry that ends a turn or a branch. */
   reports: Record<string, Report>;
+  incident: IncidentView;
+  /** Missing for a thread with no diagnosis. */
+  postmortem?: string | undefined;
   exportedAt: number;
 }
 
@@ -66,6 +73,13 @@ function dataBlock(id: string, value: unknown): string {
 const outputBlock = (id: string, text: string) =>
   `<script type="application/gzip" id="evidence-${encodeURIComponent(id)}">${gzipSync(text).toString("base64")}</script>`;
 
+/** The service makes its tables when it first starts. The one that it added last stands for them all. */
+async function serviceDbOf(journal: Journal): Promise<Db | undefined> {
+  const { db } = Journal.databaseOf<Tables>(journal);
+  const probe = db.selectFrom("oncall_recoveries").select("looks").limit(1);
+  return (await probe.execute().catch(() => undefined)) && db;
+}
+
 async function collect(journal: Journal, threadId: string) {
   const summary = await findThread(journal, threadId);
   const { entries, evidence } = readExport(await journal.export(threadId));
@@ -91,10 +105,18 @@ async function collect(journal: Journal, threadId: string) {
     }
   }
 
+  for (const entry of entries) {
+    for (const { evidenceId } of entry.type === "recovery_checked" ? entry.check.evidence : []) {
+      outputs.set(evidenceId, (await journal.readEvidence(threadId, evidenceId)) ?? "");
+    }
+  }
+
   const snapshot: Snapshot = {
     thread: threadItem(summary),
     entries: entries.map((entry, index) => plainEntry({ ...entry, seq: index + 1 })),
     reports: Object.fromEntries(reports),
+    incident: await incidentView(await serviceDbOf(journal), log, summary.labels),
+    postmortem: (await diagnosisOf(log)) && (await draftPostmortem(journal, threadId)),
     exportedAt: Date.now(),
   };
   return { snapshot, outputs };

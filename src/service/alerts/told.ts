@@ -4,6 +4,7 @@ import { maskData } from "../../diagnosis/mask.js";
 import { alertsIn } from "../../diagnosis/memory/timeline.js";
 import { truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
+import type { ThreadLog } from "../../journal/store.js";
 import { fingerprint } from "../signatures.js";
 import { ALERT_ID, requestsOf } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
@@ -50,14 +51,11 @@ function listedIn(entry: Entry): Alert[] {
 /** What a sender calls one alert, whenever it fires. */
 export const sortedLabels = ({ labels }: Alert) => Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1));
 
-/**
- * Each alert of a thread once, as it was last told of and with its present status, those that fire first. `labels` are
- * the thread's. Only the service sets their `alert`, so without it the service's tables are not read.
- */
-export async function alertsOf(db: Db, threadId: string, entries: readonly Entry[], labels: Record<string, string>) {
+/** Each alert of the thread with these labels once, with its present status. Those that fire come first. */
+export async function alertsOf(db: Db | undefined, { threadId, entries }: ThreadLog, labels: Record<string, string>) {
   const told = entries.flatMap((entry) => [...alertsIn([entry]), ...listedIn(entry)]);
   const isFiring = new Map<string | undefined, boolean>();
-  if (labels.alert) {
+  if (db) {
     told.push(...(await requestsOf(db, threadId)).flatMap(({ ask }) => ask.alerts ?? []));
     const groups = db.selectFrom("oncall_alert_groups").select("episodes").where("thread_id", "=", threadId);
     for (const { episodes } of await groups.execute()) {

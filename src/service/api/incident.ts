@@ -1,11 +1,12 @@
 import { redact } from "../../evidence/redact.js";
 import type { Mail } from "../../journal/entries.js";
+import type { ThreadLog } from "../../journal/store.js";
 import { alertsOf } from "../alerts/told.js";
 import { othersOfIncident } from "../store/linked.js";
 import { requestsOf } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
 import { type App, byId, type Context, findThread, json, PROBLEMS } from "./context.js";
-import { incidentSchema, type WaitingItem } from "./schemas.js";
+import { type IncidentView, incidentSchema, type WaitingItem } from "./schemas.js";
 
 const MAX_ALERTS = 1_000;
 
@@ -24,6 +25,25 @@ export async function waitingOn(db: Db, threadId: string, inbox: readonly Mail[]
   ];
 }
 
+/** What surrounds a thread's report. `db` is missing for a journal that no service has used. */
+export async function incidentView(
+  db: Db | undefined,
+  log: ThreadLog,
+  labels: Record<string, string>,
+): Promise<IncidentView> {
+  const { threadId } = log;
+  const all = await alertsOf(db, log, labels);
+  const alerts = { alerts: all.slice(0, MAX_ALERTS), alertCount: all.length };
+  if (!db) return { ...alerts, linked: [], waiting: [], isCheckingRecovery: false };
+  const checks = db.selectFrom("oncall_recoveries").select("due_at").where("thread_id", "=", threadId);
+  return {
+    ...alerts,
+    linked: await othersOfIncident(db, threadId),
+    waiting: await waitingOn(db, threadId, (await log.outside?.inbox()) ?? []),
+    isCheckingRecovery: (await checks.where("due_at", "is not", null).execute()).length > 0,
+  };
+}
+
 export function addIncident(app: App, context: Context): void {
   const { journal, store } = context;
   app.openapi(
@@ -36,17 +56,7 @@ export function addIncident(app: App, context: Context): void {
     },
     async (c) => {
       const { id, labels } = await findThread(context, c.req.valid("param").id);
-      const log = await journal.peek(id);
-      const alerts = await alertsOf(store.db, id, log.entries, labels);
-      const checks = store.db.selectFrom("oncall_recoveries").select("due_at").where("thread_id", "=", id);
-      const incident = {
-        alerts: alerts.slice(0, MAX_ALERTS),
-        alertCount: alerts.length,
-        linked: await othersOfIncident(store.db, id),
-        waiting: await waitingOn(store.db, id, (await log.outside?.inbox()) ?? []),
-        isCheckingRecovery: (await checks.where("due_at", "is not", null).execute()).length > 0,
-      };
-      return c.json(incident, 200);
+      return c.json(await incidentView(store.db, await journal.peek(id), labels), 200);
     },
   );
 }

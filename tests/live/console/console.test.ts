@@ -84,7 +84,7 @@ it("shows a run live, through a lost connection, to an approval and its report",
     ...["Asked by ada", "First look", "read_file", "read_file", "read_file"],
     ...["Model", "probe", "probe", "log_reader", "Model", "grep", "Model"],
     ...["Model", "traces", "traces", "traces", "Breaker open", "Model", "restart"],
-    ...["Model", "restart", "Paused for approval", "Resumed", "Model", "Finished"],
+    ...["Model", "Paused for approval", "Resumed", "restart", "Model", "Finished"],
   ]);
   await page.getByRole("tree").press("Home");
   const [first, second] = await Promise.all(
@@ -189,7 +189,7 @@ it("asks for a token once, lets a viewer only read, and lets an approver reject,
 
   await page.getByLabel("Tell the run something").fill("Look at the ledger first.");
   await button(page, "Steer").click();
-  await shows(page.locator("#run"), "Not read yet: 1 message");
+  await shows(page.locator("#run"), /Not read yet\s+From ada.*\s+Look at the ledger first/);
   await button(page, "Cancel run").click();
   await shows(page.getByRole("status"), "Stopped");
   await button(page, "Resume").waitFor();
