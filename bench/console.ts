@@ -1,5 +1,5 @@
-// Opens a thread of over 2,000 entries with an 8 MB log in Chromium, served and exported, and prints the longest task
-// of the page's main thread at each stage. Exits 1 if one takes over 100 ms.
+// Opens two threads in Chromium, served and exported: one of over 2,000 entries with an 8 MB log, and an incident of 50,000
+// spans and 435 series. Prints the longest task of the page's main thread at each stage, and exits 1 if one takes over 100 ms.
 // Usage: npm run build && npm run bench:console
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -14,12 +14,16 @@ import { z } from "zod";
 import { createDiagnoser } from "../src/diagnosis.js";
 import { withMeta } from "../src/index.js";
 import { openJournal } from "../src/journal.js";
+import { shopIncident } from "../tests/live/console/shop.js";
+import { traceOf } from "../tests/live/support/jaeger.js";
 import { answersHttp, findProgram, freePort, startProgram } from "../tests/live/support/programs.js";
+import { shopTraces } from "../tests/support/traces.js";
 
 const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 const TOKEN = "the-token-of-the-benchmark";
 const MAX_TASK_MS = 100;
 const LOG_LINES = 90_000;
+const SPANS = 50_000;
 const STEPS = 100;
 const CALLS_A_STEP = 8;
 const FAILURE = "ERROR ledger write failed: no space left on device";
@@ -48,7 +52,7 @@ class Scripted extends BaseChatModel {
   }
 }
 
-async function recordThread(path: string): Promise<string> {
+async function recordLongRun(path: string): Promise<string> {
   const text = Array.from({ length: LOG_LINES }, (_, at) => logLine(at)).join("");
   const probe = tool(() => "The host answers in time. ".repeat(40), { name: "probe", schema: z.looseObject({}) });
   const journal = await openJournal(path);
@@ -63,6 +67,28 @@ async function recordThread(path: string): Promise<string> {
   console.log(
     `${(await journal.thread(threadId))?.entries} entries, and a log of ${(text.length / 1e6).toFixed(1)} MB`,
   );
+  await diagnoser.close();
+  await journal.close();
+  return threadId;
+}
+
+/** The shop's incident, with many small traces and a few of 401 spans. */
+async function recordTraces(path: string): Promise<string> {
+  const { files, alerts, onset, window } = shopIncident();
+  const [start, end] = [Date.parse(window.until) - 3_600_000, Date.parse(window.until)];
+  const calls = Array.from({ length: 200 }, () => ({ service: "payments", operation: "Refund", millis: 3 }));
+  const batch = { service: "gateway", operation: "POST /refunds", millis: 2, calls };
+  const wide = Array.from({ length: 20 }, (_, at) => traceOf(batch, start + at * 180_000)).flat();
+  const fault = { since: onset, changes: { payments: { millis: 2_000, error: "too many connections" } } };
+  const spans = [...wide, ...shopTraces(start, end, (end - start) / Math.ceil((SPANS - wide.length) / 7), fault)];
+  const sources = Object.entries({ ...files, "traces.json": JSON.stringify(spans) }).map(([name, text]) => ({
+    name,
+    text,
+  }));
+  const journal = await openJournal(path);
+  const diagnoser = await createDiagnoser({ journal, sources });
+  const { threadId } = await diagnoser.diagnose({ alerts, ...window });
+  console.log(`${spans.length} spans`);
   await diagnoser.close();
   await journal.close();
   return threadId;
@@ -102,22 +128,50 @@ const scrollThrough = (list: Locator) =>
   });
 
 /** By CSS, because to find an element by its role the driver would run long tasks of its own in the page. */
-const stagesOf = (page: Page, url: string) => ({
+const stagesOfLongRun = (page: Page, url: string) => ({
   "open the thread": () => page.goto(url).then(() => page.locator(".counts").first().waitFor()),
   "scroll the timeline": () => scrollThrough(page.locator("[role=tree]")),
   "open the log at a quote": () => page.click("a.quote").then(() => page.locator(".quoted").first().waitFor()),
   "scroll the log": () => scrollThrough(page.locator(".text > [role=region]")),
   "search the log": () =>
-    page.fill("[type=search]", "orders").then(() => page.locator("mark.current").first().waitFor()),
+    page.fill("dialog [type=search]", "orders").then(() => page.locator("mark.current").first().waitFor()),
+});
+
+const stagesOfTraces = (page: Page, url: string) => ({
+  "open the incident": async () => {
+    await page.goto(url);
+    for (const part of [".series canvas", ".counts", ".span-facts"]) await page.locator(part).first().waitFor();
+  },
+  "zoom and pan": async () => {
+    for (const key of ["+", "+", "ArrowRight", "-", "0"]) await page.press(".chart", key);
+  },
+  "pick a series": async () => {
+    await page.click(".picker > summary");
+    await page.fill(".picker [type=search]", "shard-431");
+    await page.click(".picker [type=checkbox]");
+    await page.locator('[aria-label*="shard-431"] canvas').waitFor();
+  },
+  "scroll a long trace": async () => {
+    const value = await page.locator("#traces option", { hasText: "/refunds" }).getAttribute("value");
+    await page.selectOption("#traces select", value);
+    await scrollThrough(page.locator(".waterfall > [role=listbox]"));
+  },
 });
 
 const folder = mkdtempSync(join(tmpdir(), "oncall-bench-"));
 process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-const threadId = await recordThread(join(folder, "oncall.db"));
 const options = { cwd: folder, env: { ONCALL_HOME: folder, ONCALL_TOKEN: TOKEN } };
-const exported = join(folder, "thread.html");
-const exporting = [CLI, "threads", "export", threadId, "--html"];
-writeFileSync(exported, execFileSync(process.execPath, exporting, { ...options, maxBuffer: Infinity }));
+const threads = [
+  { threadId: await recordLongRun(join(folder, "oncall.db")), stagesOf: stagesOfLongRun },
+  { threadId: await recordTraces(join(folder, "oncall.db")), stagesOf: stagesOfTraces },
+];
+
+function exported(threadId: string): string {
+  const file = join(folder, `${threadId}.html`);
+  const args = [CLI, "threads", "export", threadId, "--html"];
+  writeFileSync(file, execFileSync(process.execPath, args, { ...options, maxBuffer: Infinity }));
+  return pathToFileURL(file).href;
+}
 
 const port = await freePort();
 const origin = `http://127.0.0.1:${port}`;
@@ -125,9 +179,12 @@ const ready = answersHttp(`${origin}/healthz`);
 const service = await startProgram(process.execPath, [CLI, "serve", "--port", `${port}`], { ...options, ready });
 const browser = await chromium.launch({ executablePath: findProgram("chromium"), args: ["--disable-gpu"] });
 try {
-  const pages = { served: `${origin}/#/threads/${threadId}?token=${TOKEN}`, exported: pathToFileURL(exported).href };
   const results: Record<string, Awaited<ReturnType<typeof longestTask>>> = {};
-  for (const [kind, url] of Object.entries(pages)) {
+  const pages = threads.flatMap(({ threadId, stagesOf }) => [
+    { kind: "served", url: `${origin}/#/threads/${threadId}?token=${TOKEN}`, stagesOf },
+    { kind: "exported", url: exported(threadId), stagesOf },
+  ]);
+  for (const { kind, url, stagesOf } of pages) {
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
     page.setDefaultTimeout(120_000);
     for (const [name, stage] of Object.entries(stagesOf(page, url))) {

@@ -56,7 +56,7 @@ export interface Charts {
 }
 
 const MAX_PATTERNS = 24;
-const MAX_NAME_CHARS = 400;
+const MAX_NAME_CHARS = 240;
 /** The points of one series, and of all together, that the page's thread is asked to take over. */
 const MAX_POINTS = 4_000;
 const MAX_ALL_POINTS = 1_000_000;
@@ -115,7 +115,11 @@ function chartSeries(all: readonly Sampled[], { chain, quotes, window, onset = -
       ...lineOf(samples, span, window ?? span, room),
       shift: shiftOf(shift),
     };
-    return { chart, order: rank * 2 + Number(isQuoted && place === 0), factor: shift?.factor ?? 0 };
+    return {
+      chart,
+      order: rank * 2 + Number(isQuoted ? place === 0 : Boolean(isOfIncident)),
+      factor: shift?.factor ?? 0,
+    };
   });
   return ranked.sort((a, b) => b.order - a.order || b.factor - a.factor).map(({ chart }) => chart);
 }

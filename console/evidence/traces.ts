@@ -114,5 +114,8 @@ function likeOf(trace: Trace, candidates: readonly Trace[]): Trace | undefined {
     const shared = steps.filter((step) => own.has(step)).length;
     return { alike, shared, weight: alike.length * (shared / steps.length) ** 2 };
   });
-  return middleOf(shapes.sort((a, b) => b.shared - a.shared || b.weight - a.weight)[0]?.alike ?? []);
+  const alike = shapes.sort((a, b) => b.shared - a.shared || b.weight - a.weight)[0]?.alike ?? [];
+  // Loops run more or less often, so the nearest number of spans leaves the fewest rows without a partner.
+  const bySize = groupBy(alike, ({ spans }) => Math.abs(spans.length - trace.spans.length));
+  return middleOf(bySize.get(Math.min(...bySize.keys())) ?? []);
 }

@@ -83,9 +83,12 @@ export function waterfallOf(
   const growthOf = ({ own, other }: Pair) => (own?.span.ownMillis ?? 0) - (other?.span.ownMillis ?? 0);
   const isSlower = (one: Pair) =>
     !!normal && growthOf(one) > Math.max(trace.root.millis * SLOWER_SHARE, one.other?.span.ownMillis ?? 0);
+  // A step that the trace takes fewer times is often only a shorter loop.
+  const taken = new Set(trace.spans.map(stepOf));
+  const isDropped = ({ own, other }: Pair) => !own && other && !taken.has(stepOf(other.span));
   const weigh = (one: Pair) => {
     const { own, other } = one;
-    const kind = own && isFirstToFail(own.span) ? 3 : isSlower(one) ? 2 : own ? 0 : 1;
+    const kind = own && isFirstToFail(own.span) ? 3 : isSlower(one) ? 2 : isDropped(one) ? 1 : 0;
     const span = (own ?? other)?.span;
     const isOfSuspect = span && (isSuspect(span) || (!own && span.parent && isSuspect(span.parent)));
     return { rank: kind + (isOfSuspect ? (kind > 0 ? 4 : 0.5) : 0), growth: own ? growthOf(one) : 0 };

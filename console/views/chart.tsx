@@ -27,8 +27,9 @@ export function ChartsView({ charts, focus: { window, onset, near }, moments, ro
   const ranges = rangesOf({ window, onset, near, data: span, moments: moments.map(({ at }) => at) });
   const { axis, handlers } = useAxis(ranges, { window, moments });
   const [picked, setPicked] = useState<string[]>();
-  const shown =
-    picked ?? series.flatMap(({ key, isTelling }, at) => (at < limit && (isTelling || at < limit - 1) ? key : []));
+  // Among hundreds of series some always move, so those stand in only where none is known to tell.
+  const telling = series.filter(({ isTelling }) => isTelling);
+  const shown = picked ?? (telling.length > 0 ? telling : series).slice(0, limit).map(({ key }) => key);
   const toggle = (key: string) => setPicked(shown.includes(key) ? shown.filter((one) => one !== key) : [...shown, key]);
   const linkTo = (evidenceId: string, line?: number) => hashOf({ ...route, place: { evidenceId, line } });
   return (

@@ -3,7 +3,7 @@ import { holds, type Range, shareOf, spanOf, spellRange, ticksOf, zoomed } from 
 import { capitalize, spellTick, spellTime } from "../state/format.js";
 import type { Moment } from "../state/moments.js";
 import { type Axis, Lane, percent } from "./axis.js";
-import { useSize } from "./hooks.js";
+import { useMedia, useSize } from "./hooks.js";
 
 const TICK_PIXELS = 84;
 
@@ -12,6 +12,8 @@ export function Ruler({ axis }: { axis: Axis }) {
   const { view, whole, cursor, isHome, show } = axis;
   const ref = useRef<HTMLDivElement>(null);
   const { width } = useSize(ref);
+  const gesture = useMedia("(pointer: coarse)") ? "Pinch" : "Drag";
+  const hint = `${gesture} to zoom.${axis.window ? " Shaded time is outside the window." : ""}`;
   const button = (name: string, text: string, range: Range | undefined) => (
     <button type="button" aria-label={name} title={name} onClick={() => show(range)}>
       {text}
@@ -32,11 +34,7 @@ export function Ruler({ axis }: { axis: Axis }) {
           </button>
         </div>
       </div>
-      <Lane
-        axis={axis}
-        class="ticks"
-        label={cursor === undefined ? "Drag to zoom. Shaded time is outside the window." : spellTime(cursor)}
-      >
+      <Lane axis={axis} class="ticks" label={cursor === undefined ? hint : spellTime(cursor)}>
         <div ref={ref} aria-hidden="true">
           {ticksOf(view, width / TICK_PIXELS).map(({ at, label }) => (
             <span key={at} style={{ left: percent(shareOf(view, at)), translate: `-${percent(shareOf(view, at))}` }}>
