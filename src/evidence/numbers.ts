@@ -1,6 +1,6 @@
-/** The value at `share` of the way through the sorted `values`, by nearest rank. NaN when there are none. */
-export function quantile(values: ArrayLike<number>, share: number): number {
-  return new Float64Array(values).sort()[Math.round(share * (values.length - 1))] ?? Number.NaN;
+/** The value at `share` of the way through the sorted `values`, or NaN if there are none. `toRank` picks between two neighbours. */
+export function quantile(values: ArrayLike<number>, share: number, toRank = Math.round): number {
+  return new Float64Array(values).sort()[toRank(share * (values.length - 1))] ?? Number.NaN;
 }
 
 /** An even number of values gives the upper middle one, so the result is always one of the values. */

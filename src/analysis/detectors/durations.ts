@@ -1,5 +1,5 @@
 import { clockOf } from "../../evidence/clock.js";
-import { median, quantile, round } from "../../evidence/numbers.js";
+import { quantile, round } from "../../evidence/numbers.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { findStep, inWindow } from "../logs/rates.js";
 import type { SystemModel } from "../model.js";
@@ -48,13 +48,14 @@ function checkPattern({ sample, events, template }: Pattern, log: Log, model: Sy
   const split = findStep(samples.map(({ millis }) => Math.log1p(millis)));
   const valuesOf = (some: readonly Sample[]) => some.map(({ millis }) => millis);
   const [before, after] = [valuesOf(samples.slice(0, split)), inWindow(samples.slice(split), { since })];
-  const [usual, now] = [median(before), median(valuesOf(after))];
+  const [usual, now] = [quantile(before, 0.5, Math.floor), quantile(valuesOf(after), 0.5, Math.floor)];
   const name = log.component;
   const common = { name, kind: "slow", blames: model.calleesOf(name), nextStep: `Find out what ${name} waits for.` };
   const typical = after.find(({ millis }) => millis === now);
   const onset = samples[split]?.time;
 
-  const hasGrown = now >= Math.max(GROWTH.factor * usual, usual + GROWTH.millis, 1.5 * quantile(before, 0.9));
+  const hasGrown =
+    now >= Math.max(GROWTH.factor * usual, usual + GROWTH.millis, 1.5 * quantile(before, 0.9, Math.floor));
   if (typical && onset && hasGrown && before.length >= MIN_SAMPLES && after.length >= MIN_SAMPLES) {
     const why = `${name} has logged work that takes ${spell(now)} since ${clockOf(onset)}, against ${spell(usual)} before.`;
     const weight = model.isWell(name) ? Weight.weak + 0.1 : Weight.possible - 0.04;

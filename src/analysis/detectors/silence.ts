@@ -1,6 +1,6 @@
 import { clockOf } from "../../evidence/clock.js";
 import { isCalm } from "../../evidence/logs/rank.js";
-import { median, quantile } from "../../evidence/numbers.js";
+import { quantile } from "../../evidence/numbers.js";
 import { groupBy } from "../../util/collections.js";
 import { type Anomaly, Weight } from "../anomaly.js";
 import { eventsOf, inWindow } from "../logs/rates.js";
@@ -38,7 +38,8 @@ export function detectSilence(model: SystemModel): Anomaly[] {
       return false;
     const gaps = moments.slice(1).map((time, at) => time - (moments[at] ?? time));
     const least = since === undefined ? MIN_SILENCE_MILLIS.otherwise : MIN_SILENCE_MILLIS.inWindow;
-    return now - last >= Math.max(least, 10 * median(gaps), 3 * quantile(gaps, 0.97));
+    // Ranks are rounded down, so that one or two long pauses do not set the limit.
+    return now - last >= Math.max(least, 10 * quantile(gaps, 0.5, Math.floor), 3 * quantile(gaps, 0.97, Math.floor));
   }
 
   function findUnfinished(log: Log, isSilent: boolean): Anomaly[] {
