@@ -3,8 +3,8 @@ import { readAlertFields } from "../evidence/alert-fields.js";
 import { truncate } from "../evidence/text.js";
 import type { LabelMatch } from "../settings/notes.js";
 import { plainYaml } from "../settings/yaml.js";
-import { isArguments as isRecord } from "../tools/arguments.js";
 import { oneLine } from "../tools/display.js";
+import { isRecord } from "../util/collections.js";
 import { messageOf, UserFixableError } from "../util/errors.js";
 import { matchesGlob } from "../util/glob.js";
 

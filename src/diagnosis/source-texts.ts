@@ -55,17 +55,31 @@ export async function sourceTextsOf(
   return sourceTexts;
 }
 
+/** The newest whole read of each source, and the picked lines of those that have none. `adds` lets further picked lines in. */
+export function newestReads(
+  sourceTexts: readonly SourceText[],
+  adds: (picked: SourceText, whole: SourceText) => boolean = () => false,
+): SourceText[] {
+  const reads = sourceTexts.filter(({ isOfWrite }) => !isOfWrite);
+  const newest = new Map(reads.filter(({ isPicked }) => !isPicked).map((one) => [one.name, one]));
+  const picked = reads.filter((one) => {
+    const whole = newest.get(one.name);
+    return one.isPicked && (!whole || adds(one, whole));
+  });
+  return [...newest.values(), ...picked];
+}
+
 export const resultsOf = (entries: readonly Entry[]): ToolResultData[] =>
   entries.filter((entry) => entry.type === "tool_result");
 
 export const isEvidence = ({ name }: Call, { hasFiles, secondHand }: ToolRoles): boolean =>
   name !== SEARCH_PAST && !secondHand.includes(name) && !(hasFiles && name === "list_files");
 
-const readsPlainText = ({ name, args }: Call, { hasFiles }: ToolRoles): boolean =>
+const readsPlainText = ({ name, args }: Omit<Call, "id">, { hasFiles }: ToolRoles): boolean =>
   hasFiles && name === "read_file" && typeof args.path === "string" && !args.from && !args.to;
 
 /** A file's name, or the call as `tool(key=value)`. */
-export function labelOf(call: Call, roles: ToolRoles): string {
+export function labelOf(call: Omit<Call, "id">, roles: ToolRoles): string {
   if (readsPlainText(call, roles)) return String(call.args.path);
   const args = Object.entries(call.args).map(
     ([key, value]) => `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`,

@@ -63,6 +63,11 @@ export function countOf(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** "a, b, c and 4 more". */
+export function listSome(names: readonly string[], most: number): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}
+
 /** JSON whose strings hold no terminal controls. Escaped, those would hide a credential from masking. */
 export const toPlainJson = (data: object): string =>
   JSON.stringify(data, (_key, value) => (typeof value === "string" ? stripControls(value) : value));

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { HumanMessage } from "@langchain/core/messages";
 import { UserFixableError } from "../util/errors.js";
-import type { Entry, ForkData, OpenWrite } from "./entries.js";
+import type { Entry, ForkData } from "./entries.js";
 import { pathTo } from "./thread.js";
-import { cutOff, trackWrites } from "./writes.js";
+import { cutOff, openWritesOf } from "./writes.js";
 
 export interface ForkOptions {
   /** The id of the last entry that the new branch keeps. */
@@ -49,9 +49,6 @@ export function labelsOf(path: readonly Entry[]) {
   const suspect = reports.flatMap(({ suspects }) => suspects?.[0]?.name ?? []).at(-1);
   return { status: reports.at(-1)?.status, suspect: suspect?.slice(0, MAX_SUSPECT_CHARS).toWellFormed() };
 }
-
-const openWritesOf = (path: readonly Entry[]) =>
-  path.reduce<readonly OpenWrite[]>((writes, entry) => trackWrites(writes, entry, ""), []);
 
 /** Whether the run that `at` belongs to is guarded on any branch. A fork must not keep a guest's words and lose that. */
 export function isGuardedAt(entries: readonly Entry[], at: string): boolean {

@@ -35,8 +35,7 @@ import { deleteThread, type PruneOptions, prune } from "./sql/prune.js";
 import type { Tables } from "./sql/schema.js";
 import { type SettleResult, settleWrite } from "./sql/settle.js";
 import { assertId, changeBy, findThread, isId, labelled, lockRow, noSuchThread, updateRow } from "./sql/threads.js";
-import type { ThreadLog, ThreadStore, WriteStop } from "./store.js";
-import { memoryLog } from "./store.js";
+import { memoryLog, type ThreadLog, type ThreadStore, type WriteStop } from "./store.js";
 import type { ThreadQuery, ThreadSummary } from "./summary.js";
 import { isForRun, Thread } from "./thread.js";
 

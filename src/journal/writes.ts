@@ -42,6 +42,10 @@ export function trackWrites(writes: readonly OpenWrite[], entry: Entry, runId: s
   }
 }
 
+/** The writes that are still open after these entries. */
+export const openWritesOf = (entries: readonly Entry[]) =>
+  entries.reduce<readonly OpenWrite[]>((writes, entry) => trackWrites(writes, entry, ""), []);
+
 /** The writes as they stand once no run is left to report on them. */
 export const cutOff = (writes: readonly OpenWrite[]): readonly OpenWrite[] =>
   writes.some(({ running }) => running) ? writes.map((write) => ({ ...write, running: false })) : writes;

@@ -1,10 +1,11 @@
 import { ChatAnthropic, type ChatAnthropicInput } from "@langchain/anthropic";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage, SystemMessage } from "@langchain/core/messages";
+import { LONGEST_TIMER_MS } from "../util/deadline.js";
 import { blocksOf } from "./history.js";
 import type { Provider } from "./provider.js";
 import { supervised } from "./supervised.js";
-import { createFetch, NO_TIMEOUT, toWellFormed } from "./transport.js";
+import { createFetch, toWellFormed } from "./transport.js";
 
 type Request = Parameters<ChatAnthropic["completionWithRetry"]>[0];
 
@@ -36,7 +37,7 @@ export function createAnthropicModel(provider: Provider): BaseChatModel {
     maxRetries: 0,
     apiKey: "set-by-fetch",
     anthropicApiUrl: provider.baseUrl,
-    clientOptions: { fetch: createFetch(provider), timeout: NO_TIMEOUT, authToken: null, logLevel: "off" },
+    clientOptions: { fetch: createFetch(provider), timeout: LONGEST_TIMER_MS, authToken: null, logLevel: "off" },
   });
 }
 

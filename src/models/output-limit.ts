@@ -1,4 +1,5 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { isRecord } from "../util/collections.js";
 
 type Fields = Record<string, unknown>;
 
@@ -26,22 +27,22 @@ function changesFor(model: Fields, maxTokens: number): Fields {
       _getModelInstance: async (config: unknown) => withOutputLimit(await resolve.call(model, config), maxTokens),
     };
   }
-  const inner = INNER_MODELS.filter((key) => isFields(model[key]) && "invoke" in model[key]);
+  const inner = INNER_MODELS.filter((key) => isRecord(model[key]) && "invoke" in model[key]);
   const limits = limitsFor(model, maxTokens);
   return {
     ...Object.fromEntries(inner.map((key) => [key, withOutputLimit(model[key] as BaseChatModel, maxTokens)])),
     ...limits,
     // `ChatOpenAI.withConfig` builds a new model from these.
-    ...(isFields(model.fields) && { fields: { ...model.fields, maxCompletionTokens: undefined, ...limits } }),
+    ...(isRecord(model.fields) && { fields: { ...model.fields, maxCompletionTokens: undefined, ...limits } }),
   };
 }
 
 function limitsFor(model: Fields, maxTokens: number): Fields {
   const field = LIMIT_FIELDS.find((name) => name in model);
   if (!field) return {};
-  const body = isFields(model.modelKwargs) ? model.modelKwargs : {};
+  const body = isRecord(model.modelKwargs) ? model.modelKwargs : {};
   // Anthropic refuses a cap that does not exceed the budget for thinking.
-  const thinking = isFields(model.thinking) ? Number(model.thinking.budget_tokens ?? 0) : 0;
+  const thinking = isRecord(model.thinking) ? Number(model.thinking.budget_tokens ?? 0) : 0;
   const own = [model[field], body.max_tokens, body.max_completion_tokens].map(Number).filter((cap) => cap > 0);
   const limit = Math.min(maxTokens + thinking, ...own);
   // A cap in the raw body stays there: its owner chose that spelling, and providers refuse both at once.
@@ -57,5 +58,3 @@ function hasPrivateMembers(model: object): boolean {
   const parent = Object.getPrototypeOf(model);
   return parent !== null && (/this\.#|PrivateField/.test(String(parent.constructor)) || hasPrivateMembers(parent));
 }
-
-const isFields = (value: unknown): value is Fields => typeof value === "object" && value !== null;

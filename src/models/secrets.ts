@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { escapeRegExp } from "../evidence/text.js";
+import { keepRecent } from "../util/collections.js";
 import { UserFixableError } from "../util/errors.js";
 import { layersOf, readLayer, readSmallFile, whyNot } from "./secret-files.js";
 
@@ -173,9 +175,7 @@ export function createKeyReader(env: NodeJS.ProcessEnv, neededBy: string) {
           `${nameOf(secret)} holds a line break or a character that is not ASCII. Copy the key again.`,
         );
       }
-      seen.delete(value);
-      seen.add(value);
-      for (const old of [...seen].slice(0, -REMEMBERED_SECRETS)) seen.delete(old);
+      keepRecent(seen, value, REMEMBERED_SECRETS);
       return value;
     },
     hide: (text: string): string => hideSecrets(text, [...seen]),
@@ -187,7 +187,7 @@ export function hideSecrets(text: string, secrets: readonly string[]): string {
   const hidden = secrets
     .toSorted((a, b) => b.length - a.length)
     .reduce((rest, secret) => {
-      const literal = secret.replace(/[^\w]/g, "\\$&");
+      const literal = escapeRegExp(secret);
       // A stand-in key such as "x" must not be cut out of other words.
       return rest.replace(new RegExp(secret.length < 8 ? `(?<!\\w)${literal}(?!\\w)` : literal, "g"), "[hidden]");
     }, text);

@@ -1,4 +1,6 @@
+import { LONGEST_TIMER_MS } from "../util/deadline.js";
 import { causeChain } from "../util/errors.js";
+import { parseJson } from "../util/json.js";
 import { proxiedFetch } from "../util/proxy.js";
 import type { Provider } from "./provider.js";
 
@@ -16,9 +18,6 @@ const STATUS_BY_NAME = new Map<unknown, number>([
   ...["invalid_prompt", "invalid_request_error", "ValidationException"].map((name) => [name, 400] as const),
 ]);
 const MAX_COMPLAINT_CHARS = 500;
-
-/** The longest that a timer can wait. The clients' own timeouts are set to it, as `maxSilenceMs` is the only limit. */
-export const NO_TIMEOUT = 2 ** 31 - 1;
 
 /** The headers of a client that go out. Bedrock's without a key are signed, so they all do. */
 const CLIENT_HEADERS = /^anthropic-(version|beta)$/;
@@ -58,10 +57,10 @@ export function createFetch(provider: Provider): typeof fetch {
   };
 }
 
-/** The fields that give one of LangChain's OpenAI models our `fetch`, and no retries of its own. */
+/** The fields that give one of LangChain's OpenAI models our `fetch`, and no retries or timeout of its own: `maxSilenceMs` is the only limit. */
 export const clientOptions = (provider: Provider) => ({
   maxRetries: 0,
-  timeout: NO_TIMEOUT,
+  timeout: LONGEST_TIMER_MS,
   apiKey: "set-by-fetch",
   configuration: { baseURL: provider.baseUrl, fetch: createFetch(provider), logLevel: "off" as const },
 });
@@ -100,13 +99,7 @@ function readComplaint(body: unknown, provider: Provider): Complaint {
   };
 }
 
-function parseBody(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return { message: /<title>([^<]{1,200})</i.exec(text)?.[1] ?? text };
-  }
-}
+const parseBody = (text: string) => parseJson(text) ?? { message: /<title>([^<]{1,200})</i.exec(text)?.[1] ?? text };
 
 /** A copy for the wire. A lone surrogate, as left by cutting text inside an emoji, makes providers refuse it all. */
 export function toWellFormed<Value>(value: Value): Value {

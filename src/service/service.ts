@@ -104,16 +104,14 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     const changes = new ThreadChanges(database, stopped.signal);
     const app = createApp(
       {
-        ...{
-          journal,
-          summaries,
-          store,
-          outbox,
-          logger,
-          validate,
-          schedules: engine.schedules,
-          resolveModel: diagnoser.resolveModel,
-        },
+        journal,
+        summaries,
+        store,
+        outbox,
+        logger,
+        validate,
+        schedules: engine.schedules,
+        resolveModel: diagnoser.resolveModel,
         stopped: stopped.signal,
         health,
       },

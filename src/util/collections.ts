@@ -28,7 +28,17 @@ export function reach<Item>(starts: readonly Item[], next: (item: Item) => reado
   return reached;
 }
 
+/** Adds `item` as the newest of `items`, and drops the oldest beyond `most`. */
+export function keepRecent<Item>(items: Set<Item>, item: Item, most: number): void {
+  items.delete(item);
+  items.add(item);
+  for (const old of [...items].slice(0, -most)) items.delete(old);
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
 /** An object's fields. Any other value has none. */
 export function fieldsOf(value: unknown): Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Record<string, unknown>) : {};
+  return isRecord(value) ? value : {};
 }

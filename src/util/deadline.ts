@@ -1,5 +1,5 @@
 /** Timers hold no more than this. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A timer may fire this long before the clock says that its time has come. */
 export const TIMER_SLACK_MS = 5;

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { Thread } from "../../journal/thread.js";
 import { withoutReducers } from "../../runtime/langchain/state.js";
-import type { Middleware } from "../../runtime/middleware.js";
-import { runOf } from "../../runtime/middleware.js";
+import { type Middleware, runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { messageOf, UserFixableError } from "../../util/errors.js";
 import { headlineOf, noticeOf, turnsWithoutPerson, WAKE_QUESTION } from "./notice.js";

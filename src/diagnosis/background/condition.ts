@@ -1,7 +1,6 @@
 import { parsePrometheus } from "../../evidence/series/prometheus.js";
 import { escapeRegExp, splitLines, stripControls, truncate } from "../../evidence/text.js";
 import { LlmRecoverableError } from "../../util/errors.js";
-import { stringsIn } from "../report/quotes.js";
 
 /** There is no "lacks": an output that says "nothing found" lacks every text, and a blind watch would pass. */
 export const TESTS = ["below", "above", "contains"] as const;
@@ -105,4 +104,9 @@ const lineWith = (text: string, words: string) => {
 function wordPattern(words: string): RegExp {
   const escaped = escapeRegExp(words);
   return new RegExp(`${/^\w/.test(words) ? "\\b" : ""}${escaped}${/\w$/.test(words) ? "\\b" : ""}`, "g");
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }

@@ -4,8 +4,7 @@ import type { Thread } from "../../journal/thread.js";
 import type { Run } from "../../runtime/run.js";
 import { LlmRecoverableError, messageOf } from "../../util/errors.js";
 import { isOpen, type Task, tasksOf, withTasks } from "./tasks.js";
-import type { Ending, Work } from "./work.js";
-import { workFor } from "./work.js";
+import { type Ending, type Work, workFor } from "./work.js";
 
 const MAX_RUNNING = 100;
 const MAX_UNREAD_CHARS = 8_000;

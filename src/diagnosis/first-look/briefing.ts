@@ -6,7 +6,7 @@ import { fairShare, splitLines, stripControls, truncate } from "../../evidence/t
 import { groupBy, unique } from "../../util/collections.js";
 import { offload } from "../../util/offload.js";
 import type { Alert } from "../alert.js";
-import { condense } from "../report/blind-spots.js";
+import { mergeBlindSpots } from "../report/blind-spots.js";
 import { sayUnchanged } from "../report/conclusion.js";
 import type { BlindSpot } from "../report/report.js";
 import type { Incident } from "../state.js";
@@ -86,7 +86,7 @@ function describeFindings({ now, incident, findings, gaps }: Material, room: num
 
   const named = new Set([...suspects, ...alsoWrong, ...ruledOut].map(({ name }) => name));
   const healthy = entities.flatMap(({ name }) => (named.has(name) ? [] : name));
-  const blindSpots = condense([...gaps, ...unread]).map(({ source, reason }) => `${source}: ${reason}`);
+  const blindSpots = mergeBlindSpots([...gaps, ...unread]).map(({ source, reason }) => `${source}: ${reason}`);
   return [
     describeTime(now, incident, findings),
     section("Alerts, which tell only of symptoms", incident.alerts.map(describeAlert), 0.08),

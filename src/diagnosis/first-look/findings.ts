@@ -1,9 +1,10 @@
 import { type Analysis, analyse, type Citation, type Finding } from "../../analysis/analyse.js";
 import { isJson } from "../../evidence/json/tokens.js";
 import { isLiveTool, isLookupTool } from "../../sources/index.js";
+import { sumBy, unique } from "../../util/collections.js";
 import { offload } from "../../util/offload.js";
 import type { BlindSpot } from "../report/report.js";
-import { type SourceText, toolOf } from "../source-texts.js";
+import { newestReads, type SourceText, toolOf } from "../source-texts.js";
 import type { Incident } from "../state.js";
 import { joinRotated, placeIn } from "./rotated.js";
 import { findSilences } from "./silence.js";
@@ -37,7 +38,7 @@ export async function findingsOf(
   incident: Incident,
   known?: Findings,
 ): Promise<Findings> {
-  const sources = distinct(sourceTexts);
+  const sources = textsToAnalyse(sourceTexts);
   const evidenceIds = sources.map(({ evidenceId }) => evidenceId);
   if (known?.evidenceIds.join() === evidenceIds.join()) return known;
 
@@ -45,21 +46,13 @@ export async function findingsOf(
   const subjects = alerts.flatMap(({ labels }) =>
     Object.entries(labels).flatMap(([name, value]) => (SUBJECT_LABELS.test(name) ? value : [])),
   );
-  const chars = sources.reduce((sum, { text }) => sum + text.length, 0);
+  const chars = sumBy(sources, ({ text }) => text.length);
   const silences = findSilences(sources, window, ({ name }) => isLiveTool(toolOf(name)));
   const judged = sources.map((source) => ({ ...source, isOffClock: silences.get(source)?.zone !== undefined }));
   const texts = joinRotated(judged, window?.until);
-  const analysis = await offload(
-    chars,
-    analyse,
-    texts.map(({ parts, ...text }) => text),
-    {
-      question: [question, ...subjects].join(" "),
-      services,
-      ignore,
-      ...window,
-    },
-  );
+  const plain = texts.map(({ parts, ...text }) => text);
+  const inquiry = { question: [question, ...subjects].join(" "), services, ignore, ...window };
+  const analysis = await offload(chars, analyse, plain, inquiry);
   const problems = new Map(analysis.unread.map((problem) => [problem.source, problem]));
   const unread = sources.flatMap((source): Findings["unread"][number] | [] => {
     const problem = problems.get(source.name);
@@ -78,17 +71,13 @@ export async function findingsOf(
     ruledOut: analysis.ruledOut.map(placeAll),
     changes: analysis.changes.map((change) => ({ ...change, evidence: change.evidence.map(place) })),
     evidenceIds,
-    read: [...new Set(sources.map(({ name }) => name))].filter(
+    read: unique(sources.map(({ name }) => name)).filter(
       (name) => !isLookupTool(toolOf(name)) && !unread.some(({ source }) => source === name),
     ),
     unread,
   };
 }
 
-/** The newest whole text of each source, and picked lines only where there is none. By name, so that timing plays no part. */
-export function distinct(sourceTexts: readonly SourceText[]): SourceText[] {
-  const reads = sourceTexts.filter(({ isOfWrite }) => !isOfWrite);
-  const whole = new Map(reads.filter(({ isPicked }) => !isPicked).map((sourceText) => [sourceText.name, sourceText]));
-  const picked = reads.filter(({ isPicked, name }) => isPicked && !whole.has(name));
-  return [...whole.values(), ...picked].sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
-}
+/** The texts that the analysis reads. They are sorted by name, so that the order in which reads ended plays no part. */
+export const textsToAnalyse = (sourceTexts: readonly SourceText[]): SourceText[] =>
+  newestReads(sourceTexts).sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));

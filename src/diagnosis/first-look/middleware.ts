@@ -2,8 +2,7 @@ import { HumanMessage } from "@langchain/core/messages";
 import { redact } from "../../evidence/redact.js";
 import { countOf, splitLines, truncate } from "../../evidence/text.js";
 import { readEvidenceTool } from "../../runtime/context/read-evidence.js";
-import type { Middleware } from "../../runtime/middleware.js";
-import { runOf } from "../../runtime/middleware.js";
+import { type Middleware, runOf } from "../../runtime/middleware.js";
 import { type Model, windowOf } from "../../runtime/model/binding.js";
 import type { Run } from "../../runtime/run.js";
 import type { Notes } from "../../settings/notes.js";
@@ -22,8 +21,7 @@ import { checksFor } from "../runbooks/checks.js";
 import { findByName } from "../runbooks/find.js";
 import type { Runbooks } from "../runbooks/load.js";
 import { narrowRun } from "../runbooks/middleware.js";
-import type { Runbook } from "../runbooks/runbook.js";
-import { stepsOf } from "../runbooks/runbook.js";
+import { type Runbook, stepsOf } from "../runbooks/runbook.js";
 import { labelOf, resultsOf, sourceTextsOf } from "../source-texts.js";
 import { earlierRunOf, type FirstLook, type Incident, lastRunOf, stateSchema } from "../state.js";
 import { laterWindow, spell } from "../window.js";
@@ -31,7 +29,7 @@ import { brief, type Output } from "./briefing.js";
 import { findingsOf } from "./findings.js";
 import { FIRST_LOOK, gather } from "./gather.js";
 
-export interface Surroundings {
+export interface FirstLookOptions {
   hasModel: boolean;
   sources: readonly Pick<Source, "firstLook">[];
   runbooks: Runbooks;
@@ -59,21 +57,21 @@ const MAX_CHECKED_ALERTS = 5;
 const MAX_CHECK_CHARS = 160;
 
 /** Reads the sources before the first model call, and briefs the model. With no model, the run ends there. */
-export function firstLookMiddleware(surroundings: Surroundings): Middleware {
+export function firstLookMiddleware(options: FirstLookOptions): Middleware {
   return {
     name: FIRST_LOOK,
     stateSchema,
     tools: [readEvidenceTool],
     beforeAgent: {
       canJumpTo: ["end"],
-      hook: (_state, runtime) => begin(runOf(runtime), surroundings, runtime.configurable[CALLER] as Caller),
+      hook: (_state, runtime) => begin(runOf(runtime), options, runtime.configurable[CALLER] as Caller),
     },
   };
 }
 
-async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
+async function begin(run: Run, options: FirstLookOptions, caller: Caller) {
   const { thread } = run;
-  const { runbooks, notes } = surroundings;
+  const { runbooks, notes } = options;
   const asked = lastRunOf(thread).incident;
   if (asked.guest) thread.append({ type: "guarded", from: asked.guest });
   const earlier = earlierRunOf(thread);
@@ -81,11 +79,11 @@ async function begin(run: Run, surroundings: Surroundings, caller: Caller) {
   const incident = earlier ? carryOver(asked, earlier.incident) : asked;
   const match = chooseRunbook(runbooks, incident);
   const plan = planChecks(run, match.runbook, match.alerts);
-  const hasModel = surroundings.hasModel || thread.progress.model !== undefined;
+  const hasModel = options.hasModel || thread.progress.model !== undefined;
 
   // A model that was briefed reads for itself what a follow-up needs.
   const known = hasModel && isFollowUp && earlier.firstLook?.shown ? earlier.firstLook : undefined;
-  const firstLook = await (known ? rememberAgain(run, known) : look(run, surroundings, incident, match.runbook, plan));
+  const firstLook = await (known ? rememberAgain(run, known) : look(run, options, incident, match.runbook, plan));
   if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
 
   const report = (caller.skipModel || caller.onFirstLook) && firstLookReport(thread, { incident, firstLook });
@@ -141,7 +139,7 @@ async function whySkip({ skipModel }: Caller, report: Report, { findings }: Firs
 
 async function look(
   run: Run,
-  { downServers, recorded, sources }: Surroundings,
+  { downServers, recorded, sources }: FirstLookOptions,
   incident: Incident,
   runbook: Runbook | undefined,
   { calls, skipped }: ReturnType<typeof planChecks>,
@@ -161,15 +159,15 @@ async function look(
     findings,
     ...(await remember(run, findings)),
     gaps: maskData(gaps),
-    runbook: runbook && { name: runbook.name, ...(!runbook.shipped && (await workOf(run, runbook, calls))) },
+    runbook: runbook && { name: runbook.name, ...(!runbook.shipped && (await describeRunbook(run, runbook, calls))) },
   };
 }
 
 /** What a report shows of a runbook, for a reader who has no model to follow it. */
-async function workOf({ thread }: Run, { path, body }: Runbook, calls: readonly ToolCall[]) {
+async function describeRunbook({ thread }: Run, { path, body }: Runbook, calls: readonly ToolCall[]) {
   const { entries, roles } = lastRunOf(thread);
   const checks: string[] = [];
-  for (const label of new Set(calls.map((call) => labelOf({ id: "", ...call }, roles)))) {
+  for (const label of new Set(calls.map((call) => labelOf(call, roles)))) {
     const { evidence, outcome } = resultsOf(entries).find(({ call }) => labelOf(call, roles) === label) ?? {};
     // One that failed is a blind spot.
     if (outcome !== "done" || !evidence) continue;
@@ -218,7 +216,7 @@ function roomOf({ limits }: Run, model: Model): number {
 
 async function outputsOf({ thread }: Run, checks: readonly ToolCall[]) {
   const { entries, roles } = lastRunOf(thread);
-  const checked = new Set(checks.map((call) => labelOf({ id: "", ...call }, roles)));
+  const checked = new Set(checks.map((call) => labelOf(call, roles)));
   const outputs: Output[] = [];
   const failures: FirstLook["gaps"] = [];
   for (const { call, evidence, outcome, reason = "" } of resultsOf(entries).sort((a, b) => a.position - b.position)) {

@@ -64,19 +64,27 @@ export function itemOf(thread: ThreadSummary): HandoverItem {
   };
 }
 
-/** As Markdown. Threads that found nothing are only counted. No text in it can become a link, HTML or a mention. */
-export function renderHandover({ since, threads, isCut }: Handover): string {
-  const open = threads.filter((thread) => thread.open.length > 0);
-  const quiet = threads.filter(
-    (thread) => !open.includes(thread) && thread.labels.status === "clear" && !thread.verdict,
-  );
-  const done = threads.filter((thread) => !open.includes(thread) && !quiet.includes(thread));
+/** The threads that need a person, those that are done with, and those that found nothing and are only counted. */
+export function sectionsOf({ threads }: Handover) {
+  const rest = threads.filter(({ open }) => open.length === 0);
+  const isQuiet = ({ labels, verdict }: HandoverItem) => labels.status === "clear" && !verdict;
+  return {
+    open: threads.filter(({ open }) => open.length > 0),
+    closed: rest.filter((thread) => !isQuiet(thread)),
+    quiet: rest.filter(isQuiet),
+  };
+}
+
+/** The handover as Markdown. No text in it can become a link, HTML or a mention. */
+export function renderHandover(handover: Handover): string {
+  const { since, isCut } = handover;
+  const { open, closed, quiet } = sectionsOf(handover);
   const section = (title: string, items: readonly HandoverItem[]) =>
     items.length > 0 && `### ${title}\n\n${items.map(renderItem).join("\n")}`;
   const blocks = [
     `## Handover since ${spell(since)}`,
     section("Still open", open) || "Nothing is open.",
-    section("Closed", done),
+    section("Closed", closed),
     quiet.length > 0 && `${countOf(quiet.length, "thread")} found nothing wrong.`,
     isCut && "There were more threads than this list holds, and the oldest are left out.",
   ];

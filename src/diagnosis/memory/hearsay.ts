@@ -1,8 +1,6 @@
-import { redact } from "../../evidence/redact.js";
-import { splitLines } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
-import type { Answer } from "../answer/parse.js";
-import { isSupported, type Quote } from "../report/report.js";
+import type { Conclusion } from "../report/conclusion.js";
+import { type Claim, isSupported } from "../report/report.js";
 import { entityKey } from "./fingerprint.js";
 
 export const SEARCH_PAST = "search_past_incidents";
@@ -12,30 +10,18 @@ export const hasReadMemory = (entries: readonly Entry[]): boolean =>
   entries.some((entry) => entry.type === "tool_result" && entry.call.name === SEARCH_PAST && entry.outcome === "done");
 
 /**
- * The answer of a model that has read past incidents, without the claims that no line of this incident backs. If it
- * named suspects and none is backed, nothing is left of it. `suspected` are the checks' own suspects.
+ * The conclusion of a model that has read past incidents, without the claims that no line of this incident backs. It is
+ * undefined if the model named suspects and none is backed. `suspected` are the checks' own suspects.
  */
-export function withoutHearsay(
-  answer: Answer,
-  findQuote: (claimed: string, about: string) => Quote,
-  suspected: readonly { name: string }[],
-): Answer | undefined {
-  type Claim = Answer["suspects"][number];
-  const quotesOf = ({ name, evidence }: Claim) =>
-    evidence.flatMap(splitLines).map((line) => findQuote(redact(line), name));
-  const isBacked = (claim: Claim) => isSupported({ evidence: quotesOf(claim) });
-  // A true line about something else would let any remembered name in.
-  const suspects = answer.suspects.filter((claim) => {
+export function withoutHearsay(conclusion: Conclusion, suspected: readonly Claim[]): Conclusion | undefined {
+  const suspects = conclusion.suspects.filter((claim) => {
     const key = entityKey(claim.name);
-    if (suspected.some(({ name }) => entityKey(name) === key)) return isBacked(claim);
-    const own = quotesOf(claim).filter(({ source, text }) => `${source} ${text}`.toLowerCase().includes(key));
-    return isSupported({ evidence: own });
+    if (suspected.some(({ name }) => entityKey(name) === key)) return isSupported(claim);
+    // Only quotes that name the suspect count, or a true line about something else would let any remembered name in.
+    const evidence = claim.evidence.filter(({ source, text }) => `${source} ${text}`.toLowerCase().includes(key));
+    return isSupported({ evidence });
   });
-  if (suspects.length === 0 && answer.suspects.length > 0) return undefined;
-  return {
-    ...answer,
-    suspects,
-    alsoWrong: answer.alsoWrong.filter(isBacked),
-    ruledOut: answer.ruledOut.filter(isBacked),
-  };
+  if (suspects.length === 0 && conclusion.suspects.length > 0) return undefined;
+  const { alsoWrong, ruledOut } = conclusion;
+  return { ...conclusion, suspects, alsoWrong: alsoWrong.filter(isSupported), ruledOut: ruledOut.filter(isSupported) };
 }

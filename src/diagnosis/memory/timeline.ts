@@ -7,7 +7,7 @@ import { spellCall } from "../report/wording.js";
 import type { State } from "../state.js";
 import { describeRecovery, describeVerdict } from "./wording.js";
 
-export interface Moment {
+export interface TimelineItem {
   /** In epoch milliseconds. */
   at: number;
   text: string;
@@ -18,7 +18,7 @@ export interface Moment {
 const MAX_CHANGES = 5;
 
 /** What happened in an incident, oldest first. `entries` are those of all branches, since a write on any of them was made. */
-export function timelineOf(entries: readonly Entry[], { changes, onset, suspects }: Report): Moment[] {
+export function timelineOf(entries: readonly Entry[], { changes, onset, suspects }: Report): TimelineItem[] {
   const changed = changes.slice(0, MAX_CHANGES).map(({ at, entity, summary }) => ({
     at: timeOf(at),
     text: `Change${entity ? ` to ${entity}` : ""}: ${summary}`,
@@ -39,7 +39,7 @@ export const timeOf = (iso = ""): number => (/^\d{4}-/.test(iso) ? Date.parse(is
 const spelt = ({ name, args }: Call) => spellCall(name, args);
 const signed = (what: string, by: string | undefined) => (by ? `${what} by ${by}` : what);
 
-function momentOf(entry: Entry, entries: readonly Entry[]): Moment | undefined {
+function momentOf(entry: Entry, entries: readonly Entry[]): TimelineItem | undefined {
   const { at } = entry;
   switch (entry.type) {
     case "run_started":

@@ -1,13 +1,8 @@
-import { countOf, truncate } from "../../evidence/text.js";
+import { countOf, listSome, truncate } from "../../evidence/text.js";
 import { groupBy, unique } from "../../util/collections.js";
+import type { BlindSpot } from "../report/report.js";
 import type { Evidence } from "./evidence.js";
 import { TABLES, type TableName } from "./tables.js";
-
-/** Something that the tables lack. */
-export interface Gap {
-  source: string;
-  reason: string;
-}
 
 const LOG_NAME = /\.log$|logs\(/;
 const MAX_REASONS = 4;
@@ -15,7 +10,7 @@ const MAX_NAMED = 3;
 const MAX_CHARS = { source: 80, reason: 240 };
 
 /** Where the tables of a query hold less than their sources do. */
-export function gapsOf({ read }: Evidence, tables: readonly TableName[]): Gap[] {
+export function gapsOf({ read }: Evidence, tables: readonly TableName[]): BlindSpot[] {
   return read.flatMap(({ source, readings }) => {
     const feeds = (names: readonly TableName[]) => names.some((name) => readings.some(TABLES[name].isIn));
     const problem = readings.find(({ problem }) => problem)?.problem;
@@ -38,12 +33,11 @@ export function gapsOf({ read }: Evidence, tables: readonly TableName[]): Gap[] 
 }
 
 /** One line for each reason. Of several for one source, the last is given. */
-export function describeGaps(all: readonly Gap[]): string[] {
+export function describeGaps(all: readonly BlindSpot[]): string[] {
   const gaps = [...new Map(all.map((gap) => [gap.source, gap])).values()];
   const lines = [...groupBy(gaps, ({ reason }) => reason)].map(([reason, same]) => {
     const names = unique(same.map(({ source }) => truncate(source, MAX_CHARS.source)));
-    const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-    return `Incomplete: ${names.slice(0, MAX_NAMED).join(", ")}${more}: ${truncate(reason, MAX_CHARS.reason)}`;
+    return `Incomplete: ${listSome(names, MAX_NAMED)}: ${truncate(reason, MAX_CHARS.reason)}`;
   });
   const rest = lines.length - MAX_REASONS;
   return rest > 0 ? [...lines.slice(0, MAX_REASONS), `Incomplete for ${countOf(rest, "more reason")}.`] : lines;

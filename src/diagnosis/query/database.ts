@@ -1,10 +1,11 @@
 import type { Database, SqlJsStatic, SqlValue } from "sql.js";
 import { countOf, sliceWhole } from "../../evidence/text.js";
-import { type Gap, gapsOf } from "./coverage.js";
+import type { BlindSpot } from "../report/report.js";
+import { gapsOf } from "./coverage.js";
 import { type Evidence, type Material, readEvidence } from "./evidence.js";
 import { addFunctions } from "./functions.js";
 import { createRowTest, type Grounding } from "./grounding.js";
-import { type Cell, formatTime, TABLES, type TableName } from "./tables.js";
+import { type Cell, TABLES, type TableName, toSqlTime } from "./tables.js";
 
 export interface QueryResult {
   columns: string[];
@@ -12,7 +13,7 @@ export interface QueryResult {
   rows: (Grounding & { cells: Cell[] })[];
   /** How many there are, unless they were too many to count. */
   total: number | undefined;
-  gaps: Gap[];
+  gaps: BlindSpot[];
   /** What the query's tables hold, for a query that found nothing. */
   overview: string[];
 }
@@ -53,7 +54,7 @@ export class EvidenceDatabase {
   query(given: string): QueryResult {
     // As text, a time with a T would sort after every time of its day in the tables.
     const sql = given.replace(ISO_TIME, (all, time, zone = "Z") => {
-      const own = formatTime(Date.parse(time + zone));
+      const own = toSqlTime(Date.parse(time + zone));
       return own ? `'${own}'` : all;
     });
     if (!READS.test(sql)) throw new Error("Only SELECT is allowed");
@@ -117,7 +118,7 @@ export class EvidenceDatabase {
   }
 
   /** The objects whose capture lacks what `sql` asks of them, so that a NULL says nothing. */
-  #objectsLacking(sql: string): Gap[] {
+  #objectsLacking(sql: string): BlindSpot[] {
     const wholes = ["manifest", "description"].filter((column) => isNamed(column, sql));
     const objects = (where: string) => this.#rows(`SELECT kind, name FROM resources WHERE ${where}`);
     const gaps = (rows: SqlValue[][], reason: string) => rows.map((row) => ({ source: row.join(" "), reason }));

@@ -1,5 +1,6 @@
 import { countOf, stripControls, truncate } from "../../evidence/text.js";
-import { describeGaps, type Gap } from "./coverage.js";
+import type { BlindSpot } from "../report/report.js";
+import { describeGaps } from "./coverage.js";
 import type { QueryResult } from "./database.js";
 import type { Cell } from "./tables.js";
 
@@ -7,7 +8,7 @@ const CELL_CHARS = { most: 4_000, least: 300 };
 const MAX_HEADING_CHARS = 60;
 
 /** A result as a table of as many rows as fit, with notes in brackets. `gaps` are those that the tables cannot know of. */
-export function render(result: QueryResult, gaps: readonly Gap[], room: { chars: number; lines: number }) {
+export function render(result: QueryResult, gaps: readonly BlindSpot[], room: { chars: number; lines: number }) {
   const { columns, rows, total, overview } = result;
   const header = columns.map((name) => showCell(name, MAX_HEADING_CHARS)).join(" | ");
   const notes = [...describeGaps([...result.gaps, ...gaps]), ...overview].map((note) => showCell(note, 1_000));

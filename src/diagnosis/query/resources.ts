@@ -1,7 +1,7 @@
 import type { Citation, Document } from "../../analysis/document.js";
 import type { SystemModel } from "../../analysis/model.js";
 import { shareNamespace } from "../../analysis/readers/kubernetes/cluster.js";
-import { groupBy } from "../../util/collections.js";
+import { firstOfEach, groupBy } from "../../util/collections.js";
 import { descriptionsIn, manifestsIn, outputsIn } from "./captured.js";
 
 export interface Resource {
@@ -30,14 +30,12 @@ export function resourcesOf(model: SystemModel, given: readonly Document[]): Res
     return { kind, namespace, name, problem: trouble?.value, fields, manifest, description, quote };
   });
   // A listing and a description tell of the same events.
-  const events = groupBy(cluster.events, ({ kind, name, reason, message }) => [kind, name, reason, message].join());
+  const events = firstOfEach(cluster.events, ({ kind, name, reason, message }) => [kind, name, reason, message].join());
   return [
     ...objects,
-    ...[...events.values()]
-      .flatMap((same) => same.slice(0, 1))
-      .map(({ name, namespace, quote, ...fields }) => {
-        return { kind: "event", namespace, name, problem: fields.warning ? fields.reason : undefined, fields, quote };
-      }),
+    ...events.map(({ name, namespace, quote, ...fields }) => {
+      return { kind: "event", namespace, name, problem: fields.warning ? fields.reason : undefined, fields, quote };
+    }),
     ...containers.map(({ name, quote, ...fields }) => ({ kind: "container", name, fields, quote })),
     ...units.map(({ name, quotes, ...fields }) => ({ kind: "unit", name, fields, quote: quotes[0] })),
     ...disks.map(({ name, quote, ...fields }) => ({ kind: "disk", name, fields, quote })),

@@ -48,7 +48,7 @@ export const TABLES = {
 export type TableName = keyof typeof TABLES;
 
 /** In SQLite's own form, so that it compares rightly with what `datetime()` gives. */
-export function formatTime(time: number | undefined): string | undefined {
+export function toSqlTime(time: number | undefined): string | undefined {
   return new Date(time ?? Number.NaN)
     .toJSON()
     ?.replace("T", " ")
@@ -79,19 +79,17 @@ function sourceFinder({ read }: Evidence) {
 
 function* logRows(evidence: Evidence) {
   const [isRepeat, sourceOf] = [createRepeatTest(evidence), sourceFinder(evidence)];
-  for (const { document, line, time, service, level, pattern, lines } of eventsOf(
-    evidence.model.logs,
-    evidence.reference,
-  )) {
+  const events = eventsOf(evidence.model.logs, evidence.reference);
+  for (const { document, line, time, service, level, pattern, lines } of events) {
     const [first = ""] = lines;
     const place = document.cite(line);
     const source = sourceOf(place);
     if (isRepeat(source, () => `${source?.isFile ? "" : service} ${time} ${first}`)) continue;
     const record = document.recordAt?.(line);
     const { fields, traceId = record?.traceId } = readFields(first, record?.fields);
-    const number = source?.lineNumbers?.[place.line - 1] ?? place.line;
-    const origin = [place.source, number || null];
-    yield [formatTime(time), service, level, lines.join("\n"), pattern, traceId, JSON.stringify(fields), ...origin];
+    const lineNumber = source?.lineNumbers?.[place.line - 1] ?? place.line;
+    const origin = [place.source, lineNumber || null];
+    yield [toSqlTime(time), service, level, lines.join("\n"), pattern, traceId, JSON.stringify(fields), ...origin];
   }
 }
 
@@ -104,7 +102,7 @@ function* pointRows(evidence: Evidence) {
     const shownUnit = isCounter ? `${unit ?? ""}/s` : unit;
     for (const [at, time] of times.entries()) {
       if (isRepeat(source, () => `${title} ${time} ${values[at]}`)) continue;
-      yield [formatTime(time), subject, metric, title, values[at], shownUnit, place.source];
+      yield [toSqlTime(time), subject, metric, title, values[at], shownUnit, place.source];
     }
   }
 }
@@ -114,16 +112,14 @@ function* spanRows({ model }: Evidence) {
     const { start, service, operation, kind, millis, error, traceId, id, parentId, place } = span;
     const fields = { instance: span.instance, callee: span.callee, detail: span.detail, own_ms: span.ownMillis };
     const call = [model.resolve(service), operation, kind, millis, error === "" ? "failed" : error];
-    yield [formatTime(start), ...call, traceId, id, parentId, JSON.stringify(fields), place?.document.name];
+    yield [toSqlTime(start), ...call, traceId, id, parentId, JSON.stringify(fields), place?.document.name];
   }
 }
 
 function* resourceRows({ model, read }: Evidence) {
   const documents = read.flatMap(({ document, readings }) => (readings.some(({ capture }) => capture) ? document : []));
-  for (const { kind, namespace, name, problem, fields, manifest, description, quote } of resourcesOf(
-    model,
-    documents,
-  )) {
+  const resources = resourcesOf(model, documents);
+  for (const { kind, namespace, name, problem, fields, manifest, description, quote } of resources) {
     const wholes = [manifest, description].map((whole) => whole && JSON.stringify(whole));
     yield [kind || "unknown", namespace, name, model.resolve(name), problem, toJson(fields), ...wholes, quote?.source];
   }
@@ -132,6 +128,6 @@ function* resourceRows({ model, read }: Evidence) {
 function* changeRows({ model }: Evidence) {
   for (const { time, age, entity, summary, diff, evidence } of findChanges(model)) {
     const when = time === undefined && age ? ` (${age})` : "";
-    yield [formatTime(time), entity && model.resolve(entity), summary + when, diff, evidence[0]?.source];
+    yield [toSqlTime(time), entity && model.resolve(entity), summary + when, diff, evidence[0]?.source];
   }
 }

@@ -8,7 +8,7 @@ import { withMeta } from "../../tools/meta.js";
 import { artifactOf } from "../../tools/records.js";
 import { LlmRecoverableError } from "../../util/errors.js";
 import { type Computed, SCRIPT } from "../computed.js";
-import { isEvidence, resultsOf, type SourceText, sourceTextsOf } from "../source-texts.js";
+import { isEvidence, newestReads, resultsOf, type SourceText, sourceTextsOf } from "../source-texts.js";
 import { lastRunOf } from "../state.js";
 import type { QueryResult } from "./database.js";
 import { runQuery } from "./pool.js";
@@ -46,7 +46,7 @@ async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableCo
     sql,
     key: [runKey, ...reads.map(({ evidence }) => evidence?.id)].join(),
     material: async () => ({
-      sources: tabled(await sourceTextsOf(root.thread, inquiry, roles)),
+      sources: newestReads(await sourceTextsOf(root.thread, inquiry, roles), addsRows),
       services: incident.services ?? {},
       reference: incident.window?.until ?? inquiry[0]?.at ?? Date.now(),
     }),
@@ -66,14 +66,8 @@ function forScript({ columns, rows, total }: QueryResult, notes: string[]) {
   };
 }
 
-/** The newest read of each source. Lines that were picked from a file add nothing to a read of all of it. */
-function tabled(sourceTexts: readonly SourceText[]): SourceText[] {
-  const reads = sourceTexts.filter(({ isOfWrite }) => !isOfWrite);
-  const newest = new Map(reads.filter(({ isPicked }) => !isPicked).map((one) => [one.name, one]));
-  // A stretch of time has a span. The lines of a search do not, and may be cut, so they would not match their doubles.
-  const adds = ({ name, span }: SourceText) => !newest.has(name) || (span && newest.get(name)?.isExcerpt);
-  return [...newest.values(), ...reads.filter((one) => one.isPicked && adds(one))];
-}
+/** A stretch of time, which has a span, adds to a file that was read in part. A search's lines may be cut, and would count twice. */
+const addsRows = ({ span }: SourceText, { isExcerpt }: SourceText) => Boolean(span && isExcerpt);
 
 export const queryEvidenceTool = withMeta(
   tool(queryEvidence, {

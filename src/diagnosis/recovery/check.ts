@@ -4,10 +4,10 @@ import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
 import type { Thread } from "../../journal/thread.js";
-import { unique } from "../../util/collections.js";
+import { sumBy, unique } from "../../util/collections.js";
 import { offload } from "../../util/offload.js";
 import { causeOf } from "../causes.js";
-import { distinct } from "../first-look/findings.js";
+import { textsToAnalyse } from "../first-look/findings.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { joinRotated, placeIn } from "../first-look/rotated.js";
 import type { InternalDiagnoser } from "../internal.js";
@@ -63,7 +63,7 @@ export async function checkRecovery(
     await readLook(diagnosis.thread, firstRunOf(diagnosis), incident),
     await readLook(thread, run.entries, run.incident),
   ];
-  const chars = [...first.look.sources, ...again.look.sources].reduce((sum, { text }) => sum + text.length, 0);
+  const chars = sumBy([...first.look.sources, ...again.look.sources], ({ text }) => text.length);
   const { evidence, ...judgement } = await offload(chars, judgeRecovery, first.look, again.look, {
     ...times,
     now,
@@ -109,7 +109,10 @@ function whatToFollow({ incident, report, firstLook: { findings } }: Diagnosis, 
 /** What the first look of one run read. A model's own reads are left out, since no later look repeats them. */
 async function readLook(thread: Thread, run: readonly Entry[], { question, window, services, ignore }: Incident) {
   const reads = run.filter((entry) => entry.type === "tool_result" && entry.by === FIRST_LOOK);
-  const joined = joinRotated(distinct(await sourceTextsOf(thread, reads, lastRunOf(thread).roles)), window?.until);
+  const joined = joinRotated(
+    textsToAnalyse(await sourceTextsOf(thread, reads, lastRunOf(thread).roles)),
+    window?.until,
+  );
   const inquiry = { question, services, ignore, since: window?.since, until: window?.until };
   return { joined, look: { sources: joined.map(({ parts, ...source }) => source), inquiry } };
 }

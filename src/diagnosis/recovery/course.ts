@@ -25,7 +25,8 @@ export interface Times {
   quietMs: number;
 }
 
-export interface Case extends Times {
+/** An anomaly of the diagnosis, with all that it takes to say whether it is over. */
+export interface FollowedAnomaly extends Times {
   anomaly: Anomaly;
   /** The anomaly's own, or else the incident's. */
   onset: number;

@@ -163,15 +163,15 @@ function signInState(
   }
 
   const isHistory = (one: Source) =>
-    readings.some((it) => it.source === one.name && (it.logs ?? it.series ?? it.spans));
-  const witnesses = again.sources
+    readings.some(({ source, logs, series, spans }) => source === one.name && (logs ?? series ?? spans));
+  const related = again.sources
     .filter((one) => serverOf(one.name) === serverOf(source))
     .filter((one) => originOf(one.name) === originOf(source) || (model.isWell(name) === true && !isHistory(one)))
     .sort((a, b) => Number(originOf(b.name) === originOf(source)) - Number(originOf(a.name) === originOf(source)));
   const passed = model.probes.find(
     (probe) => model.resolve(probe.name ?? probe.address) === name && probe.outcome === "passed",
   );
-  const mentions = witnesses.map(openDocument).flatMap((document) => {
+  const mentions = related.map(openDocument).flatMap((document) => {
     const at = document.lines.findIndex((line) => isOf(line, name, model));
     return at < 0 ? [] : document.cite(at + 1);
   });

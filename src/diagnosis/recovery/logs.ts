@@ -6,7 +6,7 @@ import { gistAt, type Log, type Pattern, quoteLine } from "../../analysis/reader
 import { brief } from "../../analysis/words.js";
 import { clockOf } from "../../evidence/clock.js";
 import { countOf } from "../../evidence/text.js";
-import { type Case, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
+import { type FollowedAnomaly, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
 
 interface Cited {
   log: Log;
@@ -30,15 +30,15 @@ export function patternAt({ logs }: SystemModel, { source, line }: Citation): Ci
 /** These anomalies quote the work that has stopped, and not what is wrong. */
 const STOPS = ["silent", "unfinished work"];
 
-export function signInLog(first: Cited, cited: readonly Cited[], it: Case): Sign {
+export function signInLog(first: Cited, cited: readonly Cited[], followed: FollowedAnomaly): Sign {
   const { component } = first.log;
   const logsOf = ({ logs }: SystemModel) => logs.filter((log) => log.component === component);
-  const [then, now] = [logsOf(it.earlier), logsOf(it.later)];
+  const [then, now] = [logsOf(followed.earlier), logsOf(followed.later)];
   const gist = `"${brief(gistAt(first.log, first.line))}"`;
   if (first.pattern.events.length === 0) return { state: "unknown", why: `the log of ${component} has no times` };
 
-  const isStop = STOPS.includes(it.anomaly.kind);
-  const isSlow = it.anomaly.kind === "slow";
+  const isStop = STOPS.includes(followed.anomaly.kind);
+  const isSlow = followed.anomaly.kind === "slow";
   const isCited = (pattern: Pattern) => !isStop && cited.some((one) => areAlike(one.pattern, pattern));
   const millisAt = ({ document }: Log, line: number) => millisIn(document.lines[line - 1] ?? "") ?? 0;
   const slowMillis = millisAt(first.log, first.line) / SLOW;
@@ -56,10 +56,12 @@ export function signInLog(first: Cited, cited: readonly Cited[], it: Case): Sign
       .sort((a, b) => a.time - b.time);
 
   const samples = samplesOf(now);
-  const resumed = samples.filter(({ time }) => time > Math.max(it.onset, Math.min(it.fixedAt, it.now - it.quietMs)));
+  const resumed = samples.filter(
+    ({ time }) => time > Math.max(followed.onset, Math.min(followed.fixedAt, followed.now - followed.quietMs)),
+  );
   const course = isStop
     ? { calm: resumed, isOver: resumed.length > 0, goesOn: false, last: undefined }
-    : followCourse(samplesOf(then), samples, it.onset, it);
+    : followCourse(samplesOf(then), samples, followed.onset, followed);
   if (!course) return { state: "unknown", why: `${component} logged ${gist} as often before the incident` };
   if (course.goesOn) {
     const why = `${component} still logs ${isSlow ? "slow work" : gist}, last at ${clockOf(course.last?.time ?? 0)}`;
@@ -69,13 +71,14 @@ export function signInLog(first: Cited, cited: readonly Cited[], it: Case): Sign
   const since = course.calm[0]?.time;
   // A search for errors shows nothing of the ordinary work.
   const whole = then.filter(({ isPicked }) => !isPicked);
-  const away = findAway(whole, now, isSlow ? () => false : isCited, since ?? it.fixedAt, it);
+  const away = findAway(whole, now, isSlow ? () => false : isCited, since ?? followed.fixedAt, followed);
   if (away) {
     const why = `${component} no longer logs its usual work, such as "${brief(away.sample.gist)}"`;
     return isStop ? { state: "failing", why, quote: samples.at(-1)?.quote() } : { state: "blind", why };
   }
   if (!course.isOver) return { state: "unknown", why: `${component} has logged too little since ${gist}` };
-  if (fellSilent(course.calm, it.now)) return { state: "blind", why: `the log of ${component} has fallen silent` };
+  if (fellSilent(course.calm, followed.now))
+    return { state: "blind", why: `the log of ${component} has fallen silent` };
   const what = isStop ? "at its usual pace" : isSlow ? "at its usual speed" : `in which ${gist} has ceased`;
   const why = `${component} has logged ${countOf(course.calm.length, "line")} ${what}`;
   return { state: "well", since, why, quote: course.calm.at(-1)?.quote() };
@@ -90,7 +93,7 @@ function findAway(
   now: readonly Log[],
   isBad: (pattern: Pattern) => boolean,
   from: number,
-  { onset, now: to }: Case,
+  { onset, now: to }: FollowedAnomaly,
 ): Pattern | undefined {
   const timesOf = (logs: readonly Log[], like: Pattern) => {
     const alike = logs.map((log) => ({ ...log, patterns: log.patterns.filter((one) => areAlike(one, like)) }));

@@ -2,15 +2,18 @@ import type { Series } from "../../analysis/readers/series.js";
 import { formatValue } from "../../analysis/series/measures.js";
 import type { Move } from "../../analysis/series/moves.js";
 import { clockOf } from "../../evidence/clock.js";
-import { quantile } from "../../evidence/numbers.js";
-import { type Case, FRESH_MS, followCourse, type Sample, type Sign } from "./course.js";
+import { median } from "../../evidence/numbers.js";
+import { sumBy } from "../../util/collections.js";
+import { type FollowedAnomaly, FRESH_MS, followCourse, type Sample, type Sign } from "./course.js";
 
 /** A series with long steps is still fresh when so many values are missing. */
 const FRESH_STEPS = 3;
 
-export function signInSeries({ before, after, shape, step }: Move, then: Series, it: Case): Sign {
+export function signInSeries({ before, after, shape, step }: Move, then: Series, followed: FollowedAnomaly): Sign {
   const { title, subject, metric } = then;
-  const now = it.later.series.find((one) => one.title === title && one.subject === subject && one.metric === metric);
+  const now = followed.later.series.find(
+    (one) => one.title === title && one.subject === subject && one.metric === metric,
+  );
   if (!now) return { state: "unknown", why: `${title} was not among the series that were read` };
   // What has climbed, such as a disk's use, need not fall all the way back.
   const limit = shape === "climb" ? 0.5 : 0.25;
@@ -28,29 +31,29 @@ export function signInSeries({ before, after, shape, step }: Move, then: Series,
   };
   const samples = samplesOf(now);
   const latest = samples.at(-1);
-  if (!latest || it.now - latest.time > Math.max(FRESH_STEPS * step, FRESH_MS)) {
+  if (!latest || followed.now - latest.time > Math.max(FRESH_STEPS * step, FRESH_MS)) {
     return { state: "blind", why: `${title} has no recent value` };
   }
-  if (latest.isBad && latest.time > it.fixedAt) {
+  if (latest.isBad && latest.time > followed.fixedAt) {
     return {
       state: "failing",
       why: `${title} is not back at ${formatValue(before, then.unit)}`,
       quote: latest.quote(),
     };
   }
-  if (lacksTraffic(subject, it)) return { state: "blind", why: `${subject} gets hardly any requests` };
-  const course = followCourse(samplesOf(then), samples, it.onset, it);
+  if (lacksTraffic(subject, followed)) return { state: "blind", why: `${subject} gets hardly any requests` };
+  const course = followCourse(samplesOf(then), samples, followed.onset, followed);
   const since = course?.calm[0]?.time;
   if (!course?.isOver) return { state: "unknown", why: `${title} has too few values since` };
   return { state: "well", since, why: `${title} is back at its usual level`, quote: latest.quote() };
 }
 
-function lacksTraffic(subject: string, { later, onset }: Case): boolean {
+function lacksTraffic(subject: string, { later, onset }: FollowedAnomaly): boolean {
   const traffic = later.series.filter((one) => one.subject === subject && one.measure === "requests");
   const levels = traffic.map((series) => {
     const { times, values } = series.samples();
-    return { usual: quantile([...values.filter((_, at) => (times[at] ?? 0) < onset)], 0.5), now: values.at(-1) ?? 0 };
+    return { usual: median(values.filter((_, at) => (times[at] ?? 0) < onset)), now: values.at(-1) ?? 0 };
   });
-  const sum = (key: "usual" | "now") => levels.reduce((total, level) => total + level[key], 0);
+  const sum = (key: "usual" | "now") => sumBy(levels, (level) => level[key]);
   return sum("now") < sum("usual") / 10;
 }

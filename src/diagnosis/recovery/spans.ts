@@ -6,7 +6,16 @@ import { citeSpan } from "../../analysis/spans/words.js";
 import { clockOf } from "../../evidence/clock.js";
 import { quantile } from "../../evidence/numbers.js";
 import { groupBy, unique } from "../../util/collections.js";
-import { type Case, FRESH_MS, fellSilent, followCourse, type Sample, type Sign, SLOW, staysAway } from "./course.js";
+import {
+  type FollowedAnomaly,
+  FRESH_MS,
+  fellSilent,
+  followCourse,
+  type Sample,
+  type Sign,
+  SLOW,
+  staysAway,
+} from "./course.js";
 
 /** A span with the keys of its steps. */
 type Run = LinkedSpan & { steps: string[] };
@@ -26,10 +35,10 @@ const MAX_STEPS = 50;
 const operationOf = ({ service, operation }: LinkedSpan) => `${operation} of ${service}`;
 
 /** Follows the symptom that tells the entity's spans since the onset best from those before it. */
-export function signInSpans(it: Case): Sign {
-  const { name } = it.anomaly;
-  const all = runsOf(name, it.earlier);
-  const symptom = findSymptom(all, it.onset);
+export function signInSpans(followed: FollowedAnomaly): Sign {
+  const { name } = followed.anomaly;
+  const all = runsOf(name, followed.earlier);
+  const symptom = findSymptom(all, followed.onset);
   if (!symptom) return { state: "unknown", why: `the spans of ${name} show its trouble too faintly to follow it` };
   const { operation, words, shows } = symptom;
   const samplesOf = (runs: readonly Run[]) =>
@@ -40,16 +49,17 @@ export function signInSpans(it: Case): Sign {
         const isBad = shows(run);
         return { time: run.start, isBad, quote: () => citeSpan(run, isBad ? `${text}, and ${words}` : text)[0] };
       });
-  const [then, now] = [samplesOf(all), samplesOf(runsOf(name, it.later))];
-  const course = followCourse(then, now, it.onset, it);
+  const [then, now] = [samplesOf(all), samplesOf(runsOf(name, followed.later))];
+  const course = followCourse(then, now, followed.onset, followed);
   if (course?.goesOn) return { state: "failing", why: `${operation} still ${words}`, quote: course.last?.quote() };
 
   const [first, latest] = [course?.calm[0], course?.calm.at(-1)];
   if (!course?.isOver || !first || !latest) return { state: "unknown", why: `${operation} has too few spans since` };
   const timesOf = (samples: readonly Sample[]) => samples.map(({ time }) => time);
   const isAway = all.some(({ isSampled }) => isSampled)
-    ? it.now - latest.time > Math.max(FRESH_MS, (it.now - first.time) / 2)
-    : fellSilent(course.calm, it.now) || staysAway(timesOf(then), timesOf(now), it.onset, first.time, it.now);
+    ? followed.now - latest.time > Math.max(FRESH_MS, (followed.now - first.time) / 2)
+    : fellSilent(course.calm, followed.now) ||
+      staysAway(timesOf(then), timesOf(now), followed.onset, first.time, followed.now);
   if (isAway) return { state: "blind", why: `${operation} has hardly any spans any more` };
   return { state: "well", since: first.time, why: `${operation} no longer ${words}`, quote: latest.quote() };
 }
@@ -65,12 +75,8 @@ function runsOf(name: string, { spans, logs, resolve }: SystemModel): Run[] {
 function findSymptom(runs: readonly Run[], onset: number): Symptom | undefined {
   const rated = [...groupBy(runs, operationOf)].flatMap(([operation, own]) => {
     const [before, after] = [own.filter(({ start }) => start < onset), own.filter(({ start }) => start >= onset)];
-    const slow =
-      SLOW *
-        quantile(
-          before.map(({ millis }) => millis),
-          0.9,
-        ) || Infinity;
+    const usualMillis = before.map(({ millis }) => millis);
+    const slow = SLOW * quantile(usualMillis, 0.9) || Infinity;
     const steps = unique(before.flatMap((run) => run.steps)).slice(0, MAX_STEPS);
     const symptoms: Omit<Symptom, "operation">[] = [
       { words: "fails", shows: ({ error }) => error !== undefined },

@@ -1,5 +1,7 @@
 // The console imports this file, so it must not reach any of Node's modules.
 
+import { alignColumns } from "../../tools/display.js";
+
 /** A part of an answer. All its texts are plain, so that each renderer can keep them so. */
 export type Block =
   { type: "text"; text: string } | { type: "item"; text: string } | { type: "code"; lines: string[] } | Table;
@@ -52,12 +54,4 @@ const cellsOf = (row: string) =>
 const plain = (text: string) => text.replace(/(?<!\*)\*\*([^*]+)\*\*(?!\*)|`([^`]+)`/g, "$1$2");
 
 /** A table as lines for a font of one width. */
-export function alignRows({ head, rows }: Table): string[] {
-  const widths = head.map((_, at) => Math.max(...[head, ...rows].map((row) => row[at]?.length ?? 0)));
-  return [head, ...rows].map((row) =>
-    row
-      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-      .join("  ")
-      .trimEnd(),
-  );
-}
+export const alignRows = ({ head, rows }: Table): string[] => alignColumns([head, ...rows]);

@@ -1,7 +1,7 @@
-import { countOf, truncate } from "../../evidence/text.js";
+import { countOf, listSome, truncate } from "../../evidence/text.js";
 import type { ToolResultData } from "../../journal/entries.js";
 import { LIMIT_REASONS } from "../../runtime/calls/dispatch.js";
-import { groupBy } from "../../util/collections.js";
+import { groupBy, sumBy, unique } from "../../util/collections.js";
 import { SCRIPT } from "../computed.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import { isEvidence, labelOf, resultsOf } from "../source-texts.js";
@@ -63,21 +63,22 @@ export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] 
     .sort((a, b) => b.chars - a.chars);
   if (cut.length === 0) return [];
 
-  const sum = (key: "shown" | "chars") => cut.reduce((total, output) => total + output[key], 0);
+  const sum = (key: "shown" | "chars") => sumBy(cut, (output) => output[key]);
   const share = `${sum("shown").toLocaleString("en-US")} of ${countOf(sum("chars"), "character")}`;
   const shown = sum("shown") > 0 ? `a digest: ${share}` : "the lines that the checks quote";
   return [{ source: nameAll(cut), reason: `The model was shown ${shown}, and any lines that it asked for.` }];
 }
 
 /** Each blind spot once, and many with one reason as one. */
-export function condense(spots: readonly BlindSpot[]): BlindSpot[] {
+export function mergeBlindSpots(spots: readonly BlindSpot[]): BlindSpot[] {
   return [...groupBy(spots, ({ reason }) => truncate(reason, MAX_REASON_CHARS))].flatMap(([reason, same]) => {
-    const distinct = [...new Set(same.map(({ source }) => source))].map((source) => ({ source, reason }));
+    const distinct = unique(same.map(({ source }) => source)).map((source) => ({ source, reason }));
     return distinct.length > MAX_NAMED ? { source: nameAll(distinct), reason } : distinct;
   });
 }
 
-function nameAll(items: readonly { source: string }[]): string {
-  const names = items.slice(0, MAX_NAMED).map(({ source }) => source);
-  return names.join(", ") + (items.length > names.length ? ` and ${items.length - names.length} more` : "");
-}
+const nameAll = (items: readonly { source: string }[]) =>
+  listSome(
+    items.map(({ source }) => source),
+    MAX_NAMED,
+  );

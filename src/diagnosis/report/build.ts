@@ -1,5 +1,5 @@
 import { redact } from "../../evidence/redact.js";
-import { stripControls } from "../../evidence/text.js";
+import { toPlainJson } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
 import { SUGGESTED_KEYS } from "../../sources/index.js";
@@ -9,17 +9,18 @@ import { computedTextsOf } from "../computed.js";
 import { describeAlert } from "../first-look/briefing.js";
 import { type Findings, findingsOf, NO_FINDINGS } from "../first-look/findings.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
-import { hasReadMemory, withoutHearsay } from "../memory/hearsay.js";
+import { hasReadMemory } from "../memory/hearsay.js";
 import { resultsOf, sourceTextsOf } from "../source-texts.js";
 import { asksWhatIsWrong, lastRunOf, type RunRecord, type State } from "../state.js";
 import { actionsOf } from "./actions.js";
-import { condense, failuresOf, stopsOf, unseenOf } from "./blind-spots.js";
+import { failuresOf, mergeBlindSpots, stopsOf, unseenOf } from "./blind-spots.js";
 import { type Conclusion, concludeFromChecks, firingIn, sayUnchanged } from "./conclusion.js";
 import { besideProse, concludeFromAnswer, findOverruled } from "./model-conclusion.js";
 import { createQuoteFinder } from "./quotes.js";
 import { type BlindSpot, type Claim, isSupported, type Report } from "./report.js";
 import { derivedTextsOf } from "./shown.js";
 
+const MEND = "Mend the blind spots, and ask again.";
 const NO_SOURCES = [
   "Give logs or other captured output: oncall diagnose --from PATH, or pipe it in with --from -",
   "Or read a Kubernetes namespace with your kubeconfig: oncall diagnose --namespace NAME",
@@ -53,35 +54,36 @@ export function firstLookReport(thread: Thread, unwritten?: State): Report {
 export async function buildReport(thread: Thread): Promise<Report> {
   const record = lastRunOf(thread);
   const { entries, inquiry, incident, roles, firstLook } = record;
-  let answer = answerOf(entries);
+  const answer = answerOf(entries);
   // With no quote to check and nothing read since the first look, its outputs need not be loaded again.
   if (firstLook && !answer && resultsOf(inquiry).every(({ by }) => by === FIRST_LOOK)) return firstLookReport(thread);
 
   const sourceTexts = await sourceTextsOf(thread, inquiry, roles);
   const findings = await findingsOf(sourceTexts, incident, firstLook?.findings);
   const checks = concludeFromChecks(findings, record);
-  let overruled: Claim | undefined;
+  if (typeof answer !== "object") {
+    return assemble(thread, record, { findings, conclusion: answer ? besideProse(answer, checks) : checks, answer });
+  }
 
-  let conclusion = typeof answer === "string" ? besideProse(answer, checks) : checks;
-  if (typeof answer === "object") {
-    const earlier = await sourceTextsOf(thread, newestResults(thread.entries.slice(0, -inquiry.length)), roles);
-    const all = [...earlier, ...sourceTexts];
-    const computed = await computedTextsOf(thread, thread.entries, roles);
-    const findQuote = createQuoteFinder({
+  const earlier = await sourceTextsOf(thread, newestResults(thread.entries.slice(0, -inquiry.length)), roles);
+  const all = [...earlier, ...sourceTexts];
+  const computed = await computedTextsOf(thread, thread.entries, roles);
+  const concluded = concludeFromAnswer(answer, {
+    checks,
+    findQuote: createQuoteFinder({
       sourceTexts: [...computed, ...all],
       derivedTexts: derivedTextsOf(all, thread.entries, firstLook),
       entries: thread.entries,
       alerts: { text: incident.alerts.map(describeAlert).join("\n"), ids: findings.alertLists ?? [] },
-    });
-    if (hasReadMemory(thread.entries)) answer = withoutHearsay(answer, findQuote, findings.suspects);
-    if (!answer) return assemble(thread, record, { findings, conclusion, answer });
-    const labels = computed.flatMap((one) => one.labels);
-    conclusion = concludeFromAnswer(answer, { checks, findQuote, labels, isIncident: asksWhatIsWrong(incident) });
-    overruled = findOverruled(checks, conclusion);
-    const caveats = caveatsOf(conclusion, findings, overruled);
-    conclusion.summary = [conclusion.summary, ...caveats].filter(Boolean).join("\n");
-  }
-  return assemble(thread, record, { findings, conclusion, answer, overruled });
+    }),
+    labels: computed.flatMap((one) => one.labels),
+    isIncident: asksWhatIsWrong(incident),
+    remembers: hasReadMemory(thread.entries),
+  });
+  if (!concluded) return assemble(thread, record, { findings, conclusion: checks, answer: undefined });
+  const overruled = findOverruled(checks, concluded);
+  const summary = [concluded.summary, ...caveatsOf(concluded, findings, overruled)].filter(Boolean).join("\n");
+  return assemble(thread, record, { findings, conclusion: { ...concluded, summary }, answer, overruled });
 }
 
 function newestResults(entries: readonly Entry[]): Entry[] {
@@ -120,7 +122,7 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   if (isBlind) {
     const nothing = unread.length > 0 ? "No source held anything usable" : "No source could be read";
     const verdict = `${sawNothing ? nothing : "Not all was read"}, so this says nothing of the system's health.`;
-    const advice = missed.length + stops.length > 0 ? ["Mend the blind spots, and ask again."] : NO_SOURCES;
+    const advice = missed.length + stops.length > 0 ? [MEND] : NO_SOURCES;
     // What stopped the run says more than that nothing was read.
     const stop = thread.progress.run.stopReason === "aborted" && stops[0]?.reason.replace(/^It/, "The diagnosis");
     const summary = [stop && redact(stop), verdict, answer && conclusion.summary].filter(Boolean).join("\n");
@@ -133,13 +135,10 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   const isOpen = !hasFindings && (hasGaps || overruled !== undefined || firingIn(incident) !== undefined);
   if (isOpen && hasGaps && !isBlind) {
     const summary = `${conclusion.summary}\nNot all could be read, so this is no all-clear.`.trimStart();
-    conclusion = {
-      ...conclusion,
-      summary,
-      nextSteps: ["Mend the blind spots, and ask again.", ...conclusion.nextSteps],
-    };
+    conclusion = { ...conclusion, summary, nextSteps: [MEND, ...conclusion.nextSteps] };
   }
   const { window } = incident;
+  const blindSpots = [...stops, ...formFault, ...noTools, ...missed, ...(answer ? unseenOf(record) : [])];
   return withoutControls({
     version: 1,
     threadId: thread.id,
@@ -150,9 +149,7 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
     summary: [conclusion.summary, ...(findings.ignored ?? []).map(redact)].join("\n").trim(),
     seenBefore: firstLook?.seenBefore ?? [],
     actions: actionsOf(thread),
-    blindSpots: condense([...stops, ...formFault, ...noTools, ...missed, ...(answer ? unseenOf(record) : [])]).map(
-      maskSpot,
-    ),
+    blindSpots: mergeBlindSpots(blindSpots).map(maskSpot),
     stopReason,
     usage,
   });
@@ -189,5 +186,4 @@ const isoOf = (time: number) => new Date(time).toISOString();
 /** A call's label holds the arguments that a model wrote. */
 const maskSpot = ({ source, reason }: BlindSpot) => ({ source: redact(source), reason: redact(reason) });
 
-const withoutControls = <Data>(data: Data): Data =>
-  JSON.parse(JSON.stringify(data), (_key, value) => (typeof value === "string" ? stripControls(value) : value));
+const withoutControls = <Data extends object>(data: Data): Data => JSON.parse(toPlainJson(data));

@@ -1,8 +1,10 @@
 import { redact } from "../../evidence/redact.js";
 import { splitLines, truncate } from "../../evidence/text.js";
 import { oneLine } from "../../tools/display.js";
+import { unique } from "../../util/collections.js";
 import { parseJson } from "../../util/json.js";
 import type { Answer } from "../answer/parse.js";
+import { withoutHearsay } from "../memory/hearsay.js";
 import { type Conclusion, MAX_CLAIMS } from "./conclusion.js";
 import { type Change, type Claim, isSupported, type Quote } from "./report.js";
 import { showsCause, speaksOf, withoutLabels } from "./support.js";
@@ -14,6 +16,8 @@ interface Context {
   labels: readonly string[];
   /** The run was asked what is wrong. */
   isIncident: boolean;
+  /** The model has read past incidents, so it may repeat a claim from one. */
+  remembers: boolean;
 }
 
 const MAX_QUOTES = 8;
@@ -21,11 +25,11 @@ const MAX_TEXT_CHARS = 1_000;
 const MAX_SUMMARY_CHARS = 4_000;
 const MAX_ANSWER_CHARS = 20_000;
 
-/** What the model concluded, with each of its quotes looked up. */
-export function concludeFromAnswer(given: Answer, context: Context): Conclusion {
-  const { checks, findQuote, isIncident } = context;
+/** What the model concluded, with each of its quotes looked up. Undefined if it only repeats past incidents. */
+export function concludeFromAnswer(given: Answer, context: Context): Conclusion | undefined {
+  const { checks, findQuote, isIncident, remembers } = context;
   const quotesOf = (evidence: readonly string[], about = "") =>
-    [...new Set(evidence.flatMap(splitLines).filter((line) => line.trim() !== ""))]
+    unique(evidence.flatMap(splitLines).filter((line) => line.trim() !== ""))
       .slice(0, MAX_QUOTES)
       .flatMap((line) => {
         const whole = findQuote(redact(line), about);
@@ -44,16 +48,18 @@ export function concludeFromAnswer(given: Answer, context: Context): Conclusion 
     text: truncate(redact(given.answer.text).trim(), MAX_ANSWER_CHARS),
     evidence: quotesOf(given.answer.evidence),
   };
-  const own: Conclusion = {
+  const stated: Conclusion = {
     summary: toLine(given.summary, MAX_SUMMARY_CHARS),
     ...(answer && { answer }),
     onset: isoOf(given.onset),
     suspects: claimsOf(given.suspects),
-    changes: [...new Set(changes)],
+    changes: unique(changes),
     alsoWrong: claimsOf(given.alsoWrong),
     ruledOut: claimsOf(given.ruledOut),
     nextSteps: given.nextSteps.slice(0, MAX_CLAIMS).flatMap((step) => toLine(step) || []),
   };
+  const own = remembers ? withoutHearsay(stated, checks.suspects) : stated;
+  if (!own) return undefined;
   return answer && own.suspects.length === 0 && !isIncident ? own : weighAgainst(checks, own);
 }
 
@@ -81,9 +87,7 @@ function weighAgainst(checks: Conclusion, own: Conclusion): Conclusion {
     : [...said.slice(0, 1), ...backing, ...said.slice(1), ...added];
   const isNew = (claim: Claim) => !find([...suspects, ...own.alsoWrong, ...own.ruledOut], claim);
   const cleared = hasShown ? own.ruledOut.filter((one) => !find(added, one)).map(({ name }) => name) : [];
-  const changes = [
-    ...new Set([...own.changes, ...checks.changes.filter(({ entity = "" }) => !cleared.includes(entity))]),
-  ];
+  const changes = unique([...own.changes, ...checks.changes.filter(({ entity = "" }) => !cleared.includes(entity))]);
   const dissent = own.summary && `The model says otherwise, and shows no evidence for it: ${own.summary}`;
   return {
     ...own,

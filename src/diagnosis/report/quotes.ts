@@ -134,8 +134,3 @@ function spanOf(patterns: readonly RegExp[], line: string): string | undefined {
 const patternOf = (text: string) => escapeRegExp(text).replaceAll(" ", "[^\\S\\n]+").replace(/["']/g, "[\"']");
 
 const squeeze = (text: string) => stripControls(text).replace(/\s+/g, " ").trim();
-
-export function stringsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
-}

@@ -1,8 +1,7 @@
 import { redact } from "../../evidence/redact.js";
 import { truncate } from "../../evidence/text.js";
 import { resultOf } from "../../journal/writes.js";
-import type { Middleware } from "../../runtime/middleware.js";
-import { runOf } from "../../runtime/middleware.js";
+import { type Middleware, runOf } from "../../runtime/middleware.js";
 import type { Run } from "../../runtime/run.js";
 import { BACKGROUND_TOOLS } from "../background/tasks.js";
 import { COMPUTING_TOOLS } from "../computing.js";

@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { type ClientTool, tool } from "@langchain/core/tools";
 import { z } from "zod";
-import { countOf, truncate } from "../../evidence/text.js";
+import { countOf, listSome, truncate } from "../../evidence/text.js";
 import { withMeta } from "../../tools/meta.js";
 import { nearest } from "../../tools/nearest.js";
 import { LlmRecoverableError, messageOf } from "../../util/errors.js";
@@ -36,7 +36,7 @@ export function catalogueOf(runbooks: readonly Runbook[]): string {
 export function renderRunbook({ name, description, body, files }: Runbook): string {
   const text = `Runbook ${name}\n\n${body || description}`;
   if (files.length === 0) return text;
-  return `${text}\n\nIts other files, which load_runbook reads when given "file": ${listOf(files)}`;
+  return `${text}\n\nIts other files, which load_runbook reads when given "file": ${listSome(files, MAX_FILES_LISTED)}`;
 }
 
 export function toolsFor(runbooks: readonly Runbook[]): ClientTool[] {
@@ -80,7 +80,7 @@ export function toolsFor(runbooks: readonly Runbook[]): ClientTool[] {
 async function readSkillFile({ name, path, files }: Runbook, file: string): Promise<string> {
   const listed = posix.normalize(file);
   if (!files.includes(listed)) {
-    const advice = files.length > 0 ? `It has: ${listOf(files)}.` : 'Leave out "file".';
+    const advice = files.length > 0 ? `It has: ${listSome(files, MAX_FILES_LISTED)}.` : 'Leave out "file".';
     throw new LlmRecoverableError(`Runbook ${name} has no file "${file}". ${advice}`);
   }
   try {
@@ -93,8 +93,3 @@ async function readSkillFile({ name, path, files }: Runbook, file: string): Prom
 }
 
 const entryOf = ({ name, description }: Runbook, room: number) => `- ${name}: ${truncate(description, room)}`;
-
-function listOf(files: readonly string[]): string {
-  const more = files.length - MAX_FILES_LISTED;
-  return files.slice(0, MAX_FILES_LISTED).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}

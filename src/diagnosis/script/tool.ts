@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { tool } from "@langchain/core/tools";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { countOf, truncate } from "../../evidence/text.js";
+import { countOf, listSome, truncate } from "../../evidence/text.js";
 import type { Call, ToolResultData } from "../../journal/entries.js";
 import { readForModel } from "../../runtime/calls/direct.js";
 import { LIMIT_REASONS } from "../../runtime/calls/dispatch.js";
@@ -87,10 +87,7 @@ function describeCalls(results: readonly ToolResultData[]): string[] {
   if (failures.length === 0) return [];
   const spell = ({ call }: ToolResultData) => `${call.name}(${truncate(JSON.stringify(call.args) ?? "", 100)})`;
   const byReason = groupBy(failures, ({ outcome, reason = "" }) => `${outcome}: ${truncate(reason, 300)}`);
-  const lines = [...byReason].map(([reason, same]) => {
-    const more = same.length > 3 ? ` and ${same.length - 3} more` : "";
-    return `${same.slice(0, 3).map(spell).join(", ")}${more} ${reason}`;
-  });
+  const lines = [...byReason].map(([reason, same]) => `${listSome(same.map(spell), 3)} ${reason}`);
   const rest = lines.length > MAX_NOTES ? `, for ${lines.length} reasons. The first are` : "";
   return [`${failures.length} of ${countOf(results.length, "call")} gave null${rest}:`, ...lines.slice(0, MAX_NOTES)];
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { Kysely, PostgresDialect, type PostgresPoolClient, sql } from "kysely";
 import type { ClientBase } from "pg";
-import { messageOf, UserFixableError } from "../../util/errors.js";
+import { messageOf, missingPeer, UserFixableError } from "../../util/errors.js";
 import type { Database } from "./database.js";
 import { closed, codeOf, explain, RecentFullDisk } from "./failures.js";
 
@@ -16,7 +16,7 @@ const ignore = () => {};
 
 export async function openPostgres<Tables>(url: string): Promise<Database<Tables>> {
   const name = nameOf(url);
-  const { Client, Pool } = await loadDriver();
+  const { Client, Pool } = (await import("pg").catch(missingPeer("A journal on PostgreSQL", "pg"))).default;
   const options = {
     connectionString: url,
     fallback_application_name: "oncall",
@@ -106,13 +106,4 @@ function nameOf(url: string): string {
   throw new UserFixableError(
     "The journal's URL is not valid. Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded.",
   );
-}
-
-async function loadDriver() {
-  try {
-    return (await import("pg")).default;
-  } catch (error) {
-    if (!codeOf(error).endsWith("MODULE_NOT_FOUND")) throw error;
-    throw new UserFixableError("A journal on PostgreSQL needs the package pg. Install it: npm install pg");
-  }
 }

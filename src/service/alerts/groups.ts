@@ -5,8 +5,8 @@ import { countOf, truncate } from "../../evidence/text.js";
 import type { Outbox } from "../chat/outbox.js";
 import { checkAfterResolution, forgetRecovery } from "../incidents/occasions.js";
 import { leadOf, othersOfIncident } from "../store/linked.js";
-import { ALERT_ID, type LockedThread, requestsOf } from "../store/locked-thread.js";
-import { continueLongThread, isTooLong, type Lock, latestOf } from "../store/successor.js";
+import { ALERT_ID, type Lock, type LockedThread, requestsOf } from "../store/locked-thread.js";
+import { continueLongThread, hasGrownLong, latestOf } from "../store/successor.js";
 import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
 import type { AlertGroup } from "./delivery.js";
@@ -20,7 +20,7 @@ import {
   stringifyState,
 } from "./episodes.js";
 import { findExpiring, goesOn, lockGroups, matchGroup, readGroups, type StoredGroup, saveGroup } from "./stored.js";
-import { listAlerts, MAX_NAMED } from "./told.js";
+import { listAlerts, MAX_NAMED, sortedLabels } from "./told.js";
 
 export interface Taken {
   /** `repeated`: nothing in it was new. */
@@ -105,7 +105,7 @@ async function isJudged(db: Db, threadId = ""): Promise<boolean> {
 /** The group's thread, or its successor. */
 async function join(threadId: string, fired: readonly Alert[], lock: Lock): Promise<LockedThread> {
   const thread = await latestOf(await lock(threadId), lock);
-  return fired.length > 0 && !thread.isUnfinished && isTooLong(thread) ? continueLongThread(thread, lock) : thread;
+  return fired.length > 0 && !thread.isUnfinished && hasGrownLong(thread) ? continueLongThread(thread, lock) : thread;
 }
 
 /** The thread of a new incident. The same alert would lead to the same write, so it takes on any that is unsettled. */
@@ -162,7 +162,7 @@ async function diagnose(
   await thread.request("alert", { question, alerts }, id);
 }
 
-export const keyOf = ({ labels, startsAt }: Alert) => JSON.stringify([Object.entries(labels).sort(), startsAt]);
+export const keyOf = (alert: Alert) => JSON.stringify([sortedLabels(alert), alert.startsAt]);
 
 async function resolve(
   thread: LockedThread,

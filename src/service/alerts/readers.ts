@@ -21,12 +21,11 @@ export function createReaders(
   fallback: Verifier,
 ): Record<Sender, Reader> {
   const verifiersOf = (sender: "alertmanager" | "grafana"): Verifier[] => {
-    const { bearerToken, basicAuth, hmac }: NonNullable<WebhookSettings["grafana"]> = settings[sender] ?? {};
+    const { hmac, ...credentials }: NonNullable<WebhookSettings["grafana"]> = settings[sender] ?? {};
     const read = (secret: Secret) => readSecret(secret, env, `webhooks.${sender}`);
-    const token = bearerToken && read(bearerToken);
-    const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
+    const byLogin = loginVerifierFor(credentials, read);
     const own = [
-      ...(token || login ? [loginVerifier({ token, login })] : []),
+      ...(byLogin ? [byLogin] : []),
       ...(hmac ? [grafanaVerifier(read(hmac.secret), hmac.header, hmac.timestampHeader)] : []),
     ];
     return own.length > 0 ? own : [fallback];
@@ -36,19 +35,22 @@ export function createReaders(
     return [secrets ? pagerDutyVerifier(secrets) : fallback];
   };
   const readerOf = (sender: "alertmanager" | "grafana") =>
-    guarded(
+    authenticated(
       () => verifiersOf(sender),
       (delivery) => readAlertmanager(delivery, sender),
     );
   return {
     alertmanager: readerOf("alertmanager"),
     grafana: readerOf("grafana"),
-    pagerduty: guarded(pagerDuty, readPagerDuty),
+    pagerduty: authenticated(pagerDuty, readPagerDuty),
   };
 }
 
 /** Lets `read` see only a delivery that passes all verifiers. They are made for each one, from the secrets of that moment. */
-export function guarded<Result>(makeVerifiers: () => Verifier[], read: (delivery: Delivery, now: number) => Result) {
+export function authenticated<Result>(
+  makeVerifiers: () => Verifier[],
+  read: (delivery: Delivery, now: number) => Result,
+) {
   const verifiers = atEachUse(makeVerifiers);
   return (delivery: Delivery, now = Date.now()): Result | Refusal => {
     const problem = verifiers()
@@ -61,6 +63,16 @@ export function guarded<Result>(makeVerifiers: () => Verifier[], read: (delivery
 
 /** Says what is wrong with a delivery's proof of its sender, or nothing. */
 export type Verifier = (delivery: Delivery, now: number) => string | undefined;
+
+/** The verifier of a sender's bearer token or basic login, if its settings have either. */
+export function loginVerifierFor(
+  { bearerToken, basicAuth }: NonNullable<WebhookSettings["alertmanager"]>,
+  read: (secret: Secret) => string,
+): Verifier | undefined {
+  const token = bearerToken && read(bearerToken);
+  const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
+  return token || login ? loginVerifier({ token, login }) : undefined;
+}
 
 /** Lets in the bearer `token`, and the basic `login` (`user:password`), whichever are given. */
 export function loginVerifier({ token, login }: { token?: string | undefined; login?: string | undefined }): Verifier {

@@ -38,6 +38,12 @@ export async function readGroups(db: Db, key: string): Promise<StoredGroup[]> {
   }));
 }
 
+/** The episodes of all groups whose alerts go to this thread. */
+export async function episodesOf(db: Db, threadId: string) {
+  const groups = db.selectFrom("oncall_alert_groups").select("episodes").where("thread_id", "=", threadId);
+  return (await groups.execute()).flatMap(({ episodes }) => [...parseState(episodes).episodes.values()]);
+}
+
 export async function saveGroup(trx: Db, { id, threadId, state, changedAt }: StoredGroup): Promise<void> {
   const row = { thread_id: threadId, episodes: stringifyState(state), changed_at: changedAt };
   await trx

@@ -5,10 +5,12 @@ import { alertsIn } from "../../diagnosis/memory/timeline.js";
 import { truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
+import { parseJson } from "../../util/json.js";
 import { fingerprint } from "../signatures.js";
 import { ALERT_ID, requestsOf } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
-import { fires, parseState } from "./episodes.js";
+import { fires } from "./episodes.js";
+import { episodesOf } from "./stored.js";
 
 /** How many alerts a message spells out. */
 export const MAX_NAMED = 10;
@@ -37,13 +39,7 @@ export const alertSchema = z.object({
 /** Reads `listAlerts` back, since an alert that joined a run is stored nowhere else. A cut line still has its labels. */
 function listedIn(entry: Entry): Alert[] {
   if (entry.type !== "steered" || !entry.id.startsWith(ALERT_ID)) return [];
-  const read = (json: string) => {
-    try {
-      return alertSchema.parse(JSON.parse(json));
-    } catch {
-      return undefined;
-    }
-  };
+  const read = (json: string) => alertSchema.safeParse(parseJson(json)).data;
   const lines = entry.messages?.at(-1)?.text.match(/(?<=^- )[^\n]*/gm) ?? [];
   return lines.flatMap((json) => read(json) ?? read(json.replace(/,"annotations":.*/s, "}")) ?? []);
 }
@@ -57,11 +53,8 @@ export async function alertsOf(db: Db | undefined, { threadId, entries }: Thread
   const isFiring = new Map<string | undefined, boolean>();
   if (db) {
     told.push(...(await requestsOf(db, threadId)).flatMap(({ ask }) => ask.alerts ?? []));
-    const groups = db.selectFrom("oncall_alert_groups").select("episodes").where("thread_id", "=", threadId);
-    for (const { episodes } of await groups.execute()) {
-      for (const episode of parseState(episodes).episodes.values()) {
-        isFiring.set(episode.identity, isFiring.get(episode.identity) || fires(episode));
-      }
+    for (const episode of await episodesOf(db, threadId)) {
+      isFiring.set(episode.identity, isFiring.get(episode.identity) || fires(episode));
     }
   }
   const latest = new Map(told.map((alert) => [fingerprint(sortedLabels(alert)), alert]));

@@ -26,7 +26,7 @@ import { UploadBudget } from "./upload-budget.js";
 import { addUploads } from "./uploads.js";
 import { addWebhooks, type Senders } from "./webhooks.js";
 
-interface Surroundings extends Senders {
+interface AppOptions extends Senders {
   settings: ServiceSettings;
   changes: ThreadChanges;
   /** Throws when the service should be sent nothing. */
@@ -34,8 +34,8 @@ interface Surroundings extends Senders {
 }
 
 /** All routes. Middleware applies to those added after it, so the order here is the order of the checks. */
-export function createApp(context: Context, surroundings: Surroundings): App {
-  const { settings, tokens, metrics, changes, assertReady } = surroundings;
+export function createApp(context: Context, options: AppOptions): App {
+  const { settings, tokens, metrics, changes, assertReady } = options;
   const app = new OpenAPIHono<Env>({
     defaultHook(result) {
       const [issue] = result.success ? [] : result.error.issues;
@@ -59,7 +59,7 @@ export function createApp(context: Context, surroundings: Surroundings): App {
     typeof identify(tokens, headers) === "string" ? budget.admit() : undefined;
   app.use("/webhooks/*", limitBody(4, { shareOf: unlessKnown }));
   app.use("/chat/*", limitBody(1, { shareOf: unlessKnown }));
-  addWebhooks(app, context, surroundings);
+  addWebhooks(app, context, options);
 
   app.use("/metrics", requireToken(tokens));
   app.get("/metrics", async (c) => c.text(await metrics.read(), 200, { "Content-Type": metrics.contentType }));

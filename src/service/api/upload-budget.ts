@@ -31,15 +31,15 @@ export class UploadBudget {
   admit(): Share {
     const upload = { bytes: 0, startedAt: performance.now(), controller: new AbortController() };
     this.#uploads.add(upload);
-    this.#recordSpend(upload, REQUEST_BYTES);
+    this.#charge(upload, REQUEST_BYTES);
     return {
       signal: upload.controller.signal,
-      add: (bytes) => this.#recordSpend(upload, bytes + CHUNK_BYTES),
+      add: (bytes) => this.#charge(upload, bytes + CHUNK_BYTES),
       release: () => this.#release(upload),
     };
   }
 
-  #recordSpend(upload: Upload, bytes: number): void {
+  #charge(upload: Upload, bytes: number): void {
     if (!this.#uploads.has(upload)) return;
     upload.bytes += bytes;
     this.#bytes += bytes;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { readSecret, type Secret } from "../../models/secrets.js";
 import type { WebhookSettings } from "../../settings/webhooks.js";
 import { type Delivery, readJson, refuse } from "../alerts/delivery.js";
-import { guarded, loginVerifier, type Verifier } from "../alerts/readers.js";
+import { authenticated, loginVerifierFor, type Verifier } from "../alerts/readers.js";
 import { fingerprint, hmacOf, isSameSecret } from "../signatures.js";
 import { readArgoCd } from "./argocd.js";
 import { readFlux } from "./flux.js";
@@ -22,7 +22,7 @@ export function createChangeReader(
 ) {
   const { environments } = settings;
   const verifiers = () => [verifierOf(settings, env, fallback)];
-  return guarded(verifiers, (delivery, now): Reading => {
+  return authenticated(verifiers, (delivery, now): Reading => {
     const reading = readBySender(delivery, now);
     if (reading.type !== "change") return reading;
     const { id, environment, event } = reading;
@@ -39,12 +39,9 @@ function verifierOf(
   env: NodeJS.ProcessEnv,
   fallback: Verifier,
 ): Verifier {
-  const { bearerToken, basicAuth, signingSecrets = [] } = settings;
   const read = (secret: Secret) => readSecret(secret, env, "webhooks.changes");
-  const token = bearerToken && read(bearerToken);
-  const login = basicAuth && `${basicAuth.username}:${read(basicAuth.password)}`;
-  const secrets = signingSecrets.map(read);
-  const byLogin = token || login ? loginVerifier({ token, login }) : fallback;
+  const byLogin = loginVerifierFor(settings, read) ?? fallback;
+  const secrets = (settings.signingSecrets ?? []).map(read);
 
   // Several senders share this route and none can do both, so either proof is enough.
   return (delivery, now) => {

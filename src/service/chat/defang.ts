@@ -1,3 +1,5 @@
+import { escapeInJson } from "../../tools/display.js";
+
 /** Endings that are more often a host's than a file's or a class's. Every two-letter ending may be a country's. */
 const ENDINGS = "[a-z]{2}|com|net|org|edu|gov|biz|info|app|dev|xyz|top|site|link|cloud|online|shop|club|tech|vip";
 
@@ -17,5 +19,4 @@ const LIVE = new RegExp(
 export const defang = (text: string): string => text.replace(LIVE, "[$&]");
 
 /** The same for JSON, with escapes, so that it still spells exactly the same value. */
-export const defangJson = (json: string): string =>
-  json.replace(LIVE, (live) => `\\u${live.charCodeAt(0).toString(16).padStart(4, "0")}`);
+export const defangJson = (json: string): string => escapeInJson(json, LIVE);

@@ -3,8 +3,6 @@ import { causeOf } from "../../diagnosis/causes.js";
 import type { Findings } from "../../diagnosis/first-look/findings.js";
 import { entityKey, fingerprint } from "../../diagnosis/memory/fingerprint.js";
 import type { RunRecord } from "../../diagnosis/state.js";
-import type { Verdict } from "../../journal/aftermath.js";
-import { parse } from "../../journal/codec.js";
 import type { Outbox } from "../chat/outbox.js";
 import { describeAsk, LockedThread } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
@@ -40,13 +38,12 @@ export async function linkRun(
     const isSame = known?.thread_id && known.thread_id !== threadId && Math.abs(known.onset - onset) <= SAME_ONSET_MS;
     const lead = isSame && known.thread_id ? await LockedThread.lock(trx, known.thread_id) : undefined;
     const thread = await LockedThread.lock(trx, threadId);
-    const query = trx.selectFrom("oncall_served").select(["linked_to", "linked_run"]).where("thread_id", "=", threadId);
-    const { linked_to: before, linked_run: judged } = await query.executeTakeFirstOrThrow();
+    const { linked_to: before, linked_run: judged } = await thread.served();
     if (judged === start.id) return before ?? undefined;
 
     // A thread that chat has heard of keeps its own place.
     const isUnheard = before !== null || isFirstRun;
-    const isOpen = lead?.labels.alert === "firing" && !(await isRefuted(trx, lead.id, key));
+    const isOpen = lead?.labels.alert === "firing" && !isRefuted(lead, key);
     const linked = isUnheard && isOpen ? lead : undefined;
     await thread.mark({ linked_run: start.id, linked_to: linked?.id ?? null });
     if (linked) {
@@ -67,12 +64,9 @@ export async function linkRun(
   return leadId;
 }
 
-async function isRefuted(db: Db, threadId: string, key: string | undefined): Promise<boolean> {
-  const row = await db.selectFrom("oncall_threads").select("verdict").where("id", "=", threadId).executeTakeFirst();
-  const { verdict, suspect = "" } = row?.verdict ? parse<Verdict>(row.verdict) : {};
-  // A model may have blamed another, and the person this very one.
-  return verdict === "wrong" && entityKey(suspect) !== key;
-}
+/** A verdict of "wrong" may refute a model's suspect and name this very cause, which then stands. */
+const isRefuted = ({ verdict }: LockedThread, key: string | undefined) =>
+  verdict?.verdict === "wrong" && entityKey(verdict.suspect ?? "") !== key;
 
 const hasAlerts = (incident: unknown) => Boolean((incident as RunRecord["incident"] | undefined)?.alerts.length);
 

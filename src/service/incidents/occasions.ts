@@ -1,5 +1,6 @@
 import type { Entry } from "../../journal/entries.js";
 import type { LockedThread } from "../store/locked-thread.js";
+import type { Db, Tables } from "../store/tables.js";
 
 // What begins and ends a recovery check. Each is stored in the transaction of the change that it follows from.
 
@@ -20,12 +21,7 @@ export async function checkAfterWrites({ trx, id }: LockedThread, entries: reado
         (entry.type === "settled" && entry.happened),
     );
   if (!write) return;
-  const row = { occasion: "write" as const, fixed_at: write.at, due_at: write.at, looks: 0, outcome: null };
-  await trx
-    .insertInto("oncall_recoveries")
-    .values({ thread_id: id, ...row })
-    .onConflict((conflict) => conflict.column("thread_id").doUpdateSet(row))
-    .execute();
+  await beginCheck(trx, id, { occasion: "write", fixed_at: write.at, due_at: write.at });
 }
 
 /** Begins a check, unless one has told of the recovery already. One that is under way gets all its looks anew. */
@@ -34,10 +30,16 @@ export async function checkAfterResolution({ trx, id }: Pick<LockedThread, "trx"
   const known = await trx.selectFrom("oncall_recoveries").selectAll().where("thread_id", "=", id).executeTakeFirst();
   if (known?.outcome === "recovered") return;
   const { occasion, fixed_at } = known && !known.outcome ? known : { occasion: "resolved" as const, fixed_at: now };
-  const row = { occasion, fixed_at, due_at: now, looks: 0, outcome: null };
+  await beginCheck(trx, id, { occasion, fixed_at, due_at: now });
+}
+
+type Check = Pick<Tables["oncall_recoveries"], "occasion" | "fixed_at" | "due_at">;
+
+async function beginCheck(trx: Db, threadId: string, check: Check): Promise<void> {
+  const row = { ...check, looks: 0, outcome: null };
   await trx
     .insertInto("oncall_recoveries")
-    .values({ thread_id: id, ...row })
+    .values({ thread_id: threadId, ...row })
     .onConflict((conflict) => conflict.column("thread_id").doUpdateSet(row))
     .execute();
 }

@@ -5,8 +5,8 @@ import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
 import { incidentOf } from "../../diagnosis/requests.js";
 import { lastRunOf } from "../../diagnosis/state.js";
 import { windowOf } from "../../diagnosis/window.js";
-import { parseState } from "../alerts/episodes.js";
 import { keyOf } from "../alerts/groups.js";
+import { episodesOf } from "../alerts/stored.js";
 import type { Outbox } from "../chat/outbox.js";
 import type { HeldThread } from "../runs/held.js";
 import { requestsOf, type StoredRequest } from "../store/locked-thread.js";
@@ -50,8 +50,7 @@ export async function splitOffNewCause(
     const old = await lock(held.id);
     // If more alerts have come meanwhile, their request has taken this one's place, and is looked at next.
     if (!(await requestsOf(trx, held.id)).some((request) => request.id === id)) return true;
-    const served = trx.selectFrom("oncall_served").selectAll().where("thread_id", "=", held.id);
-    const { resolved_at, audience } = await served.executeTakeFirstOrThrow();
+    const { resolved_at, audience } = await old.served();
     const thread = await lock(randomUUID());
     if (old.openWrites.length > 0) await thread.continue(old, "its group has a new cause, and a write is unsettled");
     await thread.open(audience);
@@ -78,11 +77,5 @@ export async function splitOffNewCause(
 
 /** When an alert of the thread last resolved, or 0. */
 async function lastResolution(db: Db, threadId: string): Promise<number> {
-  const groups = await db
-    .selectFrom("oncall_alert_groups")
-    .select("episodes")
-    .where("thread_id", "=", threadId)
-    .execute();
-  const episodes = groups.flatMap((group) => [...parseState(group.episodes).episodes.values()]);
-  return episodes.reduce((last, { resolvedAt = 0 }) => Math.max(last, resolvedAt), 0);
+  return (await episodesOf(db, threadId)).reduce((last, { resolvedAt = 0 }) => Math.max(last, resolvedAt), 0);
 }

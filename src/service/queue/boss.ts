@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type PgBoss from "pg-boss";
 import { codeOf } from "../../journal/sql/failures.js";
-import { UserFixableError } from "../../util/errors.js";
+import { missingPeer } from "../../util/errors.js";
 import type { Handler, Queue } from "./queue.js";
 
 const DEADLOCK = "40P01";
@@ -11,7 +10,7 @@ const JOBS = { retryLimit: 5, retryDelay: 2, retryBackoff: true, expireInSeconds
 
 /** The queue of any number of processes on one PostgreSQL. */
 export async function bossQueue(url: string, onError: (error: unknown) => void): Promise<Queue> {
-  const Boss = await load();
+  const { default: Boss } = await import("pg-boss").catch(missingPeer("The service on PostgreSQL", "pg-boss@10"));
   const boss = new Boss({
     connectionString: url,
     schema: "oncall_queue",
@@ -77,16 +76,5 @@ async function despiteDeadlocks(work: () => Promise<void>, triesLeft = 10): Prom
     if (triesLeft === 1 || codeOf(error) !== DEADLOCK) throw error;
     await sleep(Math.random() * 500);
     await despiteDeadlocks(work, triesLeft - 1);
-  }
-}
-
-async function load(): Promise<typeof PgBoss> {
-  try {
-    return (await import("pg-boss")).default;
-  } catch (cause) {
-    if (codeOf(cause) !== "ERR_MODULE_NOT_FOUND") throw cause;
-    throw new UserFixableError(
-      "The service on PostgreSQL needs the package pg-boss. Install it: npm install pg-boss@10",
-    );
   }
 }

@@ -1,10 +1,10 @@
 import type { Report } from "../../diagnosis/report/report.js";
-import type { Overrides } from "../../diagnosis/state.js";
+import { lastRunOf, type Overrides } from "../../diagnosis/state.js";
 import { parse, stringify } from "../../journal/codec.js";
 import type { Entry } from "../../journal/entries.js";
 import { DiskFullError } from "../../journal/sql/failures.js";
 import { ALERT_ID, type Ask, LockedThread, requestsOf, type StoredRequest } from "../store/locked-thread.js";
-import { isTooLong, latestIdOf } from "../store/successor.js";
+import { hasGrownLong, latestIdOf } from "../store/successor.js";
 import type { Db } from "../store/tables.js";
 import type { HeldThread } from "./held.js";
 
@@ -22,11 +22,10 @@ const MAX_CUT_OFFS = 5;
 
 /** What the holder of a thread does next. The stored state alone decides, so a restart is no special case. */
 export function nextStep(db: Db, held: HeldThread, storeFault: Error | undefined): Promise<Step> {
-  const path = held.thread().entries;
+  const { entries: run } = lastRunOf(held.thread());
   return db.transaction().execute(async (trx): Promise<Step> => {
     const thread = await LockedThread.lock(trx, held.id);
-    const served = trx.selectFrom("oncall_served").selectAll().where("thread_id", "=", held.id);
-    const { cancelled_by: canceller, resolved_at: resolvedAt } = await served.executeTakeFirstOrThrow();
+    const { cancelled_by: canceller, resolved_at: resolvedAt } = await thread.served();
     const end = async (why: string): Promise<Step> => {
       await thread.endApprovals(why);
       return { type: "end", why };
@@ -38,12 +37,6 @@ export function nextStep(db: Db, held: HeldThread, storeFault: Error | undefined
     for (const { id, text, ...sender } of await thread.takeMessages({ steering: !thread.isUnfinished })) {
       if (!id.startsWith(ALERT_ID)) await thread.followUp(text, sender);
     }
-    const run = path.slice(
-      Math.max(
-        path.findLastIndex(({ type }) => type === "run_started"),
-        0,
-      ),
-    );
     if (thread.isWaiting) return afterWaiting(thread, resolvedAt !== null && !isAskedAfter(resolvedAt, run[0]));
     if (thread.isUnfinished) {
       // Its next output would not fit either, and a report that says so can be stored while there is a little room.
@@ -58,7 +51,7 @@ export function nextStep(db: Db, held: HeldThread, storeFault: Error | undefined
       requests.find(({ takenAfter }) => takenAfter !== null) ??
       requests.find(({ kind }) => kind === "alert") ??
       requests[0];
-    if (request?.kind === "alert" && request.takenAfter === null && isTooLong(thread)) return { type: "continue" };
+    if (request?.kind === "alert" && request.takenAfter === null && hasGrownLong(thread)) return { type: "continue" };
     if (request) return { type: "begin", request };
     const hasNotes = await trx.selectFrom("oncall_inbox").select("id").where("thread_id", "=", held.id).execute();
     if (hasNotes.length === 0) await thread.mark({ open: 0 });
@@ -73,7 +66,7 @@ export async function take(db: Db, held: HeldThread, { id }: StoredRequest): Pro
 }
 
 /** The request with what the thread adds to it: the bounds that it was begun with, and the state of its alerts. */
-export async function askOf(db: Db, held: HeldThread, { kind, ask }: StoredRequest): Promise<Ask> {
+export async function completeAsk(db: Db, held: HeldThread, { kind, ask }: StoredRequest): Promise<Ask> {
   const { values, entries } = held.thread();
   const latestId = await latestIdOf(db, held.id);
   const served = await db.selectFrom("oncall_served").selectAll().where("thread_id", "=", latestId).executeTakeFirst();

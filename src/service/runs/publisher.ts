@@ -3,9 +3,9 @@ import { reportOf } from "../../diagnosis/report/build.js";
 import type { Report } from "../../diagnosis/report/report.js";
 import { lastRunOf } from "../../diagnosis/state.js";
 import { endingBy } from "../../journal/approvals.js";
-import type { Approval, Entry, OpenWrite } from "../../journal/entries.js";
+import type { Approval, Entry } from "../../journal/entries.js";
 import type { Thread } from "../../journal/thread.js";
-import { trackWrites, unsettledOf } from "../../journal/writes.js";
+import { openWritesOf, unsettledOf } from "../../journal/writes.js";
 import type { ApprovalMessage } from "../chat/chat.js";
 import type { Outbox } from "../chat/outbox.js";
 import { hasCard, settleCards, writeKey } from "../chat/write-cards.js";
@@ -78,8 +78,7 @@ export class Publisher {
 
     await this.#change(async (locked) => {
       // A holder that has lost its lock must not undo what its successor has published.
-      const mark = locked.trx.selectFrom("oncall_served").select("published_seq").where("thread_id", "=", locked.id);
-      const { published_seq: published } = await mark.executeTakeFirstOrThrow();
+      const { published_seq: published } = await locked.served();
       if (published >= upTo) return;
       for (const { thread, report, isLinked } of reports) await this.#show(locked, thread, report, isLinked);
       await checkAfterWrites(locked, entries, published);
@@ -99,17 +98,10 @@ export class Publisher {
     for (const entry of entries.slice(from)) {
       if (entry.type === "settled") await settleCards(locked.trx, entry.writeId, entry);
     }
-    const open = entries.reduce<readonly OpenWrite[]>((writes, entry) => trackWrites(writes, entry, ""), []);
-    for (const { id: writeId, tool, args, at: startedAt } of unsettledOf(open)) {
+    for (const { id: writeId, tool, args, at: startedAt } of unsettledOf(openWritesOf(entries))) {
       if (await hasCard(locked.trx, locked.id, writeId)) continue;
-      await this.#outbox.put(locked, writeKey(writeId), {
-        type: "write",
-        threadId: locked.id,
-        writeId,
-        tool,
-        args,
-        startedAt,
-      });
+      const card = { threadId: locked.id, writeId, tool, args, startedAt };
+      await this.#outbox.put(locked, writeKey(writeId), { type: "write", ...card });
     }
   }
 

@@ -8,8 +8,7 @@ import type { Tables } from "../store/tables.js";
 import { abandon } from "./abandon.js";
 import { HeldThread, tryHold } from "./held.js";
 import { Publisher } from "./publisher.js";
-import type { StepParts } from "./steps.js";
-import { runSteps } from "./steps.js";
+import { runSteps, type StepParts } from "./steps.js";
 
 interface Parts extends Omit<StepParts, "isDraining" | "takeNews"> {
   /** The threads whose locks this process holds. The diagnoser reads and writes them through this map. */

@@ -16,7 +16,7 @@ import { whySpent } from "../store/spend.js";
 import { continueLongThread } from "../store/successor.js";
 import type { WorkStore } from "../store/work-store.js";
 import type { HeldThread } from "./held.js";
-import { askOf, drop, nextStep, type Step, take } from "./next.js";
+import { completeAsk, drop, nextStep, type Step, take } from "./next.js";
 import type { Publisher } from "./publisher.js";
 import type { Slots } from "./slots.js";
 
@@ -121,7 +121,7 @@ async function beginTurn(
   const { store, diagnoser, outbox } = parts;
   if (!(await take(store.db, held, request))) return;
   const { by, ...asked } = request.ask;
-  const ask = await askOf(store.db, held, { ...request, ask: asked });
+  const ask = await completeAsk(store.db, held, { ...request, ask: asked });
   held.asker = by;
   try {
     const { length } = held.entries;

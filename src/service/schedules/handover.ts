@@ -1,4 +1,4 @@
-import { type HandoverItem, handoverOf, renderHandover } from "../../diagnosis/memory/handover.js";
+import { type HandoverItem, handoverOf, renderHandover, sectionsOf } from "../../diagnosis/memory/handover.js";
 import { describeRecovery, describeVerdict } from "../../diagnosis/memory/wording.js";
 import { windowOf } from "../../diagnosis/window.js";
 import { redact } from "../../evidence/redact.js";
@@ -8,12 +8,12 @@ import type { HandoverMessage } from "../chat/chat.js";
 /** The threads of the last stretch of time, such as `12h`, and the older ones that still wait for a person. */
 export async function handoverMessage(journal: Pick<Journal, "threads">, age: string): Promise<HandoverMessage> {
   const handover = await handoverOf(journal, { since: windowOf({ since: age })?.since ?? 0 });
-  const told = handover.threads.filter(({ open, labels, verdict }) => open[0] || verdict || labels.status !== "clear");
+  const { open, closed } = sectionsOf(handover);
   return {
     type: "handover",
     since: handover.since,
-    open: told.filter(({ open }) => open.length > 0).map(describe),
-    closed: told.filter(({ open }) => open.length === 0).map(describe),
+    open: open.map(describe),
+    closed: closed.map(describe),
     markdown: renderHandover(handover),
   };
 }

@@ -7,7 +7,7 @@ import type { ScheduleSettings } from "../../settings/schedules.js";
 import type { ScheduleItem } from "../api/schemas.js";
 import { threadItem } from "../api/view.js";
 import type { Outbox } from "../chat/outbox.js";
-import type { Ask, LockedThread } from "../store/locked-thread.js";
+import type { Ask, Lock, LockedThread } from "../store/locked-thread.js";
 import type { Summaries } from "../store/summaries.js";
 import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
@@ -17,8 +17,6 @@ import { handoverMessage } from "./handover.js";
 const MAX_SKEW_MS = 60_000;
 
 const MAX_NOTE_CHARS = 500_000;
-
-type Lock = (threadId: string) => Promise<LockedThread>;
 
 interface Parts {
   store: WorkStore;

@@ -3,6 +3,7 @@ import type { Selectable, Updateable } from "kysely";
 import type { InternalRequest } from "../../diagnosis/internal.js";
 import { redact } from "../../evidence/redact.js";
 import { truncate } from "../../evidence/text.js";
+import type { Verdict } from "../../journal/aftermath.js";
 import { parse, stringify } from "../../journal/codec.js";
 import type { EntryData, OpenWrite } from "../../journal/entries.js";
 import { withdrawAll } from "../../journal/sql/approvals.js";
@@ -73,6 +74,10 @@ export class LockedThread {
     return parse(this.#row.open_writes);
   }
 
+  get verdict(): Verdict | undefined {
+    return this.#row.verdict === null ? undefined : parse(this.#row.verdict);
+  }
+
   get labels(): Record<string, string> {
     return parse(this.#row.labels);
   }
@@ -108,6 +113,11 @@ export class LockedThread {
     const entry = { ...data, id: randomUUID(), parentId: last?.id, at: Date.now() };
     await prepareInsert(this.id, [entry], new Map())(asJournal(this.trx), last_seq);
     await this.#update({ last_seq: last_seq + 1 });
+  }
+
+  /** What the service keeps of the thread. It throws for one that was never opened. */
+  served(): Promise<Selectable<Tables["oncall_served"]>> {
+    return this.trx.selectFrom("oncall_served").selectAll().where("thread_id", "=", this.id).executeTakeFirstOrThrow();
   }
 
   async mark(change: Updateable<Tables["oncall_served"]>): Promise<void> {
@@ -206,6 +216,9 @@ export class LockedThread {
     this.#row = { ...this.#row, ...change };
   }
 }
+
+/** Locks a thread in the present transaction. */
+export type Lock = (threadId: string) => Promise<LockedThread>;
 
 const MAX_NAMED_ALERTS = 20;
 

@@ -1,14 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { parse } from "../../journal/codec.js";
-import type { LockedThread } from "./locked-thread.js";
+import type { Lock, LockedThread } from "./locked-thread.js";
 import type { Db } from "./tables.js";
 
 /** A thread with more entries is slow to open, so its next alert begins a new one. */
 const MAX_ENTRIES = 500;
 
-export type Lock = (threadId: string) => Promise<LockedThread>;
-
-export const isTooLong = (thread: LockedThread): boolean => thread.entries >= MAX_ENTRIES;
+export const hasGrownLong = (thread: LockedThread): boolean => thread.entries >= MAX_ENTRIES;
 
 /** The id of the thread, or of the last one that has taken over from it. */
 export async function latestIdOf(db: Db, threadId: string, seen = new Set<string>()): Promise<string> {
@@ -31,8 +29,7 @@ export async function continueThread(thread: LockedThread, reason: string, lock:
   const successor = await lock(randomUUID());
   await successor.continue(thread, reason);
 
-  const served = trx.selectFrom("oncall_served").selectAll().where("thread_id", "=", thread.id);
-  const { audience, resolved_at, overrides } = await served.executeTakeFirstOrThrow();
+  const { audience, resolved_at, overrides } = await thread.served();
   await successor.open(audience);
   await successor.mark({ resolved_at, overrides });
   const { source, sender, title = thread.title, alert } = thread.labels;

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import { TransientError } from "../../util/errors.js";
-import { LockedThread } from "./locked-thread.js";
+import { type Lock, LockedThread } from "./locked-thread.js";
 import type { Db } from "./tables.js";
 
 /** Half of PostgreSQL's pool, so that a storm leaves connections for the runs. */
@@ -27,7 +27,7 @@ export class WorkStore {
   }
 
   /** Runs `work` in one transaction. After the commit, each thread that it locked is queued for a worker. */
-  async transact<Result>(work: (trx: Db, lock: (threadId: string) => Promise<LockedThread>) => Promise<Result>) {
+  async transact<Result>(work: (trx: Db, lock: Lock) => Promise<Result>) {
     const touched = new Set<string>();
     if (this.#transactions.pendingCount >= MAX_PENDING)
       throw new OverloadedError("The database is behind. Try again shortly.");

@@ -1,9 +1,7 @@
 import { z } from "zod";
+import { LONGEST_TIMER_MS } from "../../util/deadline.js";
 import { UserFixableError } from "../../util/errors.js";
 import type { ToolMeta } from "../meta.js";
-
-/** The longest delay that a timer takes. */
-export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export interface ServerOptions {
   /** You vouch for the server's `readOnlyHint`, so its reads need no approval and may be retried. */
@@ -80,7 +78,7 @@ interface ConnectedServer extends ServerOptions {
 export type McpServerConfig = StdioServer | HttpServer | ConnectedServer;
 
 const names = z.array(z.string()).optional();
-const timeoutMs = z.number().positive().max(MAX_TIMEOUT_MS).optional();
+const timeoutMs = z.number().positive().max(LONGEST_TIMER_MS).optional();
 const isFunction = (value: unknown) => typeof value === "function";
 const flag = z.custom((value) => typeof value === "boolean" || isFunction(value), "expected a boolean or a function");
 

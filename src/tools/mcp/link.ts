@@ -96,11 +96,11 @@ export class Link {
     this.#closed.signal.throwIfAborted();
     if (this.#session) return this.#session;
     const ms = Math.min(Math.max(this.server.timeoutMs ?? Infinity, PATIENCE_MS.min), PATIENCE_MS.max);
-    const onTimeout = () => {
+    const timeoutError = () => {
       const starting = [...this.#sessions].at(-1);
       return this.#markDown(`it has not answered in ${ms / 1000} s${starting?.lastOutput ?? ""}`);
     };
-    return within({ timeoutMs: ms, signal: parent, timeoutError: onTimeout }, () => this.#connect());
+    return within({ timeoutMs: ms, signal: parent, timeoutError }, () => this.#connect());
   }
 
   #connect(): Promise<Session> {
@@ -224,8 +224,8 @@ export class Link {
 
   #inTime<Result>(session: Session, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
     const ms = Math.max(this.server.timeoutMs ?? 0, START_MS);
-    const onTimeout = () => new Error(`it did not answer in ${ms / 1000} s${session.lastOutput}`);
-    return within({ timeoutMs: ms, signal: this.#closed.signal, timeoutError: onTimeout }, work);
+    const timeoutError = () => new Error(`it did not answer in ${ms / 1000} s${session.lastOutput}`);
+    return within({ timeoutMs: ms, signal: this.#closed.signal, timeoutError }, work);
   }
 
   #publish(definitions: readonly ToolDefinition[]): void {

@@ -1,3 +1,5 @@
+import { isRecord, unique } from "../../util/collections.js";
+
 type Schema = Record<string, unknown>;
 
 const MAX_DEPTH = 64;
@@ -7,7 +9,6 @@ const MAX_EXPANDED_NODES = 1_000;
 
 const TYPES = new Set<unknown>(["object", "array", "string", "number", "integer", "boolean", "null"]);
 const isString = (value: unknown) => typeof value === "string";
-const isObject = (value: unknown): value is Schema => typeof value === "object" && !!value && !Array.isArray(value);
 const isCount = (value: unknown) => Number.isInteger(value) && Number(value) >= 0;
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
@@ -34,7 +35,7 @@ const PLAIN_KEYWORDS: Record<string, (value: unknown) => boolean> = {
  * references. It admits all that the original does. Throws when the schema is of no use.
  */
 export function normaliseSchema(root: unknown): Schema {
-  if (!isObject(root) || ![root.type ?? "object"].flat().includes("object")) {
+  if (!isRecord(root) || ![root.type ?? "object"].flat().includes("object")) {
     throw new Error("its input schema does not describe an object");
   }
   let nodes = 0;
@@ -42,7 +43,7 @@ export function normaliseSchema(root: unknown): Schema {
   function copy(node: unknown, depth: number, expanding: readonly unknown[]): Schema {
     if (++nodes > MAX_NODES) throw new Error(`its input schema has more than ${MAX_NODES} parts`);
     if (depth > MAX_DEPTH) throw new Error(`its input schema is nested more than ${MAX_DEPTH} deep`);
-    if (!isObject(node)) return {};
+    if (!isRecord(node)) return {};
     const copyChild = (child: unknown) => copy(child, depth + 1, expanding);
     const { $ref, ...own } = node;
     if (!isString($ref)) return copyKeywords(own, copyChild);
@@ -55,7 +56,7 @@ export function normaliseSchema(root: unknown): Schema {
       ...expanded,
       ...copyKeywords({ description: own.description, default: own.default }, copyChild),
     };
-    if (!isObject(own.properties)) return merged;
+    if (!isRecord(own.properties)) return merged;
     return { allOf: [merged, { anyOf: [copyKeywords(own, copyChild), {}] }] };
   }
 
@@ -64,17 +65,17 @@ export function normaliseSchema(root: unknown): Schema {
 
 function copyKeywords(node: Schema, copy: (child: unknown) => Schema): Schema {
   const schema: Schema = {};
-  const types = [...new Set([node.type, node.nullable === true ? "null" : []].flat())];
+  const types = unique([node.type, node.nullable === true ? "null" : []].flat());
   if (types.length > 0 && types.every((type) => TYPES.has(type))) schema.type = types.length > 1 ? types : types[0];
   for (const [keyword, isWellFormed] of Object.entries(PLAIN_KEYWORDS)) {
     if (node[keyword] !== undefined && isWellFormed(node[keyword])) schema[keyword] = node[keyword];
   }
 
-  if (isObject(node.properties) || types.includes("object")) {
-    const properties = Object.entries(isObject(node.properties) ? node.properties : {});
+  if (isRecord(node.properties) || types.includes("object")) {
+    const properties = Object.entries(isRecord(node.properties) ? node.properties : {});
     schema.properties = Object.fromEntries(properties.map(([name, property]) => [name, copy(property)]));
   }
-  const required = [...new Set(listOf(node.required).filter(isString))];
+  const required = unique(listOf(node.required).filter(isString));
   if (required.length > 0) schema.required = required;
   if (node.additionalProperties !== undefined && !node.patternProperties) {
     const others = node.additionalProperties;
@@ -112,7 +113,7 @@ function flatten(schema: Schema): ObjectSchema {
   for (const [name, property] of parts.flatMap((part) => Object.entries(part.properties ?? {}))) {
     if (!properties.has(name)) properties.set(name, property);
   }
-  const required = [...new Set(parts.flatMap((part) => part.required ?? []))];
+  const required = unique(parts.flatMap((part) => part.required ?? []));
   for (const name of required) if (!properties.has(name)) properties.set(name, {});
   const description = parts.flatMap((part) => part.description ?? []).join(" ");
   return {

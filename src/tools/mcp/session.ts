@@ -5,6 +5,7 @@ import type { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/cl
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import type { FetchLike, Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { z } from "zod";
+import { LONGEST_TIMER_MS } from "../../util/deadline.js";
 import {
   causeChain,
   classifyError,
@@ -15,7 +16,7 @@ import {
 } from "../../util/errors.js";
 import { proxiedFetch } from "../../util/proxy.js";
 import type { Arguments } from "../meta.js";
-import { type HttpServer, MAX_TIMEOUT_MS, type McpClient, type McpServerConfig, type StdioServer } from "./config.js";
+import type { HttpServer, McpClient, McpServerConfig, StdioServer } from "./config.js";
 import { HttpTransport } from "./http.js";
 import type { ToolDefinition } from "./listing.js";
 import { type BuiltInServer, IMPLEMENTATION, RPC_CODE, STATELESS_REVISION } from "./protocol.js";
@@ -100,14 +101,14 @@ export class Session {
     else if ("serve" in server) this.#transport = await serveInProcess(server);
     else if (server.type === "sse") this.#transport = sseTransport(server, this.#lose, fetch);
     else this.#transport = new HttpTransport(server, mask, this.#lose, fetch, Inner);
-    await (this.#client as Client).connect(this.#transport, { timeout: MAX_TIMEOUT_MS });
+    await (this.#client as Client).connect(this.#transport, { timeout: LONGEST_TIMER_MS });
   }
 
   /** Rejects with the signal's reason, or with an error whose class tells whether the server may have acted. */
   request(method: string, params: object, options: RequestOptions): Promise<Result> {
     const request = { method, params: { ...params } };
     return this.#track(
-      (this.#client as Client).request(request, ANY_RESULT, { ...options, timeout: MAX_TIMEOUT_MS }),
+      (this.#client as Client).request(request, ANY_RESULT, { ...options, timeout: LONGEST_TIMER_MS }),
       options,
     );
   }
@@ -117,7 +118,7 @@ export class Session {
     if (!this.#stateless) return this.request("tools/call", params, options);
     // The schema says which arguments go in headers too. With it at hand, the SDK never sends a call again.
     const toolDefinition = { name, inputSchema } as Tool;
-    const settings = { ...options, toolDefinition, allowInputRequired: true, timeout: MAX_TIMEOUT_MS };
+    const settings = { ...options, toolDefinition, allowInputRequired: true, timeout: LONGEST_TIMER_MS };
     return this.#track(this.#stateless.callTool(params, settings), options);
   }
 

@@ -4,6 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { getDefaultEnvironment } from "@modelcontextprotocol/sdk/client/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ToolUnavailableError } from "../../util/errors.js";
+import { parseJson } from "../../util/json.js";
 import type { StdioServer } from "./config.js";
 import { type ProcessTree, spawnTree } from "./process-tree.js";
 import { MAX_MESSAGE_MIB } from "./protocol.js";
@@ -102,13 +103,9 @@ export class StdioTransport implements Transport {
 }
 
 /** A banner with no newline of its own runs into the message after it, hence the search for the brace. */
-function parseMessage(line: string): Parameters<Transport["send"]>[0] | undefined {
-  if (!line.includes('"jsonrpc"')) return undefined;
-  try {
-    return JSON.parse(line.slice(line.indexOf("{")));
-  } catch {
-    return undefined;
-  }
+function parseMessage(line: string) {
+  const message = line.includes('"jsonrpc"') ? parseJson(line.slice(line.indexOf("{"))) : undefined;
+  return message as Parameters<Transport["send"]>[0] | undefined;
 }
 
 function explainSpawnError({ code }: NodeJS.ErrnoException, { command, cwd }: StdioServer): string {

@@ -24,8 +24,8 @@ export function createTool(
 
   function call(args: Arguments, { signal: parent, writer }: CallConfig = {}) {
     const ms = meta.timeoutMs ?? (parent ? BACKSTOP_MS.withSignal : BACKSTOP_MS.without);
-    const onTimeout = () => new NoReplyError(`MCP server "${link.name}" gave no reply in ${ms / 1000} s.`);
-    return within({ timeoutMs: ms, signal: parent, timeoutError: onTimeout }, (signal) =>
+    const timeoutError = () => new NoReplyError(`MCP server "${link.name}" gave no reply in ${ms / 1000} s.`);
+    return within({ timeoutMs: ms, signal: parent, timeoutError }, (signal) =>
       link.call(definition, args, {
         signal,
         onprogress: ({ progress, total, message }) => writer?.({ progress, total, message }),

@@ -1,3 +1,4 @@
+import { keepRecent } from "../../../util/collections.js";
 import { UserFixableError } from "../../../util/errors.js";
 import { proxiedFetch } from "../../../util/proxy.js";
 import { type HttpServer, hasAuthorizationHeader, usesClientCredentials } from "../config.js";
@@ -88,10 +89,7 @@ export class Authorizer {
   }
 
   #remember(token: string | undefined): void {
-    if (!token) return;
-    this.#seen.delete(token);
-    this.#seen.add(token);
-    for (const old of [...this.#seen].slice(0, -HIDDEN_TOKENS)) this.#seen.delete(old);
+    if (token) keepRecent(this.#seen, token, HIDDEN_TOKENS);
   }
 
   #renew(old: string | undefined, refusal?: Response): Promise<void> {
