@@ -16,6 +16,7 @@ describe("oncall", () => {
   it.each([
     [["doctr"], "Did you mean doctor?"],
     [["doctor", "--confg", "x"], "Did you mean --config?"],
+    [["threads", "list", "--state", "Findings"], "Use --standing findings."],
     [["explain"], "missing required argument 'call'"],
     [["doctor", "--config", "gone\n\u001b[2J.yaml"], "gone .yaml does not exist"],
   ])("answers %j with one line and exit 2", async (args, message) => {

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { handoverOf, renderHandover } from "../../src/diagnosis/memory/handover.js";
 import { scoreThreads } from "../../src/diagnosis/memory/score.js";
 import { draftPostmortem, giveVerdict, renderMarkdown } from "../../src/diagnosis.js";
+import { judgeThread } from "../../src/service/incidents/verdicts.js";
 import { log } from "../analysis/shop.js";
 import { append, asked, open } from "../journal/support.js";
 import { scratchFolder } from "../support/cli.js";
@@ -93,6 +94,16 @@ describe("recall", () => {
     const { judged } = await giveVerdict(journal, "t", { verdict: "wrong", suspect: "orders" });
     expect(judged.suspect).toBe("web");
     expect(await draftPostmortem(journal, "t")).toContain("refuted by a person: web is at fault");
+  });
+
+  it("takes the same word again through the service once a later report names another suspect", async () => {
+    const { journal, diagnose } = await setUp();
+    const parts = { journal, store: { change: async () => {} } };
+    const judge = async () => (await judgeThread(parts, "t", { verdict: "right", by: "ana" })).judged.suspect;
+    await diagnose("t");
+    expect(await judge()).toBe("orders");
+    await diagnose("t", failing("TypeError: basket is not iterable", "pricing.log"));
+    expect(await judge()).toBe("pricing");
   });
 
   it("refuses a verdict that contradicts itself or has nothing to judge", async () => {

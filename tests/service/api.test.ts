@@ -85,6 +85,7 @@ describe("reading", () => {
     const { paths, components } = await get("/api/openapi.json");
     expect(Object.keys(paths)).toEqual(expect.arrayContaining(["/api/threads/{id}/events", "/webhooks/pagerduty"]));
     expect(components.schemas.Report.required).toContain("blindSpots");
+    expect(components.schemas.Report.properties).toHaveProperty("answer");
   });
 });
 

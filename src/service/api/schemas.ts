@@ -34,14 +34,17 @@ const quoteSchema = z.object({
   text: z.string(),
   verified: z.boolean(),
   derived: z.boolean().optional().describe("Code computed the text from the evidence at that place."),
+  ofAlert: z.boolean().optional().describe("It quotes an alert, and so supports no claim."),
 });
+
+const unsupported = z.boolean().optional().describe("A model said it, and no quote bears on it.");
 
 const claimSchema = z
   .object({
     name: z.string(),
     why: z.string(),
     evidence: z.array(quoteSchema),
-    cause: z.object({ kind: z.enum(CAUSE_KINDS), detail: z.string() }).optional(),
+    cause: z.object({ kind: z.enum(CAUSE_KINDS), detail: z.string(), unsupported }).optional(),
     confidence: z.enum(["high", "medium", "low"]).optional(),
     chain: z.array(z.string()).optional().describe("From this entity to the symptom."),
   })
@@ -52,6 +55,7 @@ const changeSchema = z.object({
   entity: z.string().optional(),
   summary: z.string(),
   diff: z.string().optional(),
+  unsupported,
   evidence: z.array(quoteSchema),
 });
 
@@ -63,6 +67,10 @@ const reportSchema = z
     basis: z.enum(["model", "checks"]),
     window: z.object({ since: z.string(), until: z.string() }).optional(),
     summary: z.string(),
+    answer: z
+      .object({ text: z.string(), evidence: z.array(quoteSchema) })
+      .optional()
+      .describe("For a question that is no incident. Its text is Markdown from a model."),
     suspects: z.array(claimSchema),
     onset: z.string().optional(),
     changes: z.array(changeSchema),

@@ -1,3 +1,4 @@
+import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
 import { type GivenVerdict, giveVerdict } from "../../diagnosis/memory/verdict.js";
 import { redact } from "../../evidence/redact.js";
 import type { Verdict } from "../../journal/aftermath.js";
@@ -22,7 +23,11 @@ export async function judgeThread(
   const wordsOf = ({ verdict, suspect, cause, fix, by }: GivenVerdict) =>
     fingerprint([verdict, suspect, cause, fix, by].map((text = "") => oneLine(redact(text))));
   const known = (await journal.thread(threadId))?.verdict;
-  if (known && wordsOf(known) === wordsOf(given)) return known;
+  if (known && wordsOf(known) === wordsOf(given)) {
+    // The same words on a later report that names another suspect are a new verdict.
+    const latest = await diagnosisOf(await journal.peek(threadId));
+    if (known.judged?.suspect === latest?.report.suspects[0]?.name) return known;
+  }
   // Two deliveries at the same moment revise the same verdict, and so meet on one id.
   const id = `verdict-${given.id === undefined ? fingerprint(known?.at, wordsOf(given)) : fingerprint(given.id)}`;
   const verdict = await giveVerdict(journal, threadId, { ...given, id });
