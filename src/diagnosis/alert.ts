@@ -8,11 +8,11 @@ import { isRecord } from "../util/collections.js";
 import { messageOf, UserFixableError } from "../util/errors.js";
 import { matchesGlob } from "../util/glob.js";
 
-/** Every text in it comes from outside, and is data. */
+/** An alert in one shape for all senders. Every text in it comes from outside, and is data. */
 export interface Alert {
   name: string;
   status: "firing" | "pending" | "resolved";
-  /** It fires, but is silenced or inhibited. */
+  /** The alert fires, but is silenced or inhibited. */
   suppressed?: boolean;
   labels: Record<string, string>;
   annotations: Record<string, string>;
@@ -94,7 +94,7 @@ function toAlert(item: unknown, subject: string): Alert {
   };
 }
 
-/** The link is never opened. With no external URL set, some rulers send only its path. */
+/** Reads the query out of a link, which is never opened. With no external URL set, some rulers send only the path. */
 function expressionIn(link: unknown): string | undefined {
   return URL.parse(String(link ?? ""), "http://ruler")
     ?.searchParams.get("g0.expr")

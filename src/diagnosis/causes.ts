@@ -30,7 +30,7 @@ export function newCauseOf(findings: Findings, alerts: readonly Alert[], earlier
   return earlier.suspects.some(isSame) ? undefined : cause;
 }
 
-/** With nothing else to go by, what an alert is about is itself the suspect. */
+/** Whether a finding is more than the alert itself, which the ranking makes a suspect when it has nothing else. */
 const isFault = ({ kinds, confidence, onset }: Finding, alerts: readonly Alert[]) =>
   kinds.some((kind) => alerts.every(({ name }) => name !== kind)) && (confidence !== "low" || onset !== undefined);
 

@@ -4,16 +4,16 @@ import type { Thread } from "../journal/thread.js";
 import { labelOf, resultsOf, type SourceText } from "./source-texts.js";
 import type { ToolRoles } from "./state.js";
 
-/** Stands as `by` on the journal entries of a script's calls, and as `delegate` on their events. */
+/** The `by` of the journal entries of a script's calls, and the `delegate` of their events. */
 export const SCRIPT = "script";
 
-/** Stands as `computed` in the records of an output that a query or a script made of other evidence. */
+/** Stored as `computed` in the records of an output that a query or a script made of other evidence. */
 export interface Computed {
   /** The lines that may be quoted, from 1. */
   lines: number[];
   /** The cells of those lines that the query made up, such as `before`. They show no cause. */
   labels?: string[];
-  /** Of a query that a script made: its rows, and what the model must be told of them. */
+  /** For a query that a script made: the rows that the script gets, and the notes that the model gets. */
   rows?: Record<string, unknown>[];
   notes?: string[];
 }

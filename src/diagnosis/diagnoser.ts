@@ -79,7 +79,7 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   const looks = [...sources, ...clusters.map((cluster) => presetFirstLook(cluster, () => connection.tools))];
   if (gaps?.length) looks.push({ firstLook: async () => ({ calls: [], gaps }) });
   const downServers = () => [...connection.down, ...(catalogOf(tools)?.down ?? [])];
-  // A replay's middleware is not the program's.
+  // In a replay the middleware is our own, and is no reason to withhold a tool.
   const programs = recorded ? [] : ((given.middleware ?? []) as Middleware[]);
   const computing = computingToolsBeside([...tools, ...connection.tools], programs);
   const own: Middleware[] = [
@@ -133,13 +133,13 @@ export async function createDiagnoser(options: InternalOptions = {}): Promise<In
   }
 }
 
-/** A name is resolved now, so that a missing key shows before an incident does. */
+/** A model's name is resolved now, so that a missing key shows before an incident does. */
 async function modelOf({ model, resolveModel }: DiagnoserOptions) {
   if (typeof model !== "string") return model;
   return resolveModel ? resolveModel(model) : (await import("../models/create.js")).createModel(model);
 }
 
-/** A diagnoser with no model can still meet a thread that was begun with one. */
+/** For a diagnoser with no model: it loads one only for a thread whose model was changed by name. */
 function onlyIfChanged<Model>(load: (name: string) => Promise<Model>) {
   return async (changedTo: string | undefined) => {
     if (changedTo !== undefined) return load(changedTo);

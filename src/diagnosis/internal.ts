@@ -9,7 +9,7 @@ import type { FirstLook, Incident, ToolRoles } from "./state.js";
 // What replay and the service use besides the public types of options.ts. The package exports none of it.
 
 export interface InternalOptions extends DiagnoserOptions {
-  /** Those of `mcpServers` through which the first look reads a cluster. */
+  /** The servers in `mcpServers` through which the first look reads a cluster. */
   clusters?: readonly PresetCluster[];
   /** Further paths that no source may read. */
   hidden?: readonly string[];

@@ -39,7 +39,7 @@ export function notesFor(
   ].join("\n\n");
 }
 
-/** As a whole word, so `api` is not in "rapid". Chinese has no spaces, so its names need no boundary. */
+/** Names match as whole words, so `api` is not in "rapid". Chinese has no spaces, so its names need no boundary. */
 function mentions(question: string, names: string[]): boolean {
   return names.some((name) => {
     const before = /^\w/.test(name) ? "(?<![a-z0-9])" : "";

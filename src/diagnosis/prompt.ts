@@ -15,10 +15,10 @@ const METHOD = `You are an on-call engineer, and you find the cause of an incide
 
 interface Knowledge {
   runbooks: Runbooks;
-  /** The one that the alert matched. */
+  /** The runbook that the alert matched. */
   runbook: Runbook | undefined;
   notes: string;
-  /** What the briefing may take. The runbook and the list of runbooks are cut in proportion. */
+  /** How many characters the briefing may take. The runbook and the list of runbooks are cut in proportion. */
   room: number;
   isSmall: boolean;
 }

@@ -27,13 +27,13 @@ interface Agent {
   setup: Setup;
   roles: ToolRoles;
   services: Services | undefined;
-  /** The rules that hold now. A service may run past the end of one. */
+  /** The `ignore` rules that hold now. A service may still run when one expires. */
   ignoreNow(): IgnoreRule[];
 }
 
 export const MAX_QUESTION_CHARS = 10_000;
 
-/** A mask can be longer than what it hides, and a stored question is checked again when its turn comes. */
+/** The masked length counts too: a mask can be longer than what it hides, and a stored question is checked again later. */
 export const isTooLong = (question: string): boolean =>
   question.length > MAX_QUESTION_CHARS || redact(question).length > MAX_QUESTION_CHARS;
 
@@ -91,7 +91,7 @@ async function carryOut(agent: Agent, job: Job): Promise<Report> {
 
   let ended: { thread: Thread; report: Report | undefined } | undefined;
   async function report(thread: Thread) {
-    // A run whose evidence cannot be read must still end. Whoever asks for its report then gets the error.
+    // A run whose evidence cannot be read must still end. Whoever asks for its report later gets the error.
     ended = { thread, report: await buildReport(thread).catch(() => undefined) };
     return ended.report;
   }
@@ -106,7 +106,7 @@ async function carryOut(agent: Agent, job: Job): Promise<Report> {
     // A run that began has its failure in the report. Anything else was refused before there was something to report.
     if (!(error instanceof Error && "run" in error)) throw error;
   });
-  // With nothing to resume, no run has ended here.
+  // If there was nothing to resume, no run has ended here, and the stored report is returned.
   return (
     ended?.report ?? reportOf(ended?.thread ?? new Thread((await setup.journal?.peek(threadId)) ?? memoryLog(threadId)))
   );

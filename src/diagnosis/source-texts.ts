@@ -10,9 +10,9 @@ import type { ToolRoles } from "./state.js";
 
 /** Text that a system wrote: a tool's output, or one file's share of it. Only this can back a claim. */
 export interface SourceText extends Source, Pick<FileRecord, "skew"> {
-  /** For some lines of a file, the place of each in that file, or 0 where it is not known. */
+  /** When the text is some lines of a file: the number of each in that file, or 0 where it is not known. */
   lineNumbers?: number[];
-  /** A search or a range picked its lines, so the first look's read of the same file goes before it. */
+  /** A search or a range picked its lines, so a read of the whole file is preferred to it. */
   isPicked?: boolean;
   /** For a part of a log, when the whole log begins and ends. */
   span?: { since: number; until: number } | undefined;
@@ -31,7 +31,7 @@ export async function sourceTextsOf(
   roles: ToolRoles,
 ): Promise<SourceText[]> {
   const sourceTexts: SourceText[] = [];
-  // A run may be resumed without the zones that it began with.
+  // The zones are taken from the records, because a run may be resumed with another config.
   const zones = new Map<string, string>();
   for (const { call, evidence, outcome, write, by } of resultsOf(entries)) {
     if (outcome !== "done" || !evidence || !isEvidence(call, roles)) continue;
@@ -90,11 +90,11 @@ export function labelOf(call: Omit<Call, "id">, roles: ToolRoles): string {
 /** The tool in a label such as `loki_query(limit=10)`. Empty for the name of a file. */
 export const toolOf = (label: string) => /^([\w-]+)\(/.exec(label)?.[1] ?? "";
 
-/** The line of its source that a source text's `line` is. Both count from 1. */
+/** Turns a line number in a source text into that in its source. Both count from 1. */
 export const placeOf = (sourceText: SourceText | undefined, line: number): number =>
   sourceText?.lineNumbers?.[line - 1] ?? line;
 
-/** The file's own lines in a read of all of it, or of one stretch of time. `isMain`: it is the first look's read at the window. */
+/** A file's text without the server's closing remarks. `isMain` marks the first look's read around the window. */
 function withoutRemarks(output: SourceText, record: FileRecord | undefined, isMain: boolean): SourceText[] {
   const { remarks = 0, skew, part } = record ?? {};
   let end = output.text.length;

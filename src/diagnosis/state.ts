@@ -21,7 +21,7 @@ export interface Incident {
   /** For a follow-up: when the thread's alerts were resolved. */
   resolvedAt?: number | undefined;
   runbook?: string | undefined;
-  /** The config's, so that the run can be replayed without it. */
+  /** The config's `services` and `ignore` are stored, so that the run can be replayed without the config. */
   services?: Services | undefined;
   ignore?: IgnoreRule[] | undefined;
   /** Who asked, if that is someone who may not approve writes. */
@@ -49,19 +49,19 @@ export interface Overrides {
 }
 
 export interface FirstLook {
-  /** The run that took it. A follow-up builds on that of an earlier run. */
+  /** The run that took this first look. A follow-up builds on that of an earlier run. */
   runId: string;
   findings: Findings;
-  /** Of the findings. The journal indexes it, so that a later run can recall this one. */
+  /** The fingerprint of the findings. The journal indexes it, so that a later run can recall this one. */
   fingerprint?: Fingerprint | undefined;
   seenBefore?: SeenBefore[];
   /** Skipped files and checks, and servers that were down. */
   gaps: BlindSpot[];
-  /** The one that the alert matched. One of the team's own comes with its steps, and with what its checks gave. */
+  /** The runbook that the alert matched. One of the team's own comes with its steps, and with what its checks gave. */
   runbook?: { name: string; path?: string; steps?: string[]; checks?: string[] } | undefined;
-  /** By evidence id, the characters of it that the model was shown. Missing when no model was briefed. */
+  /** By evidence id, the length of the digest that the model was shown. Missing when no model was briefed. */
   shown?: Record<string, number>;
-  /** Those texts, so that a quote of one can be checked. A thread of an early format lacks them. */
+  /** The digests themselves, so that a quote of one can be checked. Formats 1 to 3 have only `shown`. */
   digests?: Record<string, string>;
 }
 
@@ -87,9 +87,9 @@ export type State = z.infer<typeof stateSchema>;
 export interface RunRecord extends Pick<State, "firstLook" | "modelSkipped"> {
   incident: Incident;
   roles: ToolRoles;
-  /** The run's own. */
+  /** The entries of this run. */
   entries: readonly Entry[];
-  /** Those since the first look that the run builds on. */
+  /** The entries since the first look that the run builds on. For a follow-up they include earlier runs. */
   inquiry: readonly Entry[];
 }
 
@@ -99,7 +99,7 @@ const valuesOf = (entries: readonly Entry[]): State =>
     ...entries.map((entry) => (entry.type === "run_started" || entry.type === "update") && entry.values),
   );
 
-/** The last run on a path. One that another agent made reads as a question with no first look. */
+/** The last run on a path. If another agent made it, it reads as a question with no first look. */
 export function lastRunOf({ entries: path }: Pick<Thread, "entries">, unwritten?: State): RunRecord {
   const from = (isStart: (entry: Entry) => boolean) => path.slice(Math.max(path.findLastIndex(isStart), 0));
   const entries = from(({ type }) => type === "run_started");

@@ -15,9 +15,9 @@ import { profileOf } from "../tools/profile.js";
 import { LlmRecoverableError } from "../util/errors.js";
 import { tokenize } from "./runbooks/search.js";
 
-/** With up to this many that could wait, all tools are sent. */
+/** If no more than this many tools could be held back, all tools are sent. */
 const THRESHOLD = 40;
-// These two, `load_tools` and `read_evidence` stay below the 128 tools that OpenAI takes.
+// Together with `load_tools` and `read_evidence`, these two limits stay below the 128 tools that OpenAI takes.
 const MAX_ALWAYS_SENT = 64;
 const MAX_LOADED = 48;
 const MAX_HITS = 5;
@@ -60,7 +60,7 @@ function loadTools({ names, query }: z.infer<typeof schema>, config: ToolRunnabl
     );
   }
 
-  // Those that stay keep their places, so that a provider's cache of the request's start still holds.
+  // Loaded tools keep their places, so that a provider's cache of the request's start still holds.
   const all = [...new Set([...loadedIn(thread.values), ...wanted])];
   const dropped = all.filter((name) => !wanted.includes(name)).slice(0, Math.max(all.length - MAX_LOADED, 0));
   const content = [
@@ -114,7 +114,7 @@ function waitingAmong(offered: readonly AnyTool[]): ClientTool[] {
   return waiting.length > THRESHOLD ? waiting : [];
 }
 
-/** It names the loaded ones too, so the prompt is the same at every step. */
+/** The list also names the tools that are loaded, so that the prompt is the same at every step. */
 function listOf(waiting: readonly ClientTool[]): string {
   let chars = 0;
   const listed = waiting

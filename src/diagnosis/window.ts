@@ -4,11 +4,11 @@ import { parseMoment } from "../tools/durations.js";
 import { UserFixableError } from "../util/errors.js";
 import type { Alert } from "./alert.js";
 
-/** In epoch milliseconds. */
+/** The time that a diagnosis is about, in epoch milliseconds. */
 export interface Window {
   since: number;
   until: number;
-  /** It ends when it was asked for, so a follow-up moves its end. */
+  /** The window has no fixed end, so a follow-up moves its end to the present. */
   isOpen?: boolean;
 }
 
@@ -16,10 +16,10 @@ export interface Window {
 export type Moment = Date | string;
 
 const HOUR = UNIT_MS.h;
-/** People write CET or PST in summer too, and a window that is an hour off could miss the incident. */
+/** Zone names are refused: people write CET or PST in summer too, and a window that is an hour off could miss the incident. */
 const ZONE_NAME = /:\d\d(?:\.\d+)?(?: ?[AP]M)? (?!UTC|GMT)[A-Z]{3,4}\s*$/;
 
-/** The given ends, else an hour on each side of when the alerts began. Undefined when neither says anything. */
+/** The window between the given times, or else an hour on each side of when the alerts began. Undefined with neither. */
 export function windowOf(
   { since, until, alerts = [] }: { since?: Moment; until?: Moment; alerts?: readonly Alert[] },
   now = Date.now(),

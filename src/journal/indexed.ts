@@ -42,7 +42,7 @@ export function searchableIn(entries: readonly Entry[]): string[] {
   });
 }
 
-/** It stands in for the report of a run that stored none, as under format 1. */
+/** The last reply stands in for the report of a run that stored none, as under format 1. */
 function lastReplyIn(entries: readonly Entry[]): string[] {
   const reply = entries.findLast((entry) => entry.type === "reply");
   return reply?.messages?.map(({ text }) => text) ?? [];
@@ -58,7 +58,7 @@ export function labelsAfter(labels: Record<string, string>, entries: readonly En
   return { ...labels, services: alerts.length > 0 ? withServices(labels.services, alerts) : labels.services, status };
 }
 
-/** That of the last first look among the entries that found something. */
+/** The fingerprint of the last first look among the entries that found something. */
 export function fingerprintIn(entries: readonly Entry[]): StoredFingerprint | undefined {
   return entries
     .flatMap((entry) => (entry.type === "update" && entry.values?.firstLook) || [])

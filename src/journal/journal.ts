@@ -122,7 +122,7 @@ export class Journal implements ThreadStore {
     const current = await new Thread(log).readEvidence(evidenceId);
     const result = log.entries.find((entry) => entry.type === "tool_result" && entry.evidence?.id === evidenceId);
     if (current !== undefined || !result) return current;
-    // The end of its branch, because middleware may have redacted the result after it was written.
+    // It is read at the end of its branch, because middleware may have redacted the result after it was written.
     const fork = log.entries.slice(log.entries.indexOf(result)).find((entry) => entry.type === "forked");
     return new Thread(log, fork?.left).readEvidence(evidenceId);
   }
@@ -140,7 +140,7 @@ export class Journal implements ThreadStore {
   /** Says whether a write whose outcome is unknown took effect. The first word holds. It resumes nothing. */
   async settle(threadId: string, writeId: string, settlement: Settlement): Promise<SettleResult> {
     const { result, told } = await settleWrite(this.#database, threadId, writeId, settlement);
-    // The word is stored. A thread that cannot be read now takes it up when it next is.
+    // The settlement is stored. A thread that cannot be read now takes it up when it is next read.
     for (const id of told) await this.#deliver(id).catch(() => {});
     return result;
   }

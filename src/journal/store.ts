@@ -99,7 +99,7 @@ export interface ThreadStore {
   writesStopped(): Promise<WriteStop | undefined>;
   /** The changes that pipelines have reported, in a store that keeps them. */
   changeEvents?: ChangeEvents;
-  /** These two are what a diagnosis remembers by, in a store that has more threads than the one that runs. */
+  /** A diagnosis recalls past incidents through these two methods, in a store that has them. */
   pastIncidents?(key: string): Promise<PastIncident[]>;
   threads?(query: ThreadQuery): Promise<{ threads: ThreadSummary[] }>;
 }

@@ -43,7 +43,7 @@ export function createBedrockModel(provider: Provider): BaseChatModel {
   provider.dialect.cacheMarks = /anthropic\.claude|amazon\.nova/.test(provider.model);
 
   class Model extends supervised(ChatBedrockConverse, provider, { prepare, finishReason }) {
-    /** For `withOutputLimit`, which leaves room for it. */
+    /** `withOutputLimit` reads this, to leave room for the thinking. */
     readonly thinking = modelFields.thinking;
 
     override invocationParams(options?: this["ParsedCallOptions"]) {

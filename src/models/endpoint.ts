@@ -25,7 +25,7 @@ export interface Endpoint {
   api: Api;
   /** Whether a request that Chat Completions cannot serve may go to Responses at the same address. */
   hasResponses: boolean;
-  /** Without its query, so that it is fit to show. */
+  /** The address without its query, so that it is fit to show. */
   baseUrl: string;
   /** The setting that a message tells the operator to check. */
   baseUrlSetting: string;

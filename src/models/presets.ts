@@ -9,7 +9,7 @@ export interface Dialect {
   reasoningField: "reasoning_content" | "reasoning" | undefined;
   /** Every assistant message needs the field, even one that had no reasoning. */
   reasoningRequired: boolean;
-  /** Left to LangChain, which goes by the model's name, when not set. */
+  /** When this is not set, LangChain chooses the field by the model's name. */
   outputLimitField?: "max_tokens" | "max_completion_tokens";
   toolChoice: boolean;
   streamUsage: boolean;
@@ -31,9 +31,9 @@ export interface Preset {
   baseUrl?: string;
   /** Chat Completions by default. `responses` holds only at OpenAI's and Azure's own addresses. */
   api?: Api;
-  /** In place of `NAME_API_KEY`. */
+  /** The key's variable, if that is not `NAME_API_KEY`. */
   keyVariable?: string;
-  /** In place of `NAME_BASE_URL`. The first that is set counts. */
+  /** The variables for the address, if that is not `NAME_BASE_URL`. The first that is set counts. */
   urlVariables?: readonly string[];
   /** A config may give this name to an endpoint of its own, which gets neither the preset's key nor its `local`. */
   yields?: true;

@@ -45,9 +45,9 @@ export function createResponsesModel(provider: Provider): ChatOpenAIResponses {
 
     override completionWithRetry(body: Streamed, options?: RequestOptions): Promise<AsyncIterable<Event>>;
     override completionWithRetry(body: Plain, options?: RequestOptions): Promise<Reply>;
-    /** Not LangChain's, whose parser throws on JSON that was cut off. */
+    /** LangChain's own method is not called, because its parser throws on JSON that was cut off. */
     override async completionWithRetry(body: Plain | Streamed, options: RequestOptions = {}): Promise<unknown> {
-      // This makes the client.
+      // This call creates `this.client`.
       this._getClientOptions({});
       const reply = await this.client.responses.create(toWellFormed(body), { signal: options.signal });
       if (Symbol.asyncIterator in reply) return checkEvents(reply, provider);

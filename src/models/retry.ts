@@ -65,7 +65,7 @@ function judge(error: unknown, provider: Provider): Verdict {
   const complaint = messageOf(error);
   const urlAdvice = `Check ${baseUrlSetting}, which is ${baseUrl}.`;
   const later = "Try again later, or name another model.";
-  // Such as a key that is gone from its file.
+  // Our own error, such as for a key that is gone from its file, names its fix already.
   if (causeChain(error).at(-1) instanceof UserFixableError)
     return { kind: "user_fixable", what: "was not asked", fix: "" };
   if (isSilence(error)) {

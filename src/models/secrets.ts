@@ -7,7 +7,7 @@ import { layersOf, readLayer, readSmallFile, whyNot } from "./secret-files.js";
 const NAME_THE_SECRET =
   "must name a secret, not hold it. Write { env: NAME } for a variable, or { file: PATH } for a file";
 
-// Capitals only, so that a key pasted in place of its name is refused here and never echoed as an unset variable.
+// Only capitals are allowed, so that a key pasted in place of its name is refused here and never echoed as an unset variable.
 const variableName = z
   .string()
   .regex(/^[A-Z_][A-Z0-9_]*$/, "must be the name of an environment variable, in capitals, such as MY_API_KEY");

@@ -106,7 +106,7 @@ export function supervised<Class>(Base: Class, provider: Provider, rules: ApiRul
   }
 
   return class extends (Base as typeof ChatModel) {
-    // It could not be loaded again from JSON.
+    // This model could not be loaded again from JSON.
     override lc_serializable = false;
     readonly servedLocally = provider.local;
 

@@ -55,7 +55,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
   const database = Journal.databaseOf<Tables>(journal);
   await migrate(database, "service", MIGRATIONS);
 
-  /** Undone last first. */
+  /** The steps of closing. They run in reverse order. */
   const undo: (() => unknown)[] = [];
   let closing: Promise<void> | undefined;
   const close = () => {

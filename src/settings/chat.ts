@@ -24,7 +24,7 @@ const slackSchema = z
 const feishuSchema = z.strictObject({
   appId: id(/^cli_[0-9a-fA-F]{16}$/, "cli_ and 16 hexadecimal digits, as on the app's Credentials page"),
   appSecret: secretSchema,
-  /** With it, events arrive over HTTP instead of the long connection. */
+  /** With this key, events arrive over HTTP instead of the long connection. */
   encryptKey: secretSchema.optional(),
   channel: id(/^oc_\w+$/, "a group's chat id, which starts with oc_"),
   approvers: z.array(id(/^ou_\w+$/, "a user's open id, which starts with ou_")).default([]),

@@ -19,7 +19,7 @@ export const serviceSchema = z.strictObject({
         .regex(/^[\w.-]+$/, "must be a host's name, with no scheme and no port"),
     )
     .default([]),
-  /** By the name that stands in the journal. */
+  /** The API's tokens, by the name under which the journal records their use. */
   tokens: z.record(z.string().min(1), secretSchema.extend({ role: z.enum(["viewer", "approver"]) })).default({}),
   /** Runs that may call the model at once, in one process. */
   maxRuns: count().max(64).default(4),

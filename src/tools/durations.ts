@@ -3,7 +3,7 @@ import { findTime, parseTime } from "../evidence/time.js";
 
 const PART =
   /(\d{1,9}(?:\.\d{1,9})?) ?(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?|(w)(?:eeks?)?) ?/gy;
-/** Grafana means a month by it, and others a minute. */
+/** A capital M is refused, because Grafana means a month by it, and others a minute. */
 const CAPITAL_M = /\d ?M(?![a-zA-Z])/;
 export const MAX_MOMENT_CHARS = 64;
 const YEAR_LAST = /(?<!\d)(\d\d?)([-/.])(\d\d?)\2(\d{2,4})(?!\d)/;
@@ -39,7 +39,7 @@ function isAmbiguous(text: string, now: number): boolean {
   return Boolean(first) && (year.length < 4 || (first !== second && Number(first) <= 12 && Number(second) <= 12));
 }
 
-/** In its two largest units, as `3d4h` or `45s`. */
+/** A duration in its two largest units, as `3d4h` or `45s`. */
 export function formatDuration(ms: number): string {
   const { d, h, m, s } = UNIT_MS;
   const parts = Object.entries({ d: ms / d, h: (ms % d) / h, m: (ms % h) / m, s: (ms % m) / s });

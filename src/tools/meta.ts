@@ -102,7 +102,7 @@ export function checkMeta(tool: string, meta: object): void {
 /** Returns `tool` with `meta` laid over what it had. The given tool stays as it is, so two agents can differ on it. */
 export function withMeta<Tool extends ClientTool>(tool: Tool, meta: ToolMeta<ArgumentsOf<Tool>>): Tool {
   checkMeta(tool.name, meta);
-  // Bound, because a class with private fields only works on the instance itself.
+  // The method is bound, because a class with private fields only works on the instance itself.
   const invoke = tool.invoke.bind(tool);
   passesOn.add(invoke);
   return Object.create(tool, {

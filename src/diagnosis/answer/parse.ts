@@ -14,7 +14,7 @@ const textIn = (...keys: string[]) =>
   z.preprocess((value) => keys.map((key) => Object(value)[key]).find(Boolean) ?? value, z.string());
 
 const evidenceSchema = listOf(textIn("text", "quote")).catch([]);
-// Words, or a copy of the empty form would pass.
+// A text must have letters, or a copy of the empty form with its "…" would pass.
 const wordsSchema = z.string().regex(/\p{L}/u);
 const optionalText = z.string().optional().catch(undefined);
 
@@ -73,7 +73,7 @@ export function answerOf(entries: readonly Entry[]): Answer | string | undefined
     return text && callsInText(text).length === 0 ? text : [];
   });
   const answers = texts.flatMap((text) => parseAnswer(text) ?? []);
-  // A second reply that still misses the form is often only an apology, or JSON that is cut off.
+  // The first prose is kept, because a second reply that misses the form is often only an apology, or JSON that is cut off.
   return answers.at(-1) ?? texts.find((text) => !/^[`{[]/.test(text)) ?? summaryOfBroken(texts[0]);
 }
 

@@ -10,7 +10,7 @@ import { lastRunOf } from "../state.js";
 import { callsInText } from "./text-calls.js";
 
 const SMALL_WINDOW = 16_384;
-/** It can do without these, and their descriptions take a small model longer to read than the evidence. */
+/** A small model can do without these tools, and their descriptions take it longer to read than the evidence. */
 const FOR_LARGE_MODELS: readonly unknown[] = [
   "run_script",
   "search_runbooks",
@@ -20,7 +20,7 @@ const FOR_LARGE_MODELS: readonly unknown[] = [
 ];
 const WITHOUT_TOOLS = "oncall_without_tools";
 
-/** Such a model reads slowly and is easily led astray, so it gets less to read and less to choose from. */
+/** A small model reads slowly and is easily led astray, so it gets less to read and less to choose from. */
 export const isSmall = (model: Model): boolean => isLocal(model) || (windowOf(model) ?? Infinity) <= SMALL_WINDOW;
 
 /** Whether the model of these entries turned out to have no tools. */
@@ -52,7 +52,7 @@ export const smallModelsMiddleware: Middleware = {
   },
 };
 
-/** Text can be a quote or an example, so it never starts a write. */
+/** Makes calls of those that a model wrote as text. Such text can be a quote or an example, so it never starts a write. */
 async function recoverReads({ runtime, tools }: ModelRequest, reply: ModelResponse): Promise<ModelResponse> {
   if (!AIMessage.isInstance(reply) || callsOf(reply).length > 0 || tools.length === 0) return reply;
   const { profiles } = runOf(runtime).tools;

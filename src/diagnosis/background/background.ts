@@ -10,9 +10,9 @@ import { backgroundTools, findTask } from "./tools.js";
 import { vetCall } from "./work.js";
 import { Workers } from "./workers.js";
 
-/** Jobs and watches, for a process that stays. One serves all its threads. */
+/** Jobs and watches, for a long-lived process. One instance serves all its threads. */
 export interface Background {
-  /** For the agent. */
+  /** The middleware to give to the agent. */
   readonly middleware: Middleware;
   /**
    * A request for a turn, if the thread has news that no run has taken; once for each. Ask when told of an ending
@@ -21,7 +21,7 @@ export interface Background {
   wake(threadId: string): { threadId: string; question: string } | undefined;
   /** The thread's tasks as they stand in this process, each with the newest line of its output. */
   list(thread: Thread): (Task & { latest: string })[];
-  /** Stops it at once. The journal learns of that in the thread's next turn. */
+  /** Stops a task at once. The journal learns of that in the thread's next turn. */
   stop(thread: Thread, id: string): void;
   /** Starts a paused watch again in the thread's next turn, under the rules of that turn. */
   resume(thread: Thread, id: string): void;
@@ -67,7 +67,7 @@ export function createBackground(onEnd: OnEnd): Background {
     return outcomes;
   }
 
-  /** A notice and the status that it tells of are one entry, so it is given exactly once. */
+  /** A task's notice and its new status are stored in one entry, so the model gets each notice exactly once. */
   async function deliverNews(run: Run) {
     const { thread } = run;
     const resumed = await resumeWatches(run);
@@ -97,7 +97,7 @@ export function createBackground(onEnd: OnEnd): Background {
       },
       beforeModel: (_state, runtime) => deliverNews(runOf(runtime)),
       wrapModelCall(request, handler) {
-        // Only now is the notice on disk.
+        // The notice is on disk only now, so the ended tasks could not be forgotten earlier.
         workers.release(runOf(request.runtime).thread);
         return handler(request);
       },

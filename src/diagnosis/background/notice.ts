@@ -20,7 +20,7 @@ export function turnsWithoutPerson({ entries }: Thread): number {
   return said.length - 1 - said.findLastIndex(({ messages }) => messages?.at(-1)?.text !== WAKE_QUESTION);
 }
 
-/** For people and for the model. It may quote a log. */
+/** One line on how a task ended, for people and for the model. It may quote a log. */
 export function headlineOf(task: Task, { words, result }: Omit<Ending, "status">): string {
   const reason = task.kind === "job" && result?.reason ? `: ${result.reason}` : "";
   const what = truncate(redact(words + reason).replace(/\s+/g, " "), MAX_WORDS_CHARS);

@@ -34,7 +34,7 @@ export type Task = (Job | Watch) & { id: string; status: Status };
 
 export const isOpen = ({ status }: Task): boolean => status === "running" || status === "paused";
 
-/** As the journal last saw them. It cannot know whether the process of one that is `running` still lives. */
+/** The tasks as the journal last saw them. The process of one that is `running` may have ended since. */
 export const tasksOf = (thread: Thread): readonly Task[] => (thread.values[BACKGROUND] as Task[] | undefined) ?? [];
 
 /** `tasks` with `changed` laid over them, less the oldest of those that have ended. */

@@ -39,7 +39,7 @@ const watchSchema = z.object({
   times: z.number().int().min(1).max(10).optional().describe("Checks in a row that must pass. Default: 2"),
 });
 
-/** They change no system, and what they start can only read. */
+/** The tools for jobs and watches. They count as reads, because what they start can only read. */
 export function backgroundTools(workers: Workers): ClientTool[] {
   const startJob = tool(
     async ({ tool: name, args = {}, minutes = 10 }, config) => {
@@ -126,7 +126,7 @@ async function start(run: Run, workers: Workers, wanted: Job | Watch): Promise<{
   if (turnsWithoutPerson(thread) >= MAX_TURNS_WITHOUT_PERSON) {
     throw new LlmRecoverableError("No more background work can start until a person writes. Answer now.");
   }
-  // Numbers of evidence are never used twice, not even on another branch.
+  // The id is made from an evidence number, because those are never used twice, not even on another branch.
   const id = twin?.id ?? `${wanted.kind[0]}${thread.nextEvidenceId().slice(1)}`;
   const task: Task = { ...wanted, id, status: "running" };
   const begun = workers.start(run, task);

@@ -21,7 +21,7 @@ export interface Ending {
   result?: Result | undefined;
 }
 
-/** Needs no run. It rejects when the signal aborts. */
+/** The work of a task, which outlives the run that started it. It rejects when the signal aborts. */
 export type Work = (signal: AbortSignal, print: (line: string) => void) => Promise<Ending>;
 
 /** Throws unless the run could make this call by itself, as a read. Each call passes the gate again later. */

@@ -66,7 +66,7 @@ export class Workers {
       .map((task): Task => ({ ...task, status: task.kind === "job" ? "lost" : "paused" }));
     const own = [...this.of(thread.id).values()]
       .map(({ task, ending }): Task => ({ ...task, status: ending?.status ?? "running" }))
-      // The first ending stands, though another process wrote it.
+      // A task that the journal has as ended stays so, even if another process wrote that.
       .filter(({ id }) => !recorded.some((task) => task.id === id && !isOpen(task)));
     return withTasks(recorded, [...orphans, ...own]);
   }
@@ -80,14 +80,14 @@ export class Workers {
     }
     const worker = this.#add(threadId, task);
     return new Promise((resolve) => {
-      // Outside the run, or a turn that the host starts on being told would be taken for a part of it.
+      // The work leaves the run's async context. Otherwise a turn that its ending starts would count as part of this run.
       const running = run.root.outside(() => this.#carryOut(threadId, worker, workFor(run, task), resolve));
       this.#running.add(running);
       running.then(() => this.#running.delete(running));
     });
   }
 
-  /** For a task that is open. Whoever stops it knows of its end, so the host is not told. */
+  /** Stops an open task. The caller knows of this ending, so `onEnd` is not called. */
   stop(threadId: string, task: Task): void {
     const worker = this.of(threadId).get(task.id) ?? this.#add(threadId, task);
     this.#end(threadId, worker, STOPPED);

@@ -15,7 +15,7 @@ export interface Findings extends Omit<Analysis, "unread"> {
   evidenceIds: string[];
   /** The sources that told something. */
   read: string[];
-  /** Those that did not. `needsModel`: a model can read what the checks cannot. `isQuiet`: it was understood, and is silent. */
+  /** The sources that told nothing. `needsModel`: only a model can read it. `isQuiet`: it was understood, and is silent. */
   unread: (BlindSpot & { needsModel?: boolean | undefined; isQuiet?: boolean })[];
 }
 
@@ -32,7 +32,7 @@ export const NO_FINDINGS: Findings = {
 
 const SUBJECT_LABELS = /^(?:service|app|application|job|deployment|statefulset|daemonset|container|node)(?:_name)?$/;
 
-/** Assesses the source texts, unless `known` already rests on just these. */
+/** Analyses the source texts. If `known` rests on exactly these, it is returned instead. */
 export async function findingsOf(
   sourceTexts: readonly SourceText[],
   incident: Incident,

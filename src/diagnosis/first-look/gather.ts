@@ -5,7 +5,7 @@ import type { Results, Round, Source, ToolCall } from "../../sources/source.js";
 import type { BlindSpot } from "../report/report.js";
 import type { Incident } from "../state.js";
 
-/** Stands as `by` on the first look's journal entries, and as `delegate` on its events. */
+/** The `by` of the first look's journal entries, and the `delegate` of its events. */
 export const FIRST_LOOK = "first_look";
 
 const TIMEOUT_MS = 15_000;
@@ -36,7 +36,7 @@ export async function gather(
 
   // The checks begin last, so that a source which makes the same call does not wait for the other checks.
   const looks = [...plans, { calls: [...checks] }].map(follow);
-  // No source may still write to the journal when an error gets out.
+  // All sources end before an error is thrown, so that none writes to the journal afterwards.
   await Promise.allSettled(looks);
   return (await Promise.all(looks)).flat();
 }

@@ -46,13 +46,13 @@ export interface Caller {
   onFirstLook: ((report: Report) => void) | undefined;
 }
 
-/** For the team's own runbook, and for a briefing on sources that the checks cannot read. */
+/** The most room that a briefing gets. Only a long runbook, or sources that the checks cannot read, use it up. */
 const MAX_ROOM_CHARS = 24_000;
 /** About 1,000 tokens, which a small model may take a minute to read. */
 const SMALL_ROOM_CHARS = 3_000;
 /** Logs take a token for about two characters, so this fills about a third of a window or a budget. */
 const CHARS_PER_TOKEN_OF_ROOM = 0.7;
-/** A runbook's checks are made for so many alerts of a group. */
+/** A runbook's checks are made for at most this many alerts of a group. */
 const MAX_CHECKED_ALERTS = 5;
 const MAX_CHECK_CHARS = 160;
 
@@ -81,7 +81,7 @@ async function begin(run: Run, options: FirstLookOptions, caller: Caller) {
   const plan = planChecks(run, match.runbook, match.alerts);
   const hasModel = options.hasModel || thread.progress.model !== undefined;
 
-  // A model that was briefed reads for itself what a follow-up needs.
+  // A follow-up takes no new first look if a model was briefed, since that model can read what it needs.
   const known = hasModel && isFollowUp && earlier.firstLook?.shown ? earlier.firstLook : undefined;
   const firstLook = await (known ? rememberAgain(run, known) : look(run, options, incident, match.runbook, plan));
   if (!hasModel) return { incident, firstLook, jumpTo: "end" as const };
@@ -91,7 +91,7 @@ async function begin(run: Run, options: FirstLookOptions, caller: Caller) {
   if (modelSkipped) return { incident, firstLook, modelSkipped, jumpTo: "end" as const };
   if (report && !known) caller.onFirstLook?.(report);
 
-  // Only now, because the operator's own sources are read whatever tools a runbook leaves to the model.
+  // The tools are narrowed only now, because the first look reads all sources, whatever a runbook leaves to the model.
   if (match.runbook) narrowRun(run, match.runbook);
   const model = await run.setup.model(thread.progress.model);
   const room = roomOf(run, model);
@@ -128,7 +128,7 @@ function carryOver(asked: Incident, { alerts, window, runbook }: Incident): Inci
   return { ...(runbook && { runbook }), ...asked, alerts: latest, window: asked.window ?? moved };
 }
 
-/** A gate on spending that fails stays shut. */
+/** If the caller's check throws, the model is skipped: an outage must not lift a budget. */
 async function whySkip({ skipModel }: Caller, report: Report, { findings }: FirstLook): Promise<string | undefined> {
   try {
     return redact((await skipModel?.(structuredClone(report), structuredClone(findings))) ?? "");
@@ -169,7 +169,7 @@ async function describeRunbook({ thread }: Run, { path, body }: Runbook, calls: 
   const checks: string[] = [];
   for (const label of new Set(calls.map((call) => labelOf(call, roles)))) {
     const { evidence, outcome } = resultsOf(entries).find(({ call }) => labelOf(call, roles) === label) ?? {};
-    // One that failed is a blind spot.
+    // A check that failed is reported as a blind spot instead.
     if (outcome !== "done" || !evidence) continue;
     const [first = "nothing", ...rest] = splitLines((await thread.readEvidence(evidence.id)) ?? "");
     const more = rest.length > 0 ? ` and ${countOf(rest.length, "more line")} (${evidence.id})` : "";
@@ -183,7 +183,7 @@ function chooseRunbook(runbooks: Runbooks, { alerts, runbook: name }: Incident) 
   if (name) {
     const runbook = findByName(runbooks.all, name);
     if (!runbook) throw new UserFixableError(`There is no runbook "${name}". Check runbooks in the config.`);
-    // Checks are made for an alert, so with none they get one without labels.
+    // Checks are planned for each alert, so a run with none gets a blank one.
     const blank: Alert = { name, status: "firing", labels: {}, annotations: {} };
     return { runbook, alerts: alerts.length > 0 ? alerts : [blank] };
   }

@@ -8,14 +8,14 @@ import { placeOf, type SourceText } from "../source-texts.js";
 
 /** The files of a rotated log as one text, under the name of the newest. */
 interface Joined extends SourceText {
-  /** Oldest first, each with the number of lines before it. */
+  /** The files that were joined, oldest first, each with the number of lines before it. */
   parts?: { source: SourceText; offset: number }[];
 }
 
 const EDGE_CHARS = 16_384;
 /** Around a rotation, lines may be written this much out of order. */
 const OVERLAP_MS = 5_000;
-/** These have a header or an envelope each, so they cannot be strung together. */
+/** Files of these types each have a header or an envelope, so they cannot be joined. */
 const NO_PLAIN_LOG = /\.(?:[ct]sv|json|ya?ml)$/i;
 
 /** Joins the files of each rotated log, so that an error which spans a rotation has one onset and one count. */
@@ -34,7 +34,7 @@ export function joinRotated(sources: readonly SourceText[], reference = Date.now
   });
 }
 
-/** NaN for what is no log, or has no times. */
+/** The times of a file's first and last lines. They are NaN for a file that is no log, or has no times. */
 function spanOf({ text, timeZone }: SourceText, reference: number): { since: number; until: number } {
   const timeOf = (lines: string[]) => firstStamps(lines, 1, { reference, timeZone })[0]?.time ?? Number.NaN;
   const head = text.slice(0, EDGE_CHARS);
@@ -59,7 +59,7 @@ function join(files: readonly SourceText[]): Joined[] {
   return [{ ...newest, text: texts.join(""), parts, isExcerpt: files.some(({ isExcerpt }) => isExcerpt), holds }];
 }
 
-/** A citation of one of these texts, with the file and the line that it comes from. */
+/** Moves a citation of a joined or partial text to the file and the line that it comes from. */
 export function placeIn(texts: readonly Joined[], citation: Citation): Citation {
   const text = texts.find(({ evidenceId, name }) => evidenceId === citation.evidenceId && name === citation.source);
   const part = text?.parts?.findLast(({ offset }) => offset < citation.line);

@@ -11,13 +11,13 @@ import { findWrongZone, type Timeline } from "./wrong-zone.js";
 
 export interface Silence {
   reason: string;
-  /** It was understood, and has nothing to say. */
+  /** The source was understood, and has nothing to say. */
   isQuiet: boolean;
   /** Why its times may be hours off, and the fix. */
   zone?: string;
 }
 
-/** So many lines at each end of a text show when it begins and ends. */
+/** This many lines at each end of a text show when it begins and ends. */
 const EDGE_LINES = 200;
 const MAX_LINE_CHARS = 2_000;
 const RHYTHM = { lines: 10, gapMs: 60_000 };
@@ -62,7 +62,7 @@ export function findSilences(
   return silences;
 }
 
-/** Undefined for texts that do not go by time, such as a manifest. */
+/** When the lines of a log's files were written. Undefined for texts that do not go by time, such as a manifest. */
 function timelineOf(files: readonly SourceText[], window: Window | undefined): Timeline | undefined {
   const each = files.flatMap((file) => {
     const clock: Clock = { reference: window?.until, timeZone: file.timeZone };

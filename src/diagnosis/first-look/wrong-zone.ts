@@ -25,7 +25,7 @@ const TOLERANCE_MS = 2 * UNIT_MS.m;
 const MAX_BEHIND_MS = 12 * UNIT_MS.h;
 /** The one common zone that is no whole hours from UTC. */
 const INDIA_MS = 11 * HALF_HOUR;
-/** Errors rise when there are so many, and so many times those before. */
+/** Errors have risen when there are at least `least`, and `factor` times as many as before. */
 const BURST = { least: 5, factor: 5 };
 
 /** Says why a log's times may not be in UTC, as they were read, and how to mend that. */
@@ -72,7 +72,7 @@ function offWindow(log: Timeline, all: readonly Timeline[], window: Window): str
     : undefined;
 }
 
-/** A log whose zone is known ends when this one does. */
+/** Whether a log whose zone is known ends when this one does, which confirms this one's zone. */
 const isVouchedFor = (log: Timeline, all: readonly Timeline[]) =>
   all.some(
     ({ isLocal, skew, until }) => (!isLocal || skew === 0) && Math.abs(until - log.until) < HALF_HOUR - TOLERANCE_MS,

@@ -10,7 +10,7 @@ import { type FirstLook, type Incident, lastRunOf } from "../state.js";
 
 /** The run of a thread that a verdict, a postmortem and a score speak of. */
 export interface Diagnosis {
-  /** As that run left it. */
+  /** The thread as that run left it. */
   thread: Thread;
   report: Report;
   incident: Incident;
@@ -43,7 +43,7 @@ export async function suspectAfter(report: Report, readLog: () => ThreadLog | Pr
   return (report.suspects[0] ?? (await diagnosisOf(await readLog()))?.report.suspects[0])?.name;
 }
 
-/** The run that took the first look. Follow-ups build on it. */
+/** The entries of the run that took the first look, without its follow-ups. */
 export function firstRunOf({ thread }: Diagnosis) {
   const { inquiry } = lastRunOf(thread);
   const next = inquiry.findIndex(({ type }, index) => index > 0 && type === "run_started");

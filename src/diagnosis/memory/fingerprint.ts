@@ -3,7 +3,7 @@ import type { Analysis, Finding } from "../../analysis/analyse.js";
 import { HASH } from "../../analysis/readers/kubernetes/cluster.js";
 import { wordsOf } from "../../journal/words.js";
 
-/** One that is read back is checked, since an import or another version may have stored it. */
+/** A stored fingerprint is checked when it is read, since an import or another version may have written it. */
 export const fingerprintSchema = z.object({
   /** The first suspect, without the suffix of a pod. */
   key: z.string(),
@@ -31,7 +31,7 @@ const TOKEN = /[\w@-]+/g;
 export const entityKey = (name: string): string =>
   name.toLowerCase().replace(POD_SUFFIX, "").slice(0, MAX_KEY_CHARS).toWellFormed();
 
-/** Without the entity's name, which the key has, and without what differs each time. */
+/** The words of `text` without the entity's name, which the key has, and without what differs each time. */
 const steadyWordsOf = (text: string, name: string) =>
   wordsOf(
     text
@@ -40,7 +40,7 @@ const steadyWordsOf = (text: string, name: string) =>
       .replace(TOKEN, (token) => (/[\d@]/.test(token) ? " " : token)),
   );
 
-/** Each word with the next. One word that differs then counts twice, as "cpu" and "memory" in one sentence must. */
+/** Pairs each word with the next. One word that differs then counts twice, which tells "cpu" from "memory" in one sentence. */
 const pairsOf = (words: readonly string[]) =>
   words.length === 1 ? words : words.slice(1).map((word, index) => `${words[index]} ${word}`);
 
@@ -51,7 +51,7 @@ export function fingerprint({
 }: Pick<Analysis, "suspects"> & Partial<Pick<Analysis, "changes">>): Fingerprint | undefined {
   if (!first) return undefined;
   const { kind = "unknown", detail = "" } = first.cause ?? {};
-  // The same fault comes back with another commit, or with none in sight.
+  // A cause that only names a change is left out, because the same fault comes back with another commit, or with none.
   const isOwn = kind !== "unknown" && !changes.some(({ summary }) => detail.includes(summary));
   return {
     key: entityKey(first.name),

@@ -7,7 +7,7 @@ import { spell } from "../window.js";
 import { describeRecovery, describeVerdict } from "./wording.js";
 
 export interface HandoverItem extends ThreadSummary {
-  /** The true one if a verdict names it, and else the report's first. Missing if that was refuted. */
+  /** The true suspect if a verdict names it, and else the report's first. Missing if that was refuted. */
   suspect?: string | undefined;
   /** What still needs a person, each as a few words. */
   open: string[];
@@ -16,7 +16,7 @@ export interface HandoverItem extends ThreadSummary {
 export interface Handover {
   /** In epoch milliseconds. */
   since: number;
-  /** Those with something open first, and then the newest first. */
+  /** The threads with something open come first, and within each part the newest. */
   threads: HandoverItem[];
   /** There were more threads than the limit, and the oldest are missing. */
   isCut: boolean;

@@ -5,7 +5,7 @@ import { entityKey } from "./fingerprint.js";
 
 export const SEARCH_PAST = "search_past_incidents";
 
-/** It stays true for the thread's later runs, since what was read stays in the transcript. */
+/** Whether the model has read past incidents. That holds for later runs too, since what was read stays in the transcript. */
 export const hasReadMemory = (entries: readonly Entry[]): boolean =>
   entries.some((entry) => entry.type === "tool_result" && entry.call.name === SEARCH_PAST && entry.outcome === "done");
 

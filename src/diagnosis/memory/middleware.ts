@@ -24,7 +24,7 @@ async function search({ query }: z.infer<typeof schema>, config: ToolRunnableCon
   return [PREFACE, ...found.map((incident) => JSON.stringify(incident))].join("\n");
 }
 
-/** Those that a person has judged come first. */
+/** Searches past threads. Those that a person has judged come first. */
 async function findByWords({ setup: { journal }, thread }: Run, search: string) {
   const found = new Map<string, ThreadSummary>();
   for (const judged of [true, false]) {
@@ -52,7 +52,7 @@ export const searchPastTool: ClientTool = withMeta(
 
 /** Offers the search of past incidents when there are any. Once the model has read some, each write needs approval. */
 export function memoryMiddleware(): Middleware {
-  // Asked once a run, so that the list of tools, and with it the provider's cache, stays the same.
+  // Whether there is a past is asked once a run, so that the list of tools, and with it the provider's cache, stays the same.
   const offers = new WeakMap<Run, boolean>();
   return {
     name: "memory",

@@ -10,7 +10,7 @@ import { type Fingerprint, fingerprint, fingerprintSchema, SAME_FAULT, similarit
 
 const MAX_RECALLED = 3;
 
-/** What a first look keeps for memory. A journal that cannot be asked costs the run its leads, and nothing else. */
+/** The fingerprint of the findings and the incidents like it. If the journal fails, the run goes on without those. */
 export async function remember(
   { setup: { journal, emit }, thread }: Run,
   findings: Pick<Analysis, "suspects" | "changes">,
@@ -24,7 +24,7 @@ export async function remember(
   return { fingerprint: today, seenBefore: maskData(seenBefore) };
 }
 
-/** A first look for a follow-up. What it recalled may since have been revised or deleted. */
+/** Refreshes what an earlier first look recalled, since a verdict may have been revised or a thread deleted. */
 export async function rememberAgain(run: Run, firstLook: FirstLook): Promise<FirstLook> {
   const ids = firstLook.seenBefore?.map(({ threadId }) => threadId) ?? [];
   const { journal } = run.setup;

@@ -9,9 +9,9 @@ import { type Cell, TABLES, type TableName, toSqlTime } from "./tables.js";
 
 export interface QueryResult {
   columns: string[];
-  /** The first of them. */
+  /** The first rows of the result. */
   rows: (Grounding & { cells: Cell[] })[];
-  /** How many there are, unless they were too many to count. */
+  /** How many rows the result has, unless they were too many to count. */
   total: number | undefined;
   gaps: BlindSpot[];
   /** What the query's tables hold, for a query that found nothing. */
@@ -20,9 +20,9 @@ export interface QueryResult {
 
 const MAX_ROWS = 500;
 const MAX_COUNTED = 1_000_000;
-/** More than is shown of a cell, so that the cut can be seen. */
+/** One character more than is ever shown of a cell, so that the cut can be seen. */
 const MAX_CELL_CHARS = 4_001;
-/** For sorts, groups and strings. The tables themselves lie outside it. */
+/** The memory for sorts, groups and strings. The tables themselves do not count toward it. */
 const MAX_SQL_BYTES = 256 * 2 ** 20;
 const CHUNK_CELLS = 10_000;
 
@@ -112,7 +112,7 @@ export class EvidenceDatabase {
     this.#texts.set(name, texts);
   }
 
-  /** A table's name may also stand in a string, a comment or a WITH. */
+  /** Whether the query really reads a table. A table's name may also stand in a string, a comment or a WITH. */
   #opensTable(sql: string): boolean {
     return this.#rows(`EXPLAIN ${sql}`).some(([, opcode]) => opcode === "OpenRead");
   }

@@ -7,7 +7,7 @@ import type { Services } from "../../analysis/services.js";
 
 export interface TableSource extends Source {
   isFile: boolean;
-  /** For some lines of a file, the place of each in that file, or 0 where it is not known. */
+  /** When the text is some lines of a file: the number of each in that file, or 0 where it is not known. */
   lineNumbers?: number[] | undefined;
 }
 
@@ -15,7 +15,7 @@ export interface TableSource extends Source {
 export interface Material {
   sources: TableSource[];
   services: Services;
-  /** Gives its year to a time that has none. */
+  /** A time that has no year takes it from this one. */
   reference: number;
 }
 
@@ -30,7 +30,7 @@ export function readEvidence({ sources, services, reference }: Material): Eviden
   const read = sources.map((source) => {
     const document = { ...openDocument(source), keepsFields: true };
     const readings = readSections(document, { since: reference });
-    // A series has its years, and would only complain that it has no value after the reference.
+    // A series needs no reference year, and would report that it has no value after the reference, so it is read again without.
     const isSeries = readings.some(({ series, logs, problem }) => series && problem && !logs);
     return { source, document, readings: isSeries ? readSections(document, {}) : readings };
   });

@@ -35,7 +35,7 @@ function add(given: Sample | null, value: SqlValue | undefined, percent: number)
   return sample;
 }
 
-/** Between the two nearest values, as SQLite's own extension has it. */
+/** Interpolates between the two nearest values, as SQLite's own percentile extension does. */
 function finalize(sample: Sample | null | undefined): number | null {
   const { values = [], percent = 0 } = sample ?? {};
   const sorted = Float64Array.from(values).sort();

@@ -50,5 +50,5 @@ export function createRowTest(sql: string, texts: readonly string[]): (row: read
   };
 }
 
-/** With nothing between, since a query can join what it has split. */
+/** The letters of `text` with nothing between them, since a query can join what it has split. */
 const lettersOf = (text: string) => text.toLowerCase().replace(/\P{L}/gu, "");

@@ -15,7 +15,7 @@ export interface Event {
   service: string;
   level: string;
   pattern: string | undefined;
-  /** The first is the event's own. */
+  /** The event's own line, and then those of its stack trace. */
   lines: string[];
 }
 
@@ -38,7 +38,7 @@ function walk(document: Document, logs: readonly Log[], reference: number): Even
   }
 
   const events: Event[] = [];
-  // By prefix, as the lines of containers interleave.
+  // The last event of each prefix, because the lines of several containers interleave.
   const open = new Map<string | undefined, { trace: LogEvent; event: Event }>();
   for (const [index, text] of document.lines.entries()) {
     const line = index + 1;

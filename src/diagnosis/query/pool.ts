@@ -13,7 +13,7 @@ interface Query {
   /** Queries with one key have the same material, so a worker that has read it is used again. */
   key: string;
   material(): Promise<Material>;
-  /** For the statement alone, once its tables are filled. */
+  /** The time limit of the statement alone, once its tables are filled. */
   timeoutMs: number;
   signal: AbortSignal | undefined;
 }
@@ -39,7 +39,7 @@ export function runQuery({ sql, key, material, timeoutMs, signal }: Query): Prom
       const { result, error } = await within({ signal, timeoutMs, timeoutError }, (signal) =>
         ask(worker, { type: "query", sql }, signal),
       );
-      // A worker keeps all the memory that SQLite has ever taken.
+      // Such a worker is not used again, because it keeps all the memory that SQLite has ever taken.
       if (error === "out of memory") throw new LlmRecoverableError(TOO_COSTLY);
       keep(worker, key);
       if (!result) throw new LlmRecoverableError(`${error}.`);

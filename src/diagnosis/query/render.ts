@@ -31,14 +31,14 @@ export function render(result: QueryResult, gaps: readonly BlindSpot[], room: { 
     : "";
   return {
     text: [header, ...lines, ...[count + echo, ...notes].map((note) => `[${note}]`)].join("\n"),
-    /** Those that may be quoted. */
+    /** The numbers of the lines that may be quoted. */
     lines: shown.flatMap(({ isQuotable }, at) => (isQuotable ? at + 2 : [])),
     labels: [...new Set(shown.flatMap(({ label }) => label ?? []))],
     notes,
   };
 }
 
-/** On one line. A fraction is rounded to six digits. */
+/** A cell on one line. A fraction is rounded to six digits. */
 export function showCell(cell: Cell, maxChars: number): string {
   if (typeof cell === "number") return String(Math.abs(cell) < 1e5 ? Number(cell.toPrecision(6)) : +cell.toFixed(3));
   return cell === null ? "NULL" : truncate(stripControls(cell).replace(/\s*[\r\n]\s*/g, " ⏎ "), maxChars);

@@ -47,7 +47,7 @@ export const TABLES = {
 
 export type TableName = keyof typeof TABLES;
 
-/** In SQLite's own form, so that it compares rightly with what `datetime()` gives. */
+/** A time in SQLite's own form, so that it compares rightly with what `datetime()` gives. */
 export function toSqlTime(time: number | undefined): string | undefined {
   return new Date(time ?? Number.NaN)
     .toJSON()

@@ -30,7 +30,7 @@ const QUERY_MS = 10_000;
 const CALL_MS = 120_000;
 const MAX_RESULT_CHARS = 8_000;
 
-/** Evidence ids repeat from thread to thread, and in a replay. */
+/** A random key for each run, by which a worker knows its tables. Evidence ids alone repeat from thread to thread. */
 const runKeys = new WeakMap<Run, string>();
 
 async function queryEvidence({ sql }: z.infer<typeof schema>, config: RunnableConfig) {

@@ -23,7 +23,7 @@ export interface Occasion {
   trigger: RecoveryCheck["trigger"];
   /** When the write ended, or the alerts resolved. */
   fixedAt: number;
-  /** An anomaly is over only when it has stayed away for at least so long. */
+  /** An anomaly is over only when it has stayed away for at least this long. */
   quietMs: number;
 }
 
@@ -73,7 +73,7 @@ export async function checkRecovery(
   });
 
   const quotes = evidence.map((citation) => placeIn(again.joined, citation));
-  // The new look counts its evidence from e1, as the thread does.
+  // The new look numbers its evidence from e1, as the thread does, so its ids get a prefix.
   const idOf = (evidenceId: string) => `r${now.toString(36)}-${evidenceId}`;
   const outputs = new Map<string, string>();
   for (const id of unique(quotes.map(({ evidenceId }) => evidenceId))) {

@@ -21,27 +21,27 @@ export interface Times {
   /** When the fix was made, or the alert resolved. */
   fixedAt: number;
   now: number;
-  /** An anomaly is over only when it has stayed away for at least so long. */
+  /** An anomaly is over only when it has stayed away for at least this long. */
   quietMs: number;
 }
 
 /** An anomaly of the diagnosis, with all that it takes to say whether it is over. */
 export interface FollowedAnomaly extends Times {
   anomaly: Anomaly;
-  /** The anomaly's own, or else the incident's. */
+  /** The onset of the anomaly, or else that of the incident. */
   onset: number;
-  /** The look that found it, and the new one. */
+  /** The system as the diagnosis saw it, and as the new look sees it. */
   earlier: SystemModel;
   later: SystemModel;
 }
 
 /** A source whose newest record is older than this no longer shows the present. */
 export const FRESH_MS = 120_000;
-/** Work that takes so many times its usual time is slow. */
+/** Work is slow when it takes this many times its usual time. */
 export const SLOW = 2;
-/** So many bad samples must have been due, at the incident's share, for their absence to be no chance. */
+/** At the incident's rate, this many bad samples must have been due before their absence counts as more than chance. */
 const MISSED = 4;
-/** A pause of so many of its own long gaps is the end of an anomaly that recurs. */
+/** An anomaly that recurs is over after a pause this many times as long as its usual long gaps. */
 const GAPS = 4;
 
 /**
@@ -83,7 +83,7 @@ function findCalm(samples: readonly Sample[], allowed: number): number {
   return start;
 }
 
-/** Whether the calm ended in its first half. It needs no rhythm from before the onset, which a look may not reach back to. */
+/** Whether the samples stopped in the first half of the calm. This works even if a look holds nothing from before the onset. */
 export function fellSilent(calm: readonly Sample[], now: number): boolean {
   const [first, latest] = [calm[0], calm.at(-1)];
   return first !== undefined && latest !== undefined && latest.time < (first.time + now) / 2;

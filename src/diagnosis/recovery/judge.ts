@@ -15,9 +15,9 @@ interface Look {
 }
 
 interface Question extends Times {
-  /** Something must show that this one is well again. */
+  /** The entity that must be shown to be well again. */
   suspect: string;
-  /** What suffered from it. */
+  /** The entities that suffered from the suspect. */
   affected: readonly string[];
   /** The incident's alerts. `subject` is missing when their labels name none. */
   alerts: readonly { name: string; subject?: string | undefined }[];
@@ -29,7 +29,7 @@ interface Judgement {
   outcome: "recovered" | "still_failing" | "cannot_tell";
   recoveredAt?: number;
   summary: string;
-  /** From the sources of the new look. */
+  /** Quotes from the sources of the new look. */
   evidence: Citation[];
 }
 
@@ -130,7 +130,7 @@ function findUnread({ evidence: [quote] }: Anomaly, later: Observation, { source
   const isRead = sources.some(({ name }) => (isCall(source) ? serverOf(name) === serverOf(source) : name === source));
   const failure =
     failed.find((spot) => isSame(spot.source)) ??
-    // One that is understood in part still counts for that part.
+    // A source that is understood in part still counts for that part.
     problems.find(
       (spot) => isSame(spot.source) && later.readings.every((one) => !isSame(one.source) || !hasRecords(one)),
     );

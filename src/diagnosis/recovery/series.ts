@@ -6,7 +6,7 @@ import { median } from "../../evidence/numbers.js";
 import { sumBy } from "../../util/collections.js";
 import { type FollowedAnomaly, FRESH_MS, followCourse, type Sample, type Sign } from "./course.js";
 
-/** A series with long steps is still fresh when so many values are missing. */
+/** A series with long steps is still fresh when this many values are missing. */
 const FRESH_STEPS = 3;
 
 export function signInSeries({ before, after, shape, step }: Move, then: Series, followed: FollowedAnomaly): Sign {

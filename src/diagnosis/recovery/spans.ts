@@ -28,7 +28,7 @@ interface Symptom {
   shows(run: Run): boolean;
 }
 
-/** A symptom counts when so many runs show it, and that many standard deviations more than before the onset. */
+/** A symptom counts when this many runs show it, and that is this many standard deviations more than before the onset. */
 const CLEAR = { runs: 4, deviations: 4 };
 const MAX_STEPS = 50;
 

@@ -18,7 +18,7 @@ export interface Divergence {
   replayed: string;
 }
 
-/** Whether the last run got to an end that a replay can reach too. A person or a crash ended the others. */
+/** Whether the last run got to an end that a replay can reach too, and was not ended by a person or a crash. */
 export function ranToItsEnd({ progress: { run } }: Thread): boolean {
   return isFinished(run.stopReason) || run.stopReason === "model_error";
 }

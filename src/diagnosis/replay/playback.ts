@@ -124,7 +124,7 @@ export function outsideEvents(run: readonly Stepped[], hasRecordedTurns: boolean
       return failureMessage(call, failure);
     });
     if (messages.length === 0) return;
-    // A result moves the run on to its tools, and a jump from there would count as a step.
+    // Appending a result moves the run on to its tools. It is moved back, because a jump from there would count as a step.
     thread.append({ type: "update", by: NAME, next: { stage: "after_model" } });
     return { messages, jumpTo: "tools" as const };
   }

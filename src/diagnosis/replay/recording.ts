@@ -33,7 +33,7 @@ export function readRecording(document: unknown): Recording {
   return { thread, runs: runs(), store: storeBeside(thread, lastEvidence) };
 }
 
-/** In memory. New evidence is numbered on from the recording's, so the ids in recorded turns still mean what they meant. */
+/** A store in memory. New evidence is numbered on from the recording's, so the ids in recorded turns keep their meaning. */
 function storeBeside(recorded: Thread, lastEvidence: number): ThreadStore {
   const start: Entry = { type: "forked", id: "replay", parentId: undefined, at: 0, left: "", writes: [], lastEvidence };
   const own = memoryLog(recorded.id, [start]);

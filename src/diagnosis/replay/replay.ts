@@ -24,7 +24,7 @@ type Settings =
 export type ReplayOptions = Pick<DiagnoserOptions, Settings> & { metaOf?: MetaOf };
 
 export interface ReplayedRun {
-  /** Each as this run left it. */
+  /** The recorded thread and the replayed one, each as this run left it. */
   recorded: Thread;
   replayed: Thread;
   /** The recorded run was cut off, so only the calls that it finished were compared. */
@@ -33,7 +33,7 @@ export interface ReplayedRun {
   divergences: Divergence[];
 }
 
-/** The diagnoser's own. They read runbooks and the thread, and no system. */
+/** The diagnoser's own tools, which run again in a replay. They read runbooks and the thread, and no system. */
 const OWN_TOOLS = ["load_runbook", "search_runbooks", readEvidenceTool.name];
 /** Queries and scripts run again too, unless the name was that of a program's own tool. */
 const isComputing = (name: string, { secondHand }: ToolRoles) =>

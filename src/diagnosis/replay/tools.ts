@@ -60,7 +60,7 @@ export function recordedTools(thread: Thread, run: readonly Entry[], metaOf?: Me
   return catalog.current;
 }
 
-/** As the model was last offered them. A tool that no model was offered gets a schema from its calls. */
+/** The tools as the model was last offered them. A tool that no model was offered gets a schema from its calls. */
 function definitionsOf(entries: readonly Entry[], byTool: ReadonlyMap<string, Result[]>): Definition[] {
   const offered = entries
     .flatMap((entry) => (entry.type === "request" && entry.envelope?.tools) || [])
@@ -108,7 +108,7 @@ function preparedArguments(entries: readonly Entry[]): Map<string, Arguments> {
 function effectsOf(results: readonly Result[]): ToolMeta {
   const known = results.flatMap(({ call, effect }) => (effect ? { args: call.args, ...effect } : []));
   function like(args: Arguments) {
-    // A part, because `args` has the schema's defaults and a recorded call has not.
+    // A recorded call need only be a part of `args`, which also has the schema's defaults.
     const parts = known.filter((one) => isDeepStrictEqual({ ...args, ...one.args }, args));
     const most = parts.reduce((count, one) => Math.max(count, Object.keys(one.args).length), 0);
     return parts.length > 0 ? parts.filter((one) => Object.keys(one.args).length === most) : known;

@@ -60,7 +60,7 @@ function actionsIn(entries: readonly Entry[]): Action[] {
       const { writeId, happened, by } = entry;
       settlements.set(writeId, { status: happened ? "done" : "failed", settled: { ...(by && { by }) } });
     }
-    // The first look refuses every write, and that is a check left undone.
+    // The first look refuses every write, and that is reported as a blind spot, not as an action.
     if (entry.type === "tool_result" && entry.write && entry.by !== FIRST_LOOK) {
       const writeId = open.find((write) => !before.includes(write))?.id;
       const request = requests.get(keyOf(entry));

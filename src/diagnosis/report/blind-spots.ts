@@ -69,7 +69,7 @@ export function unseenOf({ inquiry, roles, firstLook }: RunRecord): BlindSpot[] 
   return [{ source: nameAll(cut), reason: `The model was shown ${shown}, and any lines that it asked for.` }];
 }
 
-/** Each blind spot once, and many with one reason as one. */
+/** Lists each blind spot once, and joins many that have the same reason. */
 export function mergeBlindSpots(spots: readonly BlindSpot[]): BlindSpot[] {
   return [...groupBy(spots, ({ reason }) => truncate(reason, MAX_REASON_CHARS))].flatMap(([reason, same]) => {
     const distinct = unique(same.map(({ source }) => source)).map((source) => ({ source, reason }));

@@ -27,7 +27,7 @@ const NO_SOURCES = [
   `Or set ${SUGGESTED_KEYS.join(", ")} or mcpServers in the config. oncall init writes one.`,
 ];
 
-/** Quotes are looked for in the run's own evidence, and in so much of what earlier runs on the thread have read. */
+/** Quotes are looked for in the run's own evidence, and in this many characters of what the thread's earlier runs have read. */
 const MAX_EARLIER_CHARS = 16_000_000;
 
 /**
@@ -155,7 +155,7 @@ function assemble(thread: Thread, record: RunRecord, { findings, conclusion, ans
   });
 }
 
-/** What the checks know and a model's words may hide. */
+/** Sentences to add to a model's summary, for what the checks know and the model's words may hide. */
 function caveatsOf(
   { answer, suspects, changes }: Conclusion,
   findings: Findings,

@@ -47,7 +47,7 @@ function summarize(findings: Findings, { incident }: RunRecord): string[] {
   return [headline, context.filter(Boolean).join(" ")].filter(Boolean);
 }
 
-/** Empty if the checks know of a change. */
+/** Says that no change was found, or that none could be seen. Empty if the checks know of a change. */
 export function sayUnchanged({ changes, seesChanges }: Findings): string {
   if (changes.some(({ isRestart }) => !isRestart)) return "";
   if (seesChanges && changes.length > 0) return "No change was found, other than restarts.";

@@ -3,16 +3,16 @@ import type { Entry } from "../../journal/entries.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import type { SourceText } from "../source-texts.js";
 
-/** So many letters and digits that the model did not supply make a quote the system's own. */
+/** A quote is the system's own if it has this many letters and digits that the model did not supply. */
 const TELLING_CHARS = 16;
-/** A line's time stands within so many characters of its start. */
+/** A line's time stands within this many characters of its start. */
 const HEAD_CHARS = 60;
 /** No other word may come first, or the "since 09:00:00" of a tool's own remark would pass for a log's time. */
 const LEADING_TIME = /^\W*(?:(?:time(?:stamp)?|ts)\W+)?(?:[A-Z][a-z]{2} +|[IWEF])?(?:\d[\d T/.,-]*?)?(\d\d:\d\d:\d\d)/;
 /** The clocks of two machines differ, and some logs leave out the seconds. */
 const CLOCK_SLACK_MS = 120_000;
 
-/** These cannot put their arguments into the tables. Whether a row echoes its own query was judged when it ran. */
+/** These tools cannot put their arguments into the tables. Whether a row echoes its own query was judged when that ran. */
 const ADDS_NO_WORDS = ["query_evidence", "run_script", "read_evidence", "read_file", "search_files", "list_files"];
 
 /** Chinese and Japanese have no spaces, so each character counts as a word. */

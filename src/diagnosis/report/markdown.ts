@@ -76,7 +76,7 @@ export function text(raw: string): string {
   return words.join(" ").replace(/^(\d*)([#>+=)-]|\.(?!\d))/, "$1\\$2");
 }
 
-/** The fence is longer than any run of backticks inside. */
+/** Inline code, whose fence is longer than any run of backticks inside. */
 export function code(raw: string): string {
   const inner = wordsOf(raw).join(" ");
   const longest = longestTicks(inner);

@@ -126,7 +126,7 @@ function checkClaim(claim: Answer["suspects"][number], evidence: Quote[], { chec
   };
 }
 
-/** One that quotes a change which the checks know is that change, with its exact time and its diff. */
+/** If the model quotes a change that the checks know, theirs is returned, with its exact time and its diff. */
 function checkChange(
   { at, entity, summary }: Answer["changes"][number],
   evidence: Quote[],
@@ -166,7 +166,7 @@ const byPlaceIn = (ranking: readonly Claim[]) => {
   return (a: Claim, b: Claim) => placeOf(a) - placeOf(b);
 };
 
-/** For claims that stand beside a model's words. */
+/** Marks the checks' claims, for a report in which they stand beside a model's. */
 const markAsChecks = (claims: readonly Claim[]): Claim[] =>
   claims.map((claim) => ({ ...claim, why: `From the checks, not the model: ${claim.why}` }));
 

@@ -71,7 +71,7 @@ export function outlineOf(report: Report) {
 const UNCHECKED_FIX =
   "A write was made, and this report has not checked whether it helped. If the model says so, that is only its word.";
 
-/** A model tends to say that its write has ended the incident. */
+/** Whether a model wrote the report after a write. It tends to say that its write has ended the incident. */
 const hasFixed = ({ basis, actions }: Report) =>
   basis === "model" && actions.some(({ status }) => status === "done" || status === "unknown");
 
@@ -108,7 +108,7 @@ function outlineClaim(claim: Claim): ClaimOutline {
   };
 }
 
-/** In a claim's form, with its time for a name. Its quotes show the lines of the diff that matter. */
+/** A change in the form of a claim, with its time for a name. Its quotes show the lines of the diff that matter. */
 function outlineChange(change: Change): ClaimOutline {
   const { at, entity, summary, diff, evidence, unsupported, ...unplaced } = change;
   unplaced satisfies NothingLeft;

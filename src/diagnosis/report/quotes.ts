@@ -30,7 +30,7 @@ interface Material {
 /** Returns a function that looks for a quote in the source texts. Where a line is in several, one named like `about` wins. */
 export function createQuoteFinder({ sourceTexts, derivedTexts, entries, alerts }: Material) {
   const isAlert = ({ evidenceId }: SourceText) => alerts.ids.includes(evidenceId);
-  // Newest first, and whole texts before picked lines.
+  // Texts are searched newest first, and whole texts before picked lines.
   const inOrder = (texts: readonly SourceText[]) =>
     texts
       .map((one) => ({ ...one, text: stripControls(one.text) }))
@@ -73,7 +73,7 @@ export function createQuoteFinder({ sourceTexts, derivedTexts, entries, alerts }
   };
 }
 
-/** As written, then without each label in turn. A line of JSON is also tried with its escapes put back. */
+/** The ways to try a quote: as written, then without each label in turn. Each is also tried with JSON's escapes put back. */
 function spellingsOf(claimed: string): Set<string> {
   const spellings = [squeeze(claimed)];
   for (const label of LABELS) {
@@ -85,7 +85,7 @@ function spellingsOf(claimed: string): Set<string> {
   return new Set(telling.flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]));
 }
 
-/** A script gets the rows of a query as objects, and so hands them on. */
+/** Spells a row that a script returned as an object in the way that its query's output has it. */
 function asRow(text: string): string {
   const row = parseJson(/^\[?(\{.*\})[,\]]?$/.exec(text)?.[1] ?? "");
   return Object.values(row ?? {})
@@ -93,7 +93,7 @@ function asRow(text: string): string {
     .join(" | ");
 }
 
-/** A whole line, or at least 20 characters of one. "…" stands for a cut, and the result has what stood there. */
+/** Finds a quote that is a whole line, or at least 20 characters of one. "…" stands for a cut, which the result fills in. */
 function locate(
   quote: string,
   text: string,

@@ -3,7 +3,7 @@ import { findCause } from "../../analysis/logs/causes.js";
 import { wordsOf } from "./echo.js";
 import { type Claim, isProof, isSupported, type Quote } from "./report.js";
 
-/** Any sentence on any incident has these, so sharing one shows nothing. */
+/** Any sentence on any incident has these stems, so sharing one shows nothing. */
 const COMMON =
   /^(?:the|and|for|not|its|has|was|are|with|from|that|this|after|since|error|fail|servi|reque|retur|cause|warn|info)/;
 const STEM_CHARS = 5;

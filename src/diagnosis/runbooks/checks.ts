@@ -46,7 +46,7 @@ export function checksFor(
   return { calls: outcomes.filter((one) => "args" in one), skipped: outcomes.filter((one) => "reason" in one) };
 }
 
-/** Those of `tools` that the runbook's `tools` key names, or all when it has none. It can add nothing. */
+/** The tools that the runbook's `tools` key names, or all when it has no such key. A runbook can never add a tool. */
 export function narrowTools(
   runbook: { tools: readonly string[] | undefined },
   tools: readonly ToolProfile[],

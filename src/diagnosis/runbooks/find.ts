@@ -34,7 +34,7 @@ function findByLabels(runbooks: readonly Runbook[], alert: Alert): Runbook | und
   return fitting.sort((a, b) => b.labels - a.labels)[0]?.runbook;
 }
 
-/** The link is never fetched. With its folder first, which tells apart two runbooks of one name. */
+/** The names in an alert's runbook link, which is never fetched. The one with its folder comes first, as it is more exact. */
 function namesInLink({ annotations }: Alert): string[] {
   const [address = ""] = (annotations.runbook_url ?? annotations.runbook ?? "").split(/[?#]/, 1);
   const parts = decodeUrl(address)

@@ -28,7 +28,7 @@ type Warn = (warning: string) => void;
 const SHIPPED = fileURLToPath(new URL("../../../config/runbooks", import.meta.url));
 const MAX_RUNBOOKS = 2_000;
 
-/** Read once in a process, as they change only with the package. */
+/** The shipped runbooks are read once in a process, as they change only with the package. */
 let shipped: readonly Runbook[] | undefined;
 
 /**

@@ -13,10 +13,10 @@ import type { Runbooks } from "./load.js";
 import type { Runbook } from "./runbook.js";
 import { renderRunbook } from "./tools.js";
 
-/** They reach no system, and the model needs them to read what it was given. */
+/** No runbook takes these tools away. They reach no system, and the model needs them to read what it was given. */
 const ALWAYS_KEPT = ["load_runbook", "search_runbooks", "read_evidence", "load_tools", ...BACKGROUND_TOOLS];
 
-/** Beside the prompt, so that runbooks cannot fill the room that compaction has just made. */
+/** The share of the context that loaded runbooks may keep, so that they cannot fill the room that compaction has just made. */
 const KEPT_SHARE = 0.15;
 
 /** Offers the runbooks' tools. One that the model loads narrows the run to its `tools`, and outlasts compaction. */
@@ -60,7 +60,7 @@ function lostToCompaction({ thread }: Run, all: Runbooks["all"]): Runbook[] {
 export function narrowRun(run: Run, runbook: Runbook): void {
   if (!runbook.tools) return;
   const kept = narrowTools(runbook, [...run.tools.profiles.values()]).map(({ name }) => name);
-  // Not by name, since a program's own tool of that name may reach anything.
+  // These are matched by identity, since a program's own tool of the same name may reach anything.
   for (const tool of COMPUTING_TOOLS) if (run.tools.offered.includes(tool)) kept.push(tool.name);
   run.thread.append({ type: "narrowed", tools: [...kept, ...ALWAYS_KEPT] });
 }

@@ -17,15 +17,15 @@ export interface Runbook {
   path: string;
   /** Its file's name, title and first heading: an alert may go by any of them. */
   aliases: string[];
-  /** It is for an alert that fits any one of these. */
+  /** The runbook is for an alert that fits any one of these. */
   match: LabelMatch[];
-  /** Not yet filled in: see `checksFor`. */
+  /** The checks with their placeholders, which `checksFor` fills in. */
   checks: Check[];
   /** Names or globs; undefined when it does not narrow the tools. See `narrowTools`. */
   tools: string[] | undefined;
   /** A skill's other files, relative to its folder. */
   files: string[];
-  /** It comes with the package. */
+  /** The runbook comes with the package. */
   shipped: boolean;
 }
 

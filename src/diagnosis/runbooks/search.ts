@@ -53,7 +53,7 @@ export function tokenize(text: string): string[] {
     .map(dropEnding);
 }
 
-/** So that "crashing" finds "crashes". */
+/** Drops a word's ending, so that "crashing" finds "crashes". */
 const dropEnding = (word: string) => word.replace(/(?<=[a-z]{3})(ing|ed|es|e|(?<!s)s)$/, "");
 
 function bestLine(body: string, terms: readonly string[]): string {

@@ -12,7 +12,7 @@ interface Script {
   code: string;
   /** Makes one of its calls. If this rejects, the script ends with that error and is not told. */
   call(name: string, args: unknown): Promise<unknown>;
-  /** For its own computing. The time that it waits for calls does not count. */
+  /** The time limit of the script's own computing. The time that it waits for calls does not count. */
   computeMs: number;
   signal: AbortSignal;
 }

@@ -21,7 +21,7 @@ const DESCRIPTION = `Runs the body of an async JavaScript function, to make many
 
 const schema = z.object({ code: z.string().max(50_000) });
 
-/** These change the run that calls them, or start work that would outlast the script. */
+/** Scripts may not call these tools, which change the run or start work that would outlast the script. */
 const NOT_IN_SCRIPTS = [NAME, "load_tools", "load_runbook", ...BACKGROUND_TOOLS];
 const COMPUTE_MS = 10_000;
 const MAX_NOTES = 8;
@@ -52,7 +52,7 @@ async function runScript({ code }: z.infer<typeof schema>, config: RunnableConfi
   function call(name: string, args: unknown): Promise<unknown> {
     // The gate refuses arguments that are no object.
     const answer = pool(read, { id: `${Object(config).toolCallId}_${made.length}`, name, args: args as Call["args"] });
-    // Without its value, which may be a whole log.
+    // Only the call's end is kept, because its value may be a whole log.
     made.push(Promise.allSettled([answer]).then(() => {}));
     return answer;
   }

@@ -19,7 +19,7 @@ const PROBLEMS: readonly (readonly [RegExp, string])[] = [
 const FULL = /^(SQLITE_FULL|ENOSPC|EDQUOT|53100)$/;
 const PASSING = /^(SQLITE_BUSY|08...|53300|57P0.|57014|40001|40P01|E[A-Z_]+$)/;
 
-/** Longer than the service waits before it tries a run again. */
+/** How long a full disk is remembered. It is longer than the service waits before it tries a run again. */
 const FULL_FOR_MS = 10_000;
 
 export class DiskFullError extends UserFixableError {

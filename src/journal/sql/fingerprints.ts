@@ -12,7 +12,7 @@ import { fingerprintIn } from "../indexed.js";
 import type { Db } from "./schema.js";
 import { type Change, isId, type Row } from "./threads.js";
 
-/** For each key, the newest are read: so many that a person has judged, and so many others. */
+/** For each key, only this many of the newest judged threads, and of the others, are read. */
 const MAX_PAST = { judged: 500, unjudged: 50 };
 
 /** Keeps the fingerprint of a first look among the entries. That of a judged thread stays, until the next verdict. */

@@ -52,7 +52,7 @@ export async function deleteThread(holds: Holds, id: string): Promise<void> {
 
 const remove = (db: Db, id: string, mayGo: (row: Row) => boolean) =>
   db.transaction().execute(async (trx) => {
-    // Dated 0, a row that another prune took meanwhile goes again at once.
+    // If another prune took the thread meanwhile, `lockRow` makes its row anew. It is dated 0, and so is deleted again at once.
     if (!mayGo(await lockRow(trx, id, 0))) return false;
     await deleteOutputs(trx, id);
     for (const table of PARTS) await trx.deleteFrom(table).where("thread_id", "=", id).execute();

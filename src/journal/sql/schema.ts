@@ -15,9 +15,9 @@ export interface Tables {
     labels: Generated<string>;
     search: Generated<string>;
     usage: string | null;
-    /** Kept here too, so that lists show them, and so that they outlast damage to the entries. */
+    /** The open writes are also kept here, so that lists show them, and so that they outlast damage to the entries. */
     open_writes: Generated<string>;
-    /** The latest of each. It is set when it is posted, because a run may hold the thread for long. */
+    /** The latest verdict and recovery check. Each is set when it is posted, because a run may hold the thread for long. */
     verdict: string | null;
     recovery: string | null;
   };

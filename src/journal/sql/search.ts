@@ -4,7 +4,7 @@ import { type Term, termsOf, wordsOf } from "../words.js";
 import type { Database } from "./database.js";
 import type { Db, Tables } from "./schema.js";
 
-/** It parts the words that each change replaces from those that entries have added. No word holds it. */
+/** In a thread's stored words, this parts those that each change replaces from those that entries have added. */
 const DIVIDER = "/";
 const MAX_WORDS = 5_000;
 const MAX_TEXT_CHARS = 20_000;

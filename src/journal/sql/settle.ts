@@ -36,7 +36,7 @@ export async function settleWrite(
     .select(["id", "open_writes"])
     .where("open_writes", "<>", "[]")
     .where(contains("open_writes", `"id":${JSON.stringify(writeId)}`))
-    // The order in which a hand-over locks them.
+    // The threads are locked in the order in which a takeover locks them, so that neither waits for the other in a circle.
     .orderBy("created_at")
     .orderBy("id")
     .execute();
@@ -56,7 +56,7 @@ export async function settleWrite(
       const isNew = await post(trx, holder.id, { type: "settlement", id, writeId, happened, by });
       if (!isNew && told.length === 0) break;
       told.push(holder.id);
-      // At once, since a thread that is damaged never takes up its mail.
+      // The row is updated at once, since a thread that is damaged never takes up its mail.
       const row = await lockRow(trx, holder.id);
       const others = parse<OpenWrite[]>(row.open_writes).filter((write) => write.id !== writeId);
       await updateRow(trx, row, { open_writes: stringify(others) });

@@ -90,7 +90,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
   readonly #sqlite: Sqlite.Database;
   readonly #turns = new KeyedLock();
-  /** By their SQL. Preparing a statement takes longer than running it. */
+  /** The prepared statements, by their SQL. Preparing one takes longer than running it. */
   readonly #prepared = new Map<string, Prepared>();
   readonly #fullDisk = new RecentFullDisk();
   /** How long the file has been busy without a break. Callers share it, or each in the line would wait the whole time again. */
@@ -181,7 +181,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
 
   #run<Row>({ sql, parameters, query }: CompiledQuery): QueryResult<Row> {
     const execute = this.#prepared.get(sql) ?? this.#prepare(sql, query.kind === "SelectQueryNode");
-    // Out of the cache while it runs, so that one which has failed is not used again.
+    // A statement leaves the cache while it runs, so that one which has failed is not used again.
     this.#prepared.delete(sql);
     // libsql aborts the process on a value that it cannot bind.
     const values = parameters.map((value) => (typeof value === "boolean" ? Number(value) : (value ?? null)));

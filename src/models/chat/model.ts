@@ -24,7 +24,7 @@ type RequestOptions = OpenAIClient.RequestOptions & { history?: readonly BaseMes
 
 /** LangChain's Chat Completions model, with a provider's quirks and our retries between it and the wire. */
 export class ProviderChatModel extends ChatOpenAICompletions {
-  // It could not be loaded again from JSON.
+  // This model could not be loaded again from JSON.
   override lc_serializable = false;
 
   constructor(private readonly provider: Provider) {
@@ -36,7 +36,7 @@ export class ProviderChatModel extends ChatOpenAICompletions {
     });
   }
 
-  /** For `isLocal`. */
+  /** `isLocal` reads this. */
   get servedLocally(): boolean {
     return this.provider.local;
   }

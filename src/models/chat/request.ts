@@ -36,7 +36,7 @@ function toWire(message: BaseMessage, { reasoningField, reasoningRequired, signa
     const reasoning = reasoningOf(message) || (reasoningRequired ? "" : undefined);
     const extras = (message.additional_kwargs.call_extras ?? []) as CallExtra[];
     const calls = wire.tool_calls?.map((call, position, all) => {
-      // By position where the runtime had to replace the id.
+      // A call is matched by its position where the runtime had to replace its id.
       const saved =
         extras.find(({ id }) => id === call.id) ?? (extras.length === all.length ? extras[position] : undefined);
       return { ...call, extra_content: saved?.extra ?? (signatureRequired && position === 0 ? UNSIGNED : undefined) };

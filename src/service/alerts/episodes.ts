@@ -20,7 +20,7 @@ export interface GroupState {
   episodes: Map<string, Episode>;
 }
 
-/** So long after its resolution, an episode that fires is a copy from a sender's slower replica. */
+/** Within this time of its resolution, an episode that fires is a copy from a sender's slower replica. */
 const LATE_COPY_MS = 120_000;
 /** Senders repeat what still fires, usually every 4 to 24 hours. */
 export const MAX_MISSING_HOURS = 25;
@@ -42,7 +42,7 @@ export const fires = (episode: Episode | undefined): boolean => !!episode && epi
 
 export const firingIn = ({ episodes }: GroupState): Episode[] => [...episodes.values()].filter(fires);
 
-/** Tells the episodes that the delivery's sender told of. Replicas show that they are one by listing the same episode. */
+/** Returns a test of whether an episode came from the delivery's sender. Replicas show that they are one by listing the same episode. */
 export function isFromSenderOf(group: AlertGroup, { episodes }: GroupState): (episode: Episode) => boolean {
   const addresses = new Set([group.address, ...group.alerts.map(({ episode }) => episodes.get(episode)?.address)]);
   return ({ address }) => address === undefined || addresses.has(address);

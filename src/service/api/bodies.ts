@@ -59,7 +59,7 @@ async function readBody(incoming: IncomingMessage, megabytes: number, share: Sha
   }
 }
 
-/** Else the body would be read as an empty one, and the error would name a field that was sent. */
+/** Without this check the body would be read as an empty one, and the error would name a field that was sent. */
 export const requireJson: MiddlewareHandler = (c, next) => {
   const type = c.req.header("content-type");
   const hasBody = Number(c.req.header("content-length") ?? 0) > 0 || (type && c.req.header("transfer-encoding"));

@@ -7,7 +7,7 @@ import { type App, type Context, json, PROBLEMS, pageSize } from "./context.js";
 import { filtersSchema, threadSchema } from "./schemas.js";
 import { threadItem } from "./view.js";
 
-/** The filters offer what so many of the newest threads have. */
+/** The filters offer the values of this many of the newest threads. */
 const SURVEYED = 1_000;
 
 const moment = (which: string) =>

@@ -36,7 +36,7 @@ export class Outbox {
   readonly #pausedUntil = new Map<Chat, number>();
   /** The messages that have a fallback, and whose next attempt is not yet due. */
   readonly #postponed = new Set<string>();
-  /** By the thread that was locked, where there is a new message, until its transaction has ended. */
+  /** By locked thread, the chats and threads that have a new message. They are announced when the transaction has ended. */
   readonly #unannounced = new Map<string, { chat: Chat; threadId: string }[]>();
 
   constructor(parts: Parts) {
@@ -75,7 +75,7 @@ export class Outbox {
     for (const [key, message] of await refreshedReports(thread.trx, thread.id)) await this.put(thread, key, message);
   }
 
-  /** Says it in the journal and in chat. */
+  /** Stores a notice in the journal and for chat. */
   async notify(thread: LockedThread, text: string, by?: string): Promise<void> {
     await thread.note(text, by);
     await this.put(thread, `notice:${randomUUID()}`, { type: "notice", text: redact(text) });
@@ -115,7 +115,7 @@ export class Outbox {
     const { database } = this.#parts;
     const pause = (this.#pausedUntil.get(chat) ?? 0) - Date.now();
     if (pause > 0) return pause;
-    // Not the thread's own lock, which a run keeps for minutes.
+    // Delivery has a lock of its own, because a run keeps the thread's for minutes.
     const lock = await database.lock(`\0outbox ${chat.name} ${threadId}`, async () => false);
     if (!lock) return 200;
     const unsent = unsentTo(lock.db, chat).selectAll().where("thread_id", "=", threadId).orderBy("position").limit(1);

@@ -31,7 +31,7 @@ export type Attempt =
 /** How a message may reach the chat: as an edit of its earlier version, as a reply, or outside any thread. */
 type Route = "edit" | "reply" | "anew";
 
-/** After so many failed attempts, a fallback finds out whether the trouble is the message or the chat. */
+/** After this many failed attempts, a fallback finds out whether the trouble is the message or the chat. */
 const PATIENCE = { refusal: 2, outage: 4 };
 
 /** One attempt to send one version of a stored message. */

@@ -4,7 +4,7 @@ import { othersOfIncident } from "../store/linked.js";
 import type { Db } from "../store/tables.js";
 import type { ReportMessage } from "./chat.js";
 
-/** Besides a thread's first report, which stands in the channel, only so many of its last ones are kept up to date. */
+/** Besides a thread's first report, which stands in the channel, only this many of its last ones are kept up to date. */
 const MAX_LATEST = 3;
 
 /** By key, the thread's reports in chat as they should read now that more is known of the incident. */

@@ -7,7 +7,7 @@ import type { Outbox } from "../chat/outbox.js";
 import { describeAsk, LockedThread } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
 
-/** Two looks at one fault may put its onset so far apart, as may two alerts where the evidence has none. */
+/** Two looks at one fault may put its onset this far apart, as may two alerts where the evidence has none. */
 const SAME_ONSET_MS = 600_000;
 
 /**

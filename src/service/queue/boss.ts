@@ -48,7 +48,7 @@ export async function bossQueue(url: string, onError: (error: unknown) => void):
           onError(error);
           throw error;
         }
-        // Else a worker takes one job a second.
+        // Without this, a worker would take only one job a second.
         wake(name);
       });
     workers.set(name, await Promise.all(Array.from({ length: concurrency }, worker)));

@@ -39,7 +39,7 @@ export function nextStep(db: Db, held: HeldThread, storeFault: Error | undefined
     }
     if (thread.isWaiting) return afterWaiting(thread, resolvedAt !== null && !isAskedAfter(resolvedAt, run[0]));
     if (thread.isUnfinished) {
-      // Its next output would not fit either, and a report that says so can be stored while there is a little room.
+      // The run ends, because its next output would not fit either. A report that says so can still be stored in little room.
       if (storeFault instanceof DiskFullError) return end(storeFault.message);
       const isHopeless = cutOffsOf(run) >= MAX_CUT_OFFS;
       return isHopeless ? end(`it was cut off ${MAX_CUT_OFFS} times`) : { type: "resume", urgent: false };

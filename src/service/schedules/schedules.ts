@@ -13,7 +13,7 @@ import type { Db } from "../store/tables.js";
 import type { WorkStore } from "../store/work-store.js";
 import { handoverMessage } from "./handover.js";
 
-/** The clocks of replicas may differ by so much. A time that was stored further ahead came from a wrong clock. */
+/** The clocks of replicas may differ by this much. A time that was stored further ahead came from a wrong clock. */
 const MAX_SKEW_MS = 60_000;
 
 const MAX_NOTE_CHARS = 500_000;

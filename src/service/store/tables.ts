@@ -70,7 +70,7 @@ export interface Tables extends JournalTables {
     /** The last time that it has fired for, or skipped. */
     fired_for: number;
     thread_id: string | null;
-    /** Of the last first look. */
+    /** What the last first look found, to compare the next one with. */
     signature: string | null;
   };
   oncall_spend: { day: string; tokens: number; cost_usd: number };

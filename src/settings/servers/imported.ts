@@ -10,7 +10,7 @@ import { scalarSchema } from "../fields.js";
 /** How to reach a server. A function, because the file may hold secrets, and settings are logged. */
 export type Connection = (env: NodeJS.ProcessEnv) => StdioServer | HttpServer;
 
-// Other keys are the other program's. What it approves by itself, for one, says nothing about an unattended run.
+// Other keys are ignored. What the other program approves by itself, for one, says nothing about an unattended run.
 const Entry = z
   .object({
     type: z.string().nullish(),

@@ -60,7 +60,7 @@ export const REREAD = Symbol("reread");
 export const reread = <Server extends object>(server: Server): Server =>
   (server as { [REREAD]?: () => Server })[REREAD]?.() ?? server;
 
-/** The keys of both, for code that does not care which it is. */
+/** The keys of a stdio server and of an HTTP server, for code that does not care which it has. */
 export type AnyServer = Partial<Omit<StdioServer, "type"> & Omit<HttpServer, "type">>;
 
 /** A connected `Client` of the 1.x or the 2.x line of the MCP SDK. */
@@ -71,7 +71,7 @@ export interface McpClient {
 }
 
 interface ConnectedServer extends ServerOptions {
-  /** It stays yours: `close()` leaves it open. */
+  /** The client stays yours: `close()` leaves it open. */
   client: McpClient;
 }
 

@@ -26,9 +26,9 @@ interface LinkEvents {
   warn(message: string): void;
 }
 
-/** The lasting tie to one server. It opens a session whenever it has none: for a call, or in the background. */
+/** The connection to one server, across its restarts. It opens a session whenever it has none: for a call, or in the background. */
 export class Link {
-  /** Kept while the server is down, so that a call says "unavailable" and not "no such tool". */
+  /** The tools are kept while the server is down, so that a call says "unavailable" and not "no such tool". */
   definitions: readonly ToolDefinition[] = [];
   downBecause: string | undefined;
 
@@ -169,7 +169,7 @@ export class Link {
   #drop(session: Session): boolean {
     if (session !== this.#session) return false;
     this.#session = undefined;
-    // A server that dies soon after each start is not started ever faster.
+    // The wait is reset only after a long session, so that a server which dies at each start is started ever more slowly.
     if (Date.now() - this.#openedAt > RETRY_MS.max) this.#retryMs = RETRY_MS.first;
     void session.drain().then(() => this.#discard(session));
     this.#retryLater();

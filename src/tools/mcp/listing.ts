@@ -19,7 +19,7 @@ type Warn = (message: string) => void;
 
 const hint = z.boolean().optional().catch(undefined);
 
-// Only what is used, and leniently: a fault in a part that is never read should not cost a tool.
+// Only the fields that we use are parsed, and leniently: a fault in a part that is never read should not cost a tool.
 const LISTED_TOOL = z.object({
   name: z.string().min(1),
   title: z.string().catch(""),

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 const GRACE_MS = 1_000;
 const HAS_GROUPS = process.platform !== "win32";
 
-// Its input closes when this process dies, in whatever way. So no signal handler is needed, the host program's own
+// The watchdog's input closes when this process dies, in any way. So no signal handler is needed, the host program's own
 // handlers are left alone, and even kill -9 leaves no server behind.
 const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
 

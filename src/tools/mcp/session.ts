@@ -26,7 +26,7 @@ import { StdioTransport } from "./stdio.js";
 export type ServerConfig = McpServerConfig | BuiltInServer;
 
 export interface RequestOptions {
-  /** For this request alone: the SDK never takes its listener off, and would cancel a finished request. */
+  /** Must be this request's own signal: the SDK never takes its listener off, and would cancel a finished request. */
   signal: AbortSignal;
   onprogress?(progress: { progress: number; total?: number; message?: string }): void;
 }
@@ -42,7 +42,7 @@ const ANY_RESULT = z.looseObject({});
 
 type Result = Record<string, unknown>;
 
-/** One life of a connection to a server. It is never opened twice. */
+/** One connection to a server, from its handshake to its end. It is never opened twice. */
 export class Session {
   #client: McpClient;
   /** The same client, if the server speaks only revision 2026-07-28. */
@@ -173,7 +173,7 @@ export class Session {
     this.events.lost(reason);
   };
 
-  /** Through the two hooks that both lines of the SDK have, keeping whatever the client's owner had put there. */
+  /** Listens through the two hooks that both lines of the SDK have, and keeps whatever the client's owner had put there. */
   #listen(): void {
     const client = this.#client;
     const { onclose, fallbackNotificationHandler } = client;
@@ -199,7 +199,7 @@ export class Session {
     if (kind) return error as Error;
     if (text === "Not connected") return new ToolUnavailableError(this.#lostBecause ?? "its client is not connected");
     const isRpcError = typeof code === "number" && (code <= -32_000 || name === "McpError" || name === "ProtocolError");
-    // By its text, since servers use the SDK's code for a closed connection for their own errors too.
+    // A closed connection is told by its text, since servers use the SDK's code for it for their own errors too.
     if (!isRpcError || code === RPC_CODE.timedOut || text.endsWith("Connection closed"))
       return new NoReplyError(this.#lostBecause ?? text);
     const isBadCall = code === RPC_CODE.methodNotFound || code === RPC_CODE.invalidParams;

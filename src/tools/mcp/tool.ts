@@ -7,7 +7,7 @@ import { artifactOf } from "../records.js";
 import type { Link } from "./link.js";
 import type { ToolDefinition } from "./listing.js";
 
-/** With no `timeoutMs`. A caller with a signal, such as the runtime, has its own deadline, which should come first. */
+/** The deadline when no `timeoutMs` is set. A caller with a signal, such as the runtime, has its own, which should come first. */
 const BACKSTOP_MS = { withSignal: 3_600_000, without: 300_000 };
 
 type CallConfig = RunnableConfig & { writer?(chunk: unknown): void };

@@ -1,7 +1,7 @@
 import { defang, defangJson } from "../defang.js";
 import { type Button, FIELD_CHARS, type Form, type Layout, type Line } from "../layout/parts.js";
 
-/** Of the 30 KB that a request may have. */
+/** A card may take this much of the 30 KB that a request may have. */
 const MAX_BYTES = 28_000;
 
 const COLOURS = { alarm: "red", caution: "orange", calm: "green", neutral: "grey" } as const;
@@ -9,7 +9,7 @@ const ASIDE = { text_size: "notation", text_color: "grey" };
 const STYLES = { heading: { text_size: "heading" }, text: {}, aside: ASIDE, quote: ASIDE, call: {} };
 
 interface Setting {
-  /** Only one of them is ever shown as a person. */
+  /** Only a user in this list is ever shown as a person. */
   approvers: readonly string[];
   /** A click does not say which thread its card is in, so the buttons do. */
   thread: string | undefined;

@@ -13,7 +13,7 @@ const RENEW_EARLY_MS = 2_000;
 /** Puts an OAuth token on the requests to one server, and gets a new one when the server refuses it. */
 export class Authorizer {
   readonly #seen = new Set<string>();
-  /** From client credentials. A login's token is read from its file, which another process may renew. */
+  /** The token from client credentials. A login's token is read from its file, which another process may renew. */
   #token: string | undefined;
   #renewing: Promise<void> | undefined;
 

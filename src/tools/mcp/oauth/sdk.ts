@@ -8,7 +8,7 @@ const SHOWN_CHARS = 300;
 /** The SDK would write its warnings to the console. Each of them is followed by an error that says the same. */
 export const QUIET = { warn() {} };
 
-/** For the authorization server. It gets none of the MCP server's headers. */
+/** A `fetch` with a deadline, for the authorization server, which gets none of the MCP server's headers. */
 export const fetchInTime = (url: string | URL, init?: RequestInit): Promise<Response> =>
   within({ timeoutMs: TIMEOUT_MS, timeoutError: () => new Error(`no answer in ${TIMEOUT_MS / 1000} s`) }, (signal) =>
     proxiedFetch(url, { ...init, signal }).then(async (response) => {
@@ -16,7 +16,7 @@ export const fetchInTime = (url: string | URL, init?: RequestInit): Promise<Resp
       return new Response(body || null, response);
     }),
   ).catch((error) => {
-    // As a TypeError, which the SDK's discovery does not take for a server that has no metadata.
+    // It must be a TypeError, or the SDK's discovery would take it for a server that has no metadata.
     throw new TypeError(`cannot reach ${new URL(url).origin}: ${messageOf(error.cause ?? error)}`);
   });
 

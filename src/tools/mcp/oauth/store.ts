@@ -16,10 +16,10 @@ export interface Login {
   authorizationServerUrl: string;
   metadata?: AuthorizationServerMetadata | undefined;
   resource?: string | undefined;
-  /** Only of a client that the login registered. A secret from the config is not copied here. */
+  /** Set only for a client that the login registered. A secret from the config is not copied here. */
   client?: OAuthClientInformation | undefined;
   tokens: OAuthTokens;
-  /** Of the access token. `writeLogin` sets it. */
+  /** When the access token expires. `writeLogin` sets it. */
   expiresAt?: number | undefined;
 }
 
