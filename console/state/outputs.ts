@@ -1,4 +1,5 @@
 import type { State } from "../../src/diagnosis/state.js";
+import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import type { Call, EvidenceRef } from "../../src/journal/entries.js";
 import { type Entry, type EntryOf, resultTextOf, textOf } from "./entry.js";
 import { spellArguments } from "./format.js";
@@ -17,10 +18,9 @@ export interface Output extends EvidenceRef {
   result: string;
 }
 
-export function outputsOf(entries: readonly Entry[]): Map<string, Output> {
-  const outputs = new Map<string, Output>();
+export function outputsOf(entries: readonly Entry[], recovery?: RecoveryCheck): Map<string, Output> {
+  const outputs = new Map((recovery ? readAgain(recovery) : []).map((output) => [output.id, output]));
   for (const entry of entries) {
-    if (entry.type === "recovery_checked") for (const output of readAgain(entry)) outputs.set(output.id, output);
     if (entry.type !== "tool_result" || !entry.evidence) continue;
     const { call, evidence, at, by } = entry;
     outputs.set(evidence.id, { ...evidence, call, at, by, label: labelOf(call), result: resultTextOf(entry) });
@@ -29,7 +29,7 @@ export function outputsOf(entries: readonly Entry[]): Map<string, Output> {
 }
 
 /** Of the outputs of a recovery check, the journal knows only what the check quotes. */
-const readAgain = ({ check }: EntryOf<"recovery_checked">): Output[] =>
+const readAgain = (check: RecoveryCheck): Output[] =>
   check.evidence.map(({ evidenceId: id, source }) => ({
     ...{ id, chars: 0, shownChars: 0, cut: false, result: "", by: RECOVERY, at: check.at },
     call: { id, name: RECOVERY, args: {} },

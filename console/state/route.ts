@@ -30,6 +30,16 @@ export const isDialog = ({ place, step, postmortem }: Route): boolean => Boolean
 /** The page with no dialog on it. */
 export const beneath = ({ place, step, postmortem, ...page }: Route): Route => page;
 
+/** What the route names and its thread does not have, given what was found for it. */
+export function lackingIn(
+  route: Route,
+  found: { branches: readonly unknown[]; turns: readonly unknown[]; step: unknown },
+) {
+  if ((route.branch ?? 0) > found.branches.length) return "branch";
+  if ((route.turn ?? 0) > found.turns.length) return "question";
+  return route.step && !found.step ? "step" : undefined;
+}
+
 export function hashOf({ threadId, filters, branch, turn, place, step, postmortem }: Route): string {
   if (threadId === undefined) return `#/?${queryOf(filters)}`.replace(/\?$/, "");
   const fields = Object.entries({

@@ -6,6 +6,8 @@ import { noticeOf, type Tone } from "./notices.js";
 
 /** One user turn. Its clock stands while it waits for a person, so that a slow approval does not dwarf the work. */
 export interface Run {
+  /** False for what stands before the first question, such as a note. */
+  hasBegun: boolean;
   limits: Record<string, number>;
   steps: number;
   usage: Usage;
@@ -72,7 +74,8 @@ export function timelineOf(path: readonly Entry[]): Timeline {
 export const flatten = (rows: readonly Row[], isOpen: (row: Row) => boolean): Row[] =>
   rows.flatMap((row) => (row.children.length > 0 && isOpen(row) ? [row, ...flatten(row.children, isOpen)] : row));
 
-const newRun = (limits: Run["limits"] = {}): Run => ({
+const newRun = (hasBegun: boolean, limits: Run["limits"] = {}): Run => ({
+  hasBegun,
   limits,
   steps: 0,
   usage: NO_USAGE,
@@ -84,7 +87,7 @@ const newRun = (limits: Run["limits"] = {}): Run => ({
 
 class Fold {
   readonly rows: Row[] = [];
-  run = newRun();
+  run = newRun(false);
   /** The runtime's own fold, so that steps, spend and breakers are counted here as they are there. */
   readonly #progress = newProgress();
   readonly #groups = new Map<string, Row>();
@@ -92,7 +95,7 @@ class Fold {
   #turn: RowOf<"model"> | undefined;
 
   add(entry: Entry): void {
-    if (entry.type === "run_started") this.run = newRun(entry.limits);
+    if (entry.type === "run_started") this.run = newRun(true, entry.limits);
     advance(this.#progress, asStored(entry));
     const { steps, usage, elapsedMs, clockAt, stopReason } = this.#progress.run;
     Object.assign(this.run, { steps, usage, elapsedMs, clockAt, stopReason });

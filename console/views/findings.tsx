@@ -50,7 +50,7 @@ export function Findings(props: Props) {
     [reported, running, attempt],
   );
   const { report, actions = [] } = value ?? {};
-  const outputs = useMemo(() => outputsOf(path), [path]);
+  const outputs = useMemo(() => outputsOf(path, recovery), [path, recovery?.at]);
   const drawn = useMemo(() => report && drawnOutputs(report, outputs), [report]);
   const moments = useMemo(() => (report ? momentsOf(report, path, recovery) : []), [report, path, recovery]);
   const focus = focusOf(report, path.find(({ type }) => type === "run_started")?.at ?? 0);

@@ -8,6 +8,7 @@ import { spellSpend, spellTime } from "../state/format.js";
 import { RECOVERIES, VERDICTS } from "../state/notices.js";
 import type { Route } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
+import { Jump } from "./cause.js";
 import { Age, Badge, ThreadLink } from "./parts.js";
 
 interface Props {
@@ -54,7 +55,7 @@ export function Heading({ thread, alerts, route, branches, turns, isExport, chil
                 </Badge>
               ),
           )}
-          {services && <strong>service {services}</strong>}
+          {alerts.length > 0 && <Jump section="alerts">{services ? `service ${services}` : "See the alert"}</Jump>}
           {source && <span>from {source}</span>}
           {isExport ? <span>{spellTime(createdAt)}</span> : <Age at={createdAt} />}
           <span>{spellSpend(usage)}</span>

@@ -14,6 +14,7 @@ interface Props {
   thread: ThreadItem;
   /** Missing until it is loaded. */
   incident: IncidentView | undefined;
+  recovery: RecoveryCheck | undefined;
   route: Route;
   /** Whether there is a diagnosis to judge and to write a postmortem of. */
   isDiagnosed: boolean;
@@ -21,9 +22,9 @@ interface Props {
 }
 
 /** What belongs to the whole thread, whichever report is shown: its alerts, and what came of it. */
-export function Incident({ thread, incident, route, isDiagnosed, judge }: Props) {
+export function Incident({ thread, incident, recovery, route, isDiagnosed, judge }: Props) {
   const { alerts = [], alertCount = 0, linked = [], isCheckingRecovery = false } = incident ?? {};
-  const { verdict, recovery, suspect } = thread;
+  const { verdict, suspect } = thread;
   if (alerts.length + linked.length === 0 && !isDiagnosed) return null;
   return (
     <div class="incident">

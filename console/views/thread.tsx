@@ -6,7 +6,7 @@ import type { Reader } from "../client/reader.js";
 import { branchesOf, reportedEntry, turnsOf } from "../state/branches.js";
 import type { Entry } from "../state/entry.js";
 import { isDiagnosed } from "../state/outputs.js";
-import { hashOf, type Route } from "../state/route.js";
+import { lackingIn, type Route, routeOf } from "../state/route.js";
 import { workUnderWay } from "../state/rows.js";
 import { isStalled, unsettledIn, whyNoRun } from "../state/threads.js";
 import { flatten, timelineOf } from "../state/timeline.js";
@@ -17,6 +17,7 @@ import { Heading } from "./heading.js";
 import { useAction, useTitle } from "./hooks.js";
 import { Incident } from "./incident.js";
 import { Markdown } from "./markdown.js";
+import { Notices } from "./notices.js";
 import { goTo, Problem, Section } from "./parts.js";
 import { PostmortemDialog } from "./postmortem.js";
 import { StepDialog } from "./step.js";
@@ -60,7 +61,7 @@ export function ThreadPage(props: Props) {
   const path = useMemo(() => turns.flat(), [turns]);
   const timeline = useMemo(() => timelineOf(path), [path]);
   const turn = turns[(route.turn ?? 0) - 1] ?? turns.at(-1) ?? [];
-  const step = route.step && flatten(timeline.rows, () => true).find(({ id }) => id === route.step);
+  const step = route.step ? flatten(timeline.rows, () => true).find(({ id }) => id === route.step) : undefined;
   const underWay = useMemo(() => workUnderWay(timeline.rows), [timeline]);
   const unsettled = useMemo(() => unsettledIn(entries, thread.state), [entries, thread.state]);
   const action = useAction();
@@ -70,14 +71,19 @@ export function ThreadPage(props: Props) {
   const isCurrent = branch === branches.at(-1);
   const isRunning = thread.state === "running" && !isExport;
   const isLive = isRunning && isCurrent;
-  const isLatest = turn === turns.at(-1);
+  const isLatest = turns.length === 0 || turn === turns.at(-1);
   const isUnfinished = isRunning || thread.state === "waiting";
   const canResume = isCurrent && isStalled(thread, path);
   const canCancel = isUnfinished || (thread.queued > 0 && !thread.labels.continuedIn);
   const hasRun = path.some(({ type }) => type === "run_started");
   const handover = !hasRun && thread.labels.handover ? path.find((entry) => entry.type === "note") : undefined;
-  const latest = hashOf({ threadId: thread.id });
-  const showLatest = () => (route.branch || route.turn ? replaceRoute({ threadId: thread.id }) : closeDialog());
+  const recovery = isCurrent ? thread.recovery : undefined;
+  function showLatest(): void {
+    // The reader may have gone elsewhere while the fork was made.
+    if (routeOf(location.hash).step !== route.step) return;
+    if (route.branch || route.turn) replaceRoute({ threadId: thread.id });
+    else closeDialog();
+  }
   const fork = controls && ((...given: Parameters<Controls["fork"]>) => controls.fork(...given).then(showLatest));
 
   return (
@@ -95,23 +101,16 @@ export function ThreadPage(props: Props) {
         )}
       </Heading>
       <Problem text={action.error ?? problem} />
-      <Problem text={route.step && !step ? "This branch has no such step." : undefined} />
-      {turns.length > 0 && !(isCurrent && isLatest) && (
-        <p class="card notice">
-          {isCurrent ? "This report answers an earlier question." : "This branch was left."}
-          <a href={latest}>Go to the latest</a>
-        </p>
-      )}
+      <Notices {...{ thread, isCurrent, isLatest }} lacking={lackingIn(route, { branches, turns, step })} />
       <Findings
         key={`${branch?.number}/${turn[0]?.id}`}
-        {...{ reader, route, path }}
+        {...{ reader, route, path, recovery }}
         reported={reportedEntry(turn, isLive && isLatest)}
         isLive={isLive}
         placeholder={
           handover ? undefined : isLive ? "Taking a first look…" : hasRun ? "Loading the report…" : whyNoRun(thread)
         }
         waiting={approvals.map(({ tool }) => tool)}
-        recovery={isCurrent ? thread.recovery : undefined}
         attempt={connections}
       >
         <Approvals approvals={approvals} decide={controls?.decide} />
@@ -132,7 +131,11 @@ export function ThreadPage(props: Props) {
           </div>
         </Section>
       )}
-      <Incident {...{ thread, incident, route }} isDiagnosed={isCurrent && isDiagnosed(path)} judge={controls?.judge} />
+      <Incident
+        {...{ thread, incident, recovery, route }}
+        isDiagnosed={isCurrent && isDiagnosed(path)}
+        judge={controls?.judge}
+      />
       <Section id="run" title="The run">
         {path.length > 0 && (
           <TimelineView

@@ -77,7 +77,7 @@ export function TimelineView({ timeline, isLive, onOpen }: Props) {
 
   return (
     <div class="card timeline">
-      <Budgets run={timeline.run} clock={clockOf(timeline.run)} />
+      {timeline.run.hasBegun && <Budgets run={timeline.run} clock={clockOf(timeline.run)} />}
       <Windowed
         role="tree"
         aria-label="Steps"

@@ -105,10 +105,8 @@ async function collect(journal: Journal, threadId: string) {
     }
   }
 
-  for (const entry of entries) {
-    for (const { evidenceId } of entry.type === "recovery_checked" ? entry.check.evidence : []) {
-      outputs.set(evidenceId, (await journal.readEvidence(threadId, evidenceId)) ?? "");
-    }
+  for (const { evidenceId } of summary.recovery?.evidence ?? []) {
+    outputs.set(evidenceId, (await journal.readEvidence(threadId, evidenceId)) ?? "");
   }
 
   const snapshot: Snapshot = {

@@ -54,6 +54,7 @@ it("follows an incident from its alert to its recovery, verdict, postmortem, exp
   await button(page, "Save the verdict").click();
   await shows(viewer.locator("#verdict"), /Refuted\s+by ada.*inventory.*ledger.*扩容连接池/s);
   expect(await viewer.locator("#verdict button").count()).toBe(0);
+  await shows(viewer.locator(".notice"), "ada says that this diagnosis is wrong, and that it was ledger.");
   await expectAccessible(viewer);
   await button(page, "Change the verdict").click();
   await page.getByLabel("Right").check();

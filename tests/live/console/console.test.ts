@@ -117,6 +117,7 @@ it("follows a quote to its line, charts the evidence, and forks, on a phone in t
   await page.keyboard.press("Shift+Enter");
   await shows(page.locator("output"), "19 of 19");
   await button(page, "What the model saw").click();
+  expect(await page.locator(".switch").evaluate((tabs) => tabs.scrollWidth - tabs.clientWidth)).toBe(0);
   await page.getByLabel("Search this output").fill("read_evidence");
   await shows(page.locator("output"), "1 of 1");
   // The first only empties the search field.

@@ -8,7 +8,8 @@ const standing = (page) => page.locator(".heading").getByRole("status");
 
 it("forks once or not at all, keeps typed words, and shows and cancels what waits", async () => {
   const paced = pacedModel();
-  const service = await serve({ model: paced.model, config: { service: { maxRuns: 1 } } });
+  const schedules = { shift: { cron: "0 3 1 1 *", handover: "12h" } };
+  const service = await serve({ model: paced.model, config: { service: { maxRuns: 1 }, schedules } });
   const threadId = await service.ask();
   await service.ended(threadId);
   const forks = async () => (await service.entries(threadId)).filter(({ type }) => type === "forked").length;
@@ -62,6 +63,12 @@ it("forks once or not at all, keeps typed words, and shows and cancels what wait
   await shows(page.locator("main"), "ada cancelled it before it began.");
   await shows(standing(page), "Stopped");
   expect(await page.locator(".heading button").count()).toBe(0);
+  await expectAccessible(page);
+
+  // A handover is the other kind of thread on which no run begins.
+  await page.goto(linkTo(service.url, (await service.post("/api/schedules/shift/run")).body.threadId));
+  await shows(page.getByRole("region", { name: "Handover" }), /What is wrong\?.*Suspect: orders/s);
+  expect(await page.locator(".empty").count()).toBe(0);
   await expectAccessible(page);
   paced.release();
 });

@@ -72,6 +72,8 @@ it("shows what the address says, through Back, reload, pasted links and a second
   }
   await tab.goto(`${addressOf(first)}?step=gone`);
   await shows(tab.getByRole("alert"), "This branch has no such step");
+  await tab.goto(`${addressOf(first)}?branch=9`);
+  await shows(tab.getByRole("alert"), "This thread has no such branch");
   await expectAccessible(tab);
   expect(page.url()).toBe(`${service.url}/#/`);
 });
