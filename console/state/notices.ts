@@ -5,7 +5,7 @@ import { type Entry, textOf } from "./entry.js";
 
 export type Tone = "plain" | "good" | "busy" | "warn" | "bad";
 
-export const STOPS: Record<StopReason, { label: string; tone: Tone }> = {
+const STOPS: Record<StopReason, { label: string; tone: Tone }> = {
   answered: { label: "Finished", tone: "plain" },
   max_steps: { label: "Out of steps", tone: "warn" },
   budget: { label: "Out of budget", tone: "warn" },

@@ -4,7 +4,7 @@ import { newFolder, serve } from "../../service/support.js";
 import { HOSTILE } from "./incident.js";
 
 export const RUNBOOK = "https://wiki.example/runbooks/inventory";
-export const CHINESE = `ERROR 无法打开账本：连接数过多，${"请检查连接池的配置并稍后重试，".repeat(12)}终点`;
+const CHINESE = `ERROR 无法打开账本：连接数过多，${"请检查连接池的配置并稍后重试，".repeat(12)}终点`;
 
 /** A service with no model, on logs in which inventory has failed for two minutes, and web with it. */
 export async function serveShop() {
