@@ -4,7 +4,7 @@ set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export ONCALL_HOME=$scratch/state
+export ONCALL_HOME=$scratch/state XDG_CACHE_HOME=$scratch/cache
 unset ONCALL_MODEL
 
 check() (
@@ -19,6 +19,13 @@ check() (
   npx --no-install oncall demo >report.txt
   grep -q "Suspects" report.txt || { cat report.txt && echo "The demo named no suspect." >&2 && exit 1; }
 
+  [[ -d $XDG_CACHE_HOME/oncall ]] || { echo "The demo left no compiled code." >&2 && exit 1; }
+  # The service needs the packages that stay outside the bundle.
+  exec 3< <(exec node_modules/.bin/oncall serve --port 0)
+  read -r -u 3 said || true
+  kill $!
+  [[ $said == "Listening on "* ]] || { echo "The service did not start." >&2 && exit 1; }
+
   npx --no-install oncall init >/dev/null
   page=$(grep -om 1 '[^ ]*docs/[^ ]*\.md' oncall.yaml)
   [[ -f $page ]] || { echo "The generated config points to $page, which is not there." >&2 && exit 1; }
@@ -28,12 +35,12 @@ check() (
     --typeRoots "$project/node_modules/@types" --types node
   node consumer.js
 
-  # As in Jest, where CommonJS cannot require an ES module.
+  # As in Jest, where CommonJS cannot require an ES module. The bundle of the command is no part of the library.
   node --no-experimental-require-module -e '
     const dist = path.resolve("node_modules/oncall-harness/dist");
     for (const file of fs.readdirSync(dist, { recursive: true })) {
       try {
-        if (file.endsWith(".cjs")) require(path.join(dist, file));
+        if (file.endsWith(".cjs") && !file.startsWith("command/")) require(path.join(dist, file));
       } catch (error) {
         const missing = /^Cannot find module .(@?[^\/]+(\/[\w-]+)?)/.exec(error.message)?.[1];
         if (!(missing in require("oncall-harness/package.json").peerDependenciesMeta)) throw error;
