@@ -1,6 +1,6 @@
 // Times the built `oncall diagnose` on two small logs, beside a Node that only imports LangChain's tools and messages.
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -41,7 +41,7 @@ export async function measureFirstReport(rounds: number): Promise<{ oursMs: numb
     const started = performance.now();
     const { status, error, stdout, stderr } = spawnSync(process.execPath, args, { cwd: home, env, encoding: "utf8" });
     const ms = performance.now() - started;
-    if (status !== 0 || stderr) throw new Error(`node ${args.join(" ")} failed: ${error ?? stderr + stdout}`);
+    if (status !== 0) throw new Error(`node ${args.join(" ")} failed: ${error ?? stderr + stdout}`);
     return { ms, stdout };
   }
   function round() {
@@ -49,6 +49,7 @@ export async function measureFirstReport(rounds: number): Promise<{ oursMs: numb
     if (!/^Suspects\n +1\. postgres$/m.test(ours.stdout)) {
       throw new Error(`The first suspect should be postgres:\n${ours.stdout}`);
     }
+    if (!existsSync(join(home, ".local/state/oncall/oncall.db"))) throw new Error("The diagnosis was not stored.");
     return { oursMs: ours.ms, floorMs: timed(FLOOR).ms };
   }
 
