@@ -1,5 +1,5 @@
 import { clockOf, formatTime } from "../evidence/clock.js";
-import { countOf } from "../evidence/text.js";
+import { countOf, joinWithAnd } from "../evidence/text.js";
 import { firstOfEach, unique } from "../util/collections.js";
 import type { Anomaly } from "./anomaly.js";
 import { type Cause, Weight } from "./anomaly.js";
@@ -118,5 +118,5 @@ function pickQuotes(anomalies: readonly Anomaly[]): Citation[] {
 
 function listNames(names: readonly string[]): string {
   const shown = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
-  return new Intl.ListFormat("en-GB").format(shown);
+  return joinWithAnd(shown);
 }

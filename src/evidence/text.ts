@@ -60,13 +60,21 @@ export function countLineFeeds(text: string): number {
 
 /** "1 line", "8,499 lines". */
 export function countOf(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  // The first use of Intl in a process loads its locales, which is a noticeable part of a small diagnosis.
+  const digits = Number.isSafeInteger(count)
+    ? String(count).replace(/\B(?=(?:\d{3})+$)/g, ",")
+    : count.toLocaleString("en-US");
+  return `${digits} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** "a, b, c and 4 more". */
 export function listSome(names: readonly string[], most: number): string {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 }
+
+/** "a", "a and b", "a, b and c". */
+export const joinWithAnd = (items: readonly string[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : (items[0] ?? "");
 
 /** JSON whose strings hold no terminal controls. Escaped, those would hide a credential from masking. */
 export const toPlainJson = (data: object): string =>

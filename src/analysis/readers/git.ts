@@ -1,4 +1,4 @@
-import { truncate } from "../../evidence/text.js";
+import { joinWithAnd, truncate } from "../../evidence/text.js";
 import { parseTime } from "../../evidence/time.js";
 import { unique } from "../../util/collections.js";
 import type { Change } from "../changes.js";
@@ -111,7 +111,7 @@ function describeSettings(lines: readonly string[], editCount: number): string {
     if (/^(?:false|off|no)$/i.test(now)) return `turned off ${name}`;
     return old === undefined ? `set ${name} to ${now}` : `changed ${name} from ${old} to ${now}`;
   });
-  return new Intl.ListFormat("en-GB").format(clauses);
+  return joinWithAnd(clauses);
 }
 
 function describeMigration(edits: readonly string[]): string {

@@ -46,14 +46,19 @@ export const isTail = (name: string): boolean => /p9\d|0\.9\d?|max/i.test(name);
 /** Whether it tells how much is left of a resource, so that less is worse. */
 export const isHeadroom = (name: string): boolean => /free|avail(?!ability)|idle|remaining/i.test(name);
 
-const DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+let format: Intl.NumberFormat | undefined;
+
+function digits(value: number): string {
+  format ??= new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+  return format.format(value);
+}
 
 /** Three significant digits, in the unit that a person would choose. */
 export function formatValue(value: number, unit: Unit | undefined): string {
   const millis = value * ((unit && MILLIS[unit]) ?? Number.NaN);
-  if (millis >= 1_000) return `${DIGITS.format(millis / 1_000)} s`;
-  if (millis >= 0) return `${DIGITS.format(millis)} ms`;
-  if (unit !== "B") return `${DIGITS.format(value)}${unit === "%" ? unit : ""}`;
+  if (millis >= 1_000) return `${digits(millis / 1_000)} s`;
+  if (millis >= 0) return `${digits(millis)} ms`;
+  if (unit !== "B") return `${digits(value)}${unit === "%" ? unit : ""}`;
   const scaled = scaleBytes(value);
-  return `${DIGITS.format(scaled.value)} ${scaled.unit}`;
+  return `${digits(scaled.value)} ${scaled.unit}`;
 }

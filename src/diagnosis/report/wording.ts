@@ -30,11 +30,12 @@ export function describeAction({ status, approval, reason, settled }: Action): s
   return `${approval ? REFUSALS[approval] : ACTION_STATES[status]}${reason ? ` (${reason})` : ""}`;
 }
 
-const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "long", timeZone: "UTC" });
+const MONTHS = "January February March April May June July August September October November December".split(" ");
+const spellDay = (date: Date) => `${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]} ${date.getUTCFullYear()}`;
 
 /** What is known of an earlier incident. It can hold a person's words. */
 export function describeSeen({ threadId, at, suspect, cause, fix, verdict, refuted }: SeenBefore): string {
-  const seen = `Seen on ${DAY.format(new Date(at))}, in thread ${threadId}`;
+  const seen = `Seen on ${spellDay(new Date(at))}, in thread ${threadId}`;
   if (verdict === "none") return `${seen}, which has no verdict.`;
   const found = [suspect, cause].filter(Boolean).join(": ");
   const sentences = [

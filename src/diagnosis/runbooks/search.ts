@@ -4,7 +4,13 @@ import type { Runbook } from "./runbook.js";
 
 const MAX_HITS = 5;
 const STOP_WORDS = new Set("a an and are for how in is it of on or the to what why with 的 了 是".split(" "));
-const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
+
+let segmenter: Intl.Segmenter | undefined;
+
+function segmentsOf(text: string): string[] {
+  segmenter ??= new Intl.Segmenter("zh", { granularity: "word" });
+  return Array.from(segmenter.segment(text), ({ segment }) => segment);
+}
 
 /** Returns a search over `runbooks`: the best few, each with its line that fits best. The index is built on first use. */
 export function createSearch(runbooks: readonly Runbook[]): (query: string) => { runbook: Runbook; line: string }[] {
@@ -45,7 +51,7 @@ export function tokenize(text: string): string[] {
   return runs
     .flatMap((run) =>
       /^\p{sc=Han}/u.test(run)
-        ? Array.from(segmenter.segment(run), ({ segment }) => segment)
+        ? segmentsOf(run)
         : [...new Set([run, ...run.split(/(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/)])],
     )
     .map((word) => word.toLowerCase())
