@@ -20,6 +20,8 @@ export interface SeriesChart {
   isRate: boolean;
   /** The report quotes it, or it is of an entity on the chain and has moved. */
   isTelling: boolean;
+  /** What the report says of it, which stands in place of `shift` so that the two cannot differ. */
+  said?: string | undefined;
   times: Float64Array;
   /** NaN breaks the line where data is missing. */
   values: Float64Array;
@@ -101,7 +103,8 @@ function chartSeries(all: readonly Sampled[], { chain, quotes, window, onset = -
   const ranked = all.map(({ one: { title, subject, unit, isCounter }, samples, span, ...ids }) => {
     const shift = findShift(samples);
     const place = chain.findIndex((name) => subject.toLowerCase().startsWith(name.toLowerCase()));
-    const isQuoted = quotes.some((text) => text.startsWith(`${title}:`));
+    const said = quotes.find((text) => text.startsWith(`${title}: `))?.slice(title.length + 2);
+    const isQuoted = said !== undefined;
     // A move that was over before the onset, or a caller's that came long before it, is another story.
     const isOfIncident =
       shift && (place === 0 ? (shift.end?.time ?? Infinity) : shift.start.time + LEAD_MILLIS) > onset;
@@ -112,6 +115,7 @@ function chartSeries(all: readonly Sampled[], { chain, quotes, window, onset = -
       unit,
       isRate: isCounter,
       isTelling: rank > 0,
+      said,
       ...lineOf(samples, span, window ?? span, room),
       shift: shiftOf(shift),
     };

@@ -4,6 +4,7 @@ import "uplot/dist/uPlot.min.css";
 import type { SeriesChart } from "../evidence/chart.js";
 import { countBefore, type Range } from "../state/axis.js";
 import { spellTick, spellValue } from "../state/format.js";
+import { inShownZone } from "../state/zone.js";
 import { type Axis, Lane } from "./axis.js";
 import { useMedia, useSize } from "./hooks.js";
 import { Icon } from "./parts.js";
@@ -22,7 +23,8 @@ const GUTTER = 60;
 const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 
 export function describeShift(series: SeriesChart): string {
-  const { shift, times } = series;
+  const { said, shift, times } = series;
+  if (said) return inShownZone(said, times.at(-1) ?? 0, true);
   if (!shift) return "No lasting change";
   const tick = (at: number) => spellTick(at, (times.at(-1) ?? 0) - (times[0] ?? 0));
   const back = shift.backAt ? `, back at ${tick(shift.backAt)}` : "";
@@ -31,7 +33,7 @@ export function describeShift(series: SeriesChart): string {
 
 export function SeriesLane({ axis, series, href, onRemove }: Props) {
   const { view, cursor } = axis;
-  const { name, times, values, shift } = series;
+  const { name, times, values, said, shift } = series;
   const ref = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(undefined);
   const { width } = useSize(ref);
@@ -60,7 +62,7 @@ export function SeriesLane({ axis, series, href, onRemove }: Props) {
       <button type="button" class="quiet" aria-label={`Remove ${name}`} onClick={onRemove}>
         <Icon name="close" />
       </button>
-      <p class={shift ? "shift" : "muted"}>{account}</p>
+      <p class={said || shift ? "shift" : "muted"}>{account}</p>
     </>
   );
   return (

@@ -37,7 +37,7 @@ export function SeriesPicker({ all, shown, onToggle }: Props) {
                 <label>
                   <input type="checkbox" checked={shown.includes(series.key)} onChange={() => onToggle(series.key)} />
                   <span>{series.name}</span>
-                  {series.shift && <span class="muted">{describeShift(series)}</span>}
+                  {(series.said || series.shift) && <span class="muted">{describeShift(series)}</span>}
                 </label>
               </li>
             ))}

@@ -59,7 +59,9 @@ it("puts the series that moved first with its moment, keeps a lone spike, and br
 it("puts a quoted series first, then the suspect's if it moved, and leaves none out", () => {
   const cells = (at) => [1, at < 12 ? 1 : 3, at < 12 ? 1 : 50, 4];
   const text = ["time,cart_mem,cart_cpu,web_errors,web_cpu", ...rows(cells)].join("\n");
-  const names = chart(text, { chain: ["Cart"], quotes: ["cpu of web: 4"] }).series.map(({ name }) => name);
+  const { series } = chart(text, { chain: ["Cart"], quotes: ["cpu of web: 3 → 4 at 09:12"] });
+  expect(series[0].said).toBe("3 → 4 at 09:12");
+  const names = series.map(({ name }) => name);
   expect(names).toEqual(["cpu of web", "cpu of cart", "errors of web", "mem of cart"]);
 });
 
