@@ -96,6 +96,18 @@ it("takes a time with no telling name for a delay, and a name among names for an
   expect(gist({ "latency.csv": wide("Time,search,queue-worker", String) })).toMatch(/^queue-worker became slow/);
 });
 
+it.each(["", "Why do orders fail?"])("explains a failure rate by the callee that logs errors, asked %j", (question) => {
+  const failing = (error) =>
+    TIMES.map((time, at) => `${time} ${at < 20 ? "INFO served a request" : `ERROR ${error}`}`).join("\n");
+  const files = {
+    "error ratio.csv": wide("Time,search,orders", String, [0.002, 0.4]),
+    "orders.log": failing("stock returned 500"),
+    "stock.log": failing("reservation was not stored"),
+  };
+  const { suspects } = look(files, { question, services: { orders: { calls: ["stock"] } } });
+  expect(suspects.map(({ chain }) => chain)).toEqual([["stock", "orders"]]);
+});
+
 it("tells series apart by a status that is a number", () => {
   const rows = TIMES.flatMap((time, at) => [`${time},200,90`, `${time},503,${at < 20 ? 1 : 60}`]);
   expect(gist({ "orders-requests.csv": ["time,status,value", ...rows].join("\n") })).toMatch(

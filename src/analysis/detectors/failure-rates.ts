@@ -14,6 +14,10 @@ export function detectFailureRates(model: SystemModel): Anomaly[] {
   const below = findBelowAsked(model);
   const trafficOf = measureTraffic(model);
   const isAsked = (name: string) => below.has(name) && FAILING.test(model.question);
+  const logErrors = new Set(model.complaints.flatMap(({ isLive, component }) => (isLive ? component : [])));
+  // Errors in a callee's log are failures too, so the question must not lift its caller out of their reach.
+  const isStressed = (name: string) =>
+    isAsked(name) && model.hasEdges(name) && !model.calleesOf(name).some((callee) => logErrors.has(callee));
   const failing = model.moves
     .filter((move) => isSevere(move) || (isAsked(move.subject) && isMild(move)))
     .sort((a, b) => addedBy(b) - addedBy(a));
@@ -31,8 +35,7 @@ export function detectFailureRates(model: SystemModel): Anomaly[] {
       const { subject: name } = move;
       return {
         ...describeMove(move, "fails more requests"),
-        weight:
-          Weight.possible + (isOlder(move, model.window) ? -0.05 : isAsked(name) && model.hasEdges(name) ? 0.15 : 0),
+        weight: Weight.possible + (isOlder(move, model.window) ? -0.05 : isStressed(name) ? 0.15 : 0),
         kind: "failing requests",
         size: addedBy(move) * (trafficOf(name) ?? 1),
         blames: [...model.calleesOf(name), ...model.nodesOf(name)],

@@ -2,7 +2,7 @@ import type { Alert } from "../../diagnosis/alert.js";
 import type { AlertGroup } from "./delivery.js";
 
 /** One alert, from its start to its resolution. */
-interface Episode {
+export interface Episode {
   resolvedAt?: number;
   /** Names the alert whatever its start. */
   identity?: string;
