@@ -81,7 +81,7 @@ export function VerdictSection({ verdict, suspect, judge }: Props) {
                     Discard
                   </button>
                   <button type="submit" class="primary" disabled={isBusy}>
-                    Save the verdict
+                    Save
                   </button>
                 </div>
               </>

@@ -47,18 +47,18 @@ it("follows an incident from its alert to its recovery, verdict, postmortem, exp
   await page.getByLabel("Wrong").check();
   await page.getByLabel("True suspect").fill("ledger");
   await page.getByLabel("Fix").fill("x".repeat(2_001));
-  await button(page, "Save the verdict").click();
+  await button(page, "Save").click();
   await shows(page.getByRole("alert"), "The fix is over 2,000 characters.");
   await page.getByLabel("Fix").fill(`扩容连接池 ${HOSTILE}`);
   await expectAccessible(page);
-  await button(page, "Save the verdict").click();
+  await button(page, "Save").click();
   await shows(viewer.locator("#verdict"), /Refuted\s+by ada.*inventory.*ledger.*扩容连接池/s);
   expect(await viewer.locator("#verdict button").count()).toBe(0);
   await shows(viewer.locator(".notice"), "ada says that this diagnosis is wrong, and that it was ledger.");
   await expectAccessible(viewer);
   await button(page, "Change the verdict").click();
   await page.getByLabel("Right").check();
-  await button(page, "Save the verdict").click();
+  await button(page, "Save").click();
   await shows(page.locator(".heading"), /Alert resolved\s+Recovered\s+Confirmed/);
 
   const draft = await service.get(`/api/threads/${first}/postmortem`);

@@ -77,8 +77,9 @@ async function expectEvidence(page) {
   const countInk = (one) => one.getContext("2d").getImageData(0, 0, one.width, one.height).data.filter(Boolean).length;
   await until(async () => expect(await page.$eval("#signals canvas", countInk)).toBeGreaterThan(1_000), 30_000);
   await click(page, "#suspects a.quote", "orders.log");
-  await shows(page, `.row.quoted[data-line="${FAILURE_LINE}"]`, "cannot open the ledger");
+  await shows(page, `.row.quoted[data-line="${FAILURE_LINE}"]`, "ERROR");
   expect(await textOf(page, ".row.quoted mark")).toBe(FAILURE);
+  expect(await page.$eval("dialog", (one) => one.getBoundingClientRect().left)).toBeGreaterThanOrEqual(0);
   await page.evaluate(() => history.back());
   await isClosed(page);
 }
@@ -114,6 +115,7 @@ it("takes the main path in Firefox: ask, watch, approve, open a quote, go back a
 
   const file = join(service.folder, "incident.html");
   writeFileSync(file, await renderHtml(service.journal, threadId));
+  await page.setViewport({ width: 390, height: 850 });
   await page.goto(pathToFileURL(file).href);
   await expectEvidence(page);
   expect(errors).toEqual([]);
