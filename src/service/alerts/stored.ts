@@ -2,7 +2,16 @@ import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import type { Db } from "../store/tables.js";
 import type { AlertGroup } from "./delivery.js";
-import { expire, fires, firingIn, type GroupState, isFromSenderOf, parseState, stringifyState } from "./episodes.js";
+import {
+  type Episode,
+  expire,
+  fires,
+  firingIn,
+  type GroupState,
+  isFromSenderOf,
+  parseState,
+  stringifyState,
+} from "./episodes.js";
 
 /** One sender's group. The first with a key has the key as its id, and the others add a suffix. */
 export interface StoredGroup {
@@ -39,7 +48,7 @@ export async function readGroups(db: Db, key: string): Promise<StoredGroup[]> {
 }
 
 /** The episodes of all groups whose alerts go to this thread. */
-export async function episodesOf(db: Db, threadId: string) {
+export async function episodesOf(db: Db, threadId: string): Promise<Episode[]> {
   const groups = db.selectFrom("oncall_alert_groups").select("episodes").where("thread_id", "=", threadId);
   return (await groups.execute()).flatMap(({ episodes }) => [...parseState(episodes).episodes.values()]);
 }
