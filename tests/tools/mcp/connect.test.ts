@@ -270,7 +270,7 @@ describe("a call", () => {
     const { call } = await connect({ s: fixture() });
     useFakeTimeouts();
     const writer = () => vi.advanceTimersByTime(300_000);
-    await expect(call("s__slow", { ms: 50 }, { writer })).rejects.toThrow("gave no reply in 300 s");
+    await expect(call("s__slow", { ms: 60_000 }, { writer })).rejects.toThrow("gave no reply in 300 s");
   });
 
   it("is cancelled at the server on an abort or at its deadline, and never once it has finished", async () => {
