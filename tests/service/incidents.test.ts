@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { newCauseOf } from "../../src/diagnosis/causes.js";
 import { startFeishu } from "../support/feishu.js";
 import { startSlack } from "../support/slack.js";
+import { shortenWait } from "../support/timers.js";
 import { newFolder, RESTART, serve, serveRestart, until } from "./support.js";
 
 const POOL = "ERROR cannot open the ledger: too many connections";
@@ -27,6 +28,8 @@ function logsIn(folder, now = Date.now()) {
 async function shop({ chat = "slack", waits = [20, 20], start = serve, ...options } = {}) {
   const platform = await { slack: startSlack, feishu: startFeishu }[chat]({ ackMs: 30_000, unlimited: true });
   onTestFinished(() => platform.close());
+  // The service asks this often whether a look is due.
+  shortenWait(500);
   const folder = newFolder();
   const write = logsIn(folder);
   const failing = (isOn) => {

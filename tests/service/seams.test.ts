@@ -6,6 +6,7 @@ import { describe, expect, it, vi } from "vitest";
 import { NoReplyError, TransientError } from "../../src/util/errors.js";
 import { blaming, FAILURE, INCIDENT, spotsOf } from "../diagnosis/support.js";
 import { ScriptedModel } from "../support/scripted-model.js";
+import { shortenWait } from "../support/timers.js";
 import { write } from "../support/tools.js";
 import { newFolder, pacedModel, RESTART, rowsIn, serve, serveRestart, until } from "./support.js";
 
@@ -233,6 +234,8 @@ describe("an acknowledged alert", () => {
     await paced.called(1);
     // As two earlier outages would leave it, if they had counted.
     await sql`update oncall_served set attempts = 3`.execute(db);
+    // The queue tries a thread again after this long.
+    shortenWait(5_000);
     const outage = vi.spyOn(db.getExecutor(), "provideConnection").mockRejectedValue(new TransientError("It is down."));
     paced.release();
     await sleep(300);
