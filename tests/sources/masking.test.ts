@@ -61,8 +61,8 @@ it("masks a container's log before its older lines are left out", async () => {
   const engine = {
     send: (_, { query }, read) => read(Readable.from([Buffer.from(lines.slice(-query.tail).join(""))])),
   };
-  const log = await readLogs(engine, { Id: "1", Config: { Tty: true, Env: [] } }, { limit: 1 }, signal);
-  expect(log.split("\n")[0]).toBe("2026-01-01T00:00:00Z   value: ***");
+  const { text } = await readLogs(engine, { Id: "1", Config: { Tty: true, Env: [] } }, { limit: 1 }, signal);
+  expect(text.split("\n")[0]).toBe("2026-01-01T00:00:00Z   value: ***");
 });
 
 it("masks Loki's entries before they get a prefix, and before the limit cuts them", async () => {
