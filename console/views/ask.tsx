@@ -5,6 +5,7 @@ import { goToRoute } from "../client/address.js";
 import type { Api } from "../client/api.js";
 import { droppedFiles } from "../client/files.js";
 import { Composer } from "./composer.js";
+import { Moment } from "./moment.js";
 import { Icon, Problem } from "./parts.js";
 
 /** A longer text cannot be a question, so it is taken for a log wherever it is pasted. */
@@ -17,7 +18,7 @@ const keyOf = ({ name, size, lastModified }: File) => JSON.stringify([name, size
 /** Starts a diagnosis: of the service's sources, or of the files that were dropped, picked or pasted. */
 export function Ask({ api }: { api: Api }) {
   const [files, setFiles] = useState<File[]>([]);
-  const [options, setOptions] = useState({ timeZone: "", encoding: "" });
+  const [options, setOptions] = useState({ timeZone: "", encoding: "", since: "", until: "" });
   const [problem, setProblem] = useState<string>();
   const [isSending, setSending] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
@@ -47,16 +48,14 @@ export function Ask({ api }: { api: Api }) {
       files.length > 0 ? upload(question, id) : api.post<{ threadId: string }>("threads", { question, id });
     goToRoute({ threadId: (await started).threadId });
   }
+  function choose(name: keyof typeof options, value: string): void {
+    edits.current += 1;
+    setOptions({ ...options, [name]: value });
+  }
   const choice = (name: keyof typeof options, label: string, usual: string, others: string[]) => (
     <label>
       {label}
-      <select
-        value={options[name]}
-        onChange={({ currentTarget }) => {
-          edits.current += 1;
-          setOptions({ ...options, [name]: currentTarget.value });
-        }}
-      >
+      <select value={options[name]} onChange={({ currentTarget }) => choose(name, currentTarget.value)}>
         <option value="">{usual}</option>
         {others.map((one) => (
           <option key={one}>{one}</option>
@@ -115,10 +114,15 @@ export function Ask({ api }: { api: Api }) {
               </li>
             ))}
           </ul>
-          <div class="fields">
-            {choice("timeZone", "Zone of times that name none", "UTC", Intl.supportedValuesOf("timeZone"))}
-            {choice("encoding", "Encoding", "UTF-8", ENCODINGS)}
-          </div>
+          <details>
+            <summary>Time of the incident, zone and encoding</summary>
+            <div class="fields">
+              <Moment label="Incident from" value={options.since} onChange={(value) => choose("since", value)} />
+              <Moment label="Incident to" value={options.until} onChange={(value) => choose("until", value)} />
+              {choice("timeZone", "Zone of times that name none", "UTC", Intl.supportedValuesOf("timeZone"))}
+              {choice("encoding", "Encoding", "UTF-8", ENCODINGS)}
+            </div>
+          </details>
         </>
       )}
     </div>

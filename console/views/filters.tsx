@@ -1,4 +1,3 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
 import { STANDINGS } from "../../src/journal/standing.js";
 import type { FilterChoices } from "../../src/service/api/schemas.js";
 import { goToRoute, replaceRoute } from "../client/address.js";
@@ -6,8 +5,8 @@ import type { Api } from "../client/api.js";
 import { type Filters, isNarrowed } from "../state/filters.js";
 import { capitalize } from "../state/format.js";
 import { routeOf } from "../state/route.js";
-import { offsetAt, spellZone, wallClock } from "../state/zone.js";
 import { useLoaded } from "./hooks.js";
+import { isTime, Moment, toMinute } from "./moment.js";
 
 type Options = [value: string, label: string][];
 
@@ -22,8 +21,6 @@ const BETWEEN = "between";
 const DAY_MS = 86_400_000;
 
 const nameSource = (source: string) => (/^(api|cli|mcp)$/.test(source) ? source.toUpperCase() : capitalize(source));
-const isTime = (moment: string | undefined) => /^\d{4}-/.test(moment ?? "") && !Number.isNaN(Date.parse(moment ?? ""));
-const toMinute = (at: number) => `${new Date(at).toISOString().slice(0, 16)}Z`;
 
 /** Not those of the last render, which a quick typist is ahead of. */
 const current = () => routeOf(location.hash).filters;
@@ -73,14 +70,15 @@ export function FilterBar({ api, filters, newest }: { api: Api; filters: Filters
   );
 }
 
-interface FieldProps {
+interface SelectProps {
+  options: Options;
   label: string;
   value: string | undefined;
   onChange(value: string): void;
 }
 
 /** A value from the address that is not on offer is shown too. */
-function Select({ label, value = "", options, onChange }: FieldProps & { options: Options }) {
+function Select({ label, value = "", options, onChange }: SelectProps) {
   const all: Options = [["", `Any ${label.toLowerCase()}`], ...options];
   if (!all.some(([known]) => known === value)) all.push([value, value]);
   return (
@@ -96,33 +94,5 @@ function Select({ label, value = "", options, onChange }: FieldProps & { options
         </option>
       ))}
     </select>
-  );
-}
-
-/** It is typed in the shown zone and kept in UTC, so that a link means the same to everyone. */
-function Moment({ label, value = "", onChange }: FieldProps) {
-  const at = isTime(value) ? Date.parse(value) : undefined;
-  const shown = at === undefined ? "" : wallClock(at).slice(0, 16).replace(" ", "T");
-  const input = useRef<HTMLInputElement>(null);
-  // Set at each render, the value would undo a time that is half typed whenever the list is renewed.
-  useLayoutEffect(() => {
-    if (input.current && input.current.value !== shown) input.current.value = shown;
-  }, [shown]);
-  function read({ value: typed, validity }: HTMLInputElement): void {
-    const wall = Date.parse(`${typed}Z`);
-    if (!validity.valid) return;
-    onChange(typed ? toMinute(wall - offsetAt(wall - offsetAt(wall))) : "");
-  }
-  return (
-    <label>
-      {label} ({spellZone(at ?? Date.now())})
-      <input
-        type="datetime-local"
-        min="1970-01-02T00:00"
-        max="9999-01-01T00:00"
-        ref={input}
-        onChange={({ currentTarget }) => read(currentTarget)}
-      />
-    </label>
   );
 }

@@ -79,6 +79,12 @@ it("goes on in the next process, where a follow-up still reads the files", async
   expect(texts).not.toContain("hunter2secret");
 });
 
+it("reads a log whose lines end in a carriage return alone", async () => {
+  const { upload, ended } = await serve();
+  const { threadId } = (await upload({ "orders.log": INCIDENT["orders.log"].replaceAll("\n", "\r") })).body;
+  expect((await ended(threadId)).report.suspects[0].evidence[0]).toMatchObject({ source: "orders.log", line: 151 });
+});
+
 it("holds uploaded files to the permission rules", async () => {
   const { upload, ended } = await serve({
     config: { permissions: { deny: ["read_file(orders.log)", "ops__restart"] } },

@@ -75,7 +75,10 @@ function givenName(stored: string, files: readonly File[]): string {
 /** What lies before the damage in a file is kept. */
 async function readMasked(file: TextFile, room: { bytes: number }, signal: AbortSignal) {
   async function* counted() {
+    let endsInReturns: boolean | undefined;
     for await (const chunk of decode(file, signal)) {
+      // Masking takes carriage returns out, which would make one line of a file that has no other line ends.
+      endsInReturns ??= chunk.includes("\r") && !chunk.trimEnd().includes("\n");
       room.bytes -= Buffer.byteLength(chunk);
       if (room.bytes < 0) {
         const advice = "Cut the files to the time of the incident, or use oncall diagnose --from.";
@@ -83,7 +86,7 @@ async function readMasked(file: TextFile, room: { bytes: number }, signal: Abort
           `An upload takes up to ${UPLOAD_LIMITS.unpackedMb} MB of text once unpacked. ${advice}`,
         );
       }
-      yield chunk;
+      yield endsInReturns ? chunk.replace(/\r\n?/g, "\n") : chunk;
     }
   }
   let text = "";

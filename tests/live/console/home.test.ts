@@ -126,6 +126,8 @@ it("diagnoses what is picked, dropped and pasted, once, though the first answer 
   await page.locator("h1").click();
   await page.keyboard.press("ControlOrMeta+V");
   await shows(page.locator(".ask"), /these 3 files[\s\S]*故障 <b>.zip[\s\S]*pasted.log/);
+  await page.getByText("Time of the incident").click();
+  await page.getByLabel("Incident to").fill("2026-03-20T10:00");
   await expectAccessible(page);
 
   await page.evaluate(() => {
@@ -142,7 +144,9 @@ it("diagnoses what is picked, dropped and pasted, once, though the first answer 
   await button(page, "Diagnose").click();
   await shows(page.locator("h1"), "故障 <b>.zip, shop/web/out.log, pasted.log");
   await shows(page.locator("main"), /orders is at fault[\s\S]*故障 <b>.zip\/orders.log/);
-  expect((await service.get("/api/threads")).threads).toMatchObject([{ source: "upload", suspect: "orders" }]);
+  const { threads } = await service.get("/api/threads");
+  expect(threads).toMatchObject([{ source: "upload", suspect: "orders" }]);
+  expect((await service.ended(threads[0].id)).report.window.until).toMatch(/^2026-03-20T10:00/);
 });
 
 it("signs all tabs in and out together, and keeps a good token when a link brings a stale one", async () => {
