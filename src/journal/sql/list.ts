@@ -4,9 +4,10 @@ import { UserFixableError } from "../../util/errors.js";
 import { servicesOf } from "../services.js";
 import { type Standing, standingOf } from "../standing.js";
 import type { ThreadQuery, ThreadSummary } from "../summary.js";
+import { termsOf } from "../words.js";
 import type { Database } from "./database.js";
 import type { Db, Tables } from "./schema.js";
-import { hasWords } from "./search.js";
+import { hasWords, MAX_TERMS } from "./search.js";
 import { isId, type Queued, type Row, selectRows, storable, summaryOf } from "./threads.js";
 
 const MAX_PAGE = 1_000;
@@ -58,9 +59,12 @@ function mayStand(standing: Standing, queued: Queued | undefined): Expression<Sq
 }
 
 /** Likewise for `servicesOf`: the name is a whole value of the labels or the verdict, or an item of a list in one. */
-function mayBeAbout(service: string): Expression<SqlBool> {
+async function mayBeAbout(database: Database<Tables>, service: string): Promise<Expression<SqlBool>> {
   const values = sql`replace(labels || coalesce(verdict, ''), '"', ',')`;
-  return sql`replace(${values}, ${JSON.stringify(service).replaceAll('"', ",")}, '') <> ${values}`;
+  const isValue = sql<SqlBool>`replace(${values}, ${JSON.stringify(service).replaceAll('"', ",")}, '') <> ${values}`;
+  // The index of words spares reading every thread for a service that few are about.
+  const holdsWords = termsOf(service).length <= MAX_TERMS && (await hasWords(database, service));
+  return holdsWords ? sql`${holdsWords} and ${isValue}` : isValue;
 }
 
 export async function listThreads(
@@ -80,7 +84,7 @@ export async function listThreads(
   if (judged) rows = rows.where("verdict", "is not", null);
   if (state) rows = rows.where("state", "=", state === "cut_off" ? "running" : state);
   if (standing) rows = rows.where(mayStand(standing, queued));
-  if (service) rows = rows.where(mayBeAbout(service));
+  if (service) rows = rows.where(await mayBeAbout(database, service));
   for (const [name, value] of Object.entries(labels)) rows = rows.where(hasLabel(name, value));
   const fits = (thread: ThreadSummary) =>
     (!state || thread.state === state) &&

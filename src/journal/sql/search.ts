@@ -8,7 +8,7 @@ import type { Db, Tables } from "./schema.js";
 const DIVIDER = "/";
 const MAX_WORDS = 5_000;
 const MAX_TEXT_CHARS = 20_000;
-const MAX_TERMS = 32;
+export const MAX_TERMS = 32;
 /** With more matches than this, reading the newest threads fills a page sooner than sorting all the matches. */
 const MANY = 2_000;
 
@@ -30,7 +30,7 @@ export async function indexWords(trx: Db, thread_id: string, current: readonly s
   }
 }
 
-// Words hold only letters and digits, so they need no escape in either query language, or in LIKE.
+// Words hold only letters and digits, so they need no escape in either query language.
 function ftsMatches(terms: readonly Term[]) {
   const query = terms.map(({ word, isPrefix }) => `"${word}"${isPrefix ? "*" : ""}`).join(" ");
   return sql`select rowid from oncall_word_index where oncall_word_index match ${query}`;
@@ -70,7 +70,9 @@ export async function hasWords(database: Database<Tables>, search: string): Prom
 
   const own = sql`from oncall_words where thread_id = oncall_threads.id`;
   if (database.dialect === "sqlite") return sql<SqlBool>`(select doc ${own}) in (${ftsMatches(terms)})`;
-  // PostgreSQL would read the row of every match to list them.
-  const holds = terms.map(({ word, isPrefix }) => sql`' ' || words || ' ' like ${`% ${word}${isPrefix ? "" : " "}%`}`);
+  // PostgreSQL would read the row of every match to list them. LIKE takes twice as long as strpos to rule a row out.
+  const holds = terms.map(
+    ({ word, isPrefix }) => sql`strpos(' ' || words || ' ', ${` ${word}${isPrefix ? "" : " "}`}) > 0`,
+  );
   return sql<SqlBool>`(select ${sql.join(holds, sql` and `)} ${own})`;
 }

@@ -11,7 +11,7 @@ import type { Unpacked } from "./unpack.js";
 
 // Uploaded files are stored as outputs of their thread. So every replica can read them, and they go when it goes.
 
-export const UPLOAD_SOURCE = "upload";
+const UPLOAD_SOURCE = "upload";
 
 export type Upload = Unpacked & { timeZone?: string | undefined };
 
