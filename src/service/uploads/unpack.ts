@@ -6,7 +6,8 @@ import { countOf, truncate } from "../../evidence/text.js";
 import { isBundle, isClutter } from "../../sources/files/bundles.js";
 import { decode, explainReadError, type TextFile } from "../../sources/files/content.js";
 import type { TextOptions } from "../../sources/files/schema.js";
-import { filesServer } from "../../sources/files/server.js";
+import { filesServer, type Inventory } from "../../sources/files/server.js";
+import { unpackedSizes } from "../../sources/files/sizes.js";
 import type { BlindSpot } from "../../sources/source.js";
 import { UserFixableError } from "../../util/errors.js";
 import { MB, UPLOAD_LIMITS } from "./limits.js";
@@ -39,19 +40,15 @@ export async function unpack(given: readonly File[], options: TextOptions, signa
       await writeFile(join(folder, name), new Uint8Array(await file.arrayBuffer()));
     }
     const found = await filesServer({ paths: [{ path: folder, ...options }] }).inventory();
-    const { unpackedFiles } = UPLOAD_LIMITS;
-    if (found.files.length + found.skipped.length > unpackedFiles) {
-      throw new TooLargeError(`An upload takes up to ${countOf(unpackedFiles, "file")} once unpacked. Give fewer.`);
-    }
+    await assertFits(found);
     const nameOf = (stored: string) => givenName(stored, files);
     const texts: Unpacked["texts"] = [];
     const gaps = found.skipped.map(({ name, reason }) => ({
       source: nameOf(name),
       reason: `It was skipped: ${redact(reason)}.`,
     }));
-    const room = { bytes: UPLOAD_LIMITS.unpackedMb * MB };
     for (const file of found.files) {
-      const { text, fault } = await readMasked(file, room, signal);
+      const { text, fault } = await readMasked(file, signal);
       if (text || !fault) texts.push({ name: nameOf(file.name), text });
       if (fault) gaps.push({ source: nameOf(file.name), reason: `It could not be read to its end: ${fault}.` });
     }
@@ -59,6 +56,18 @@ export async function unpack(given: readonly File[], options: TextOptions, signa
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** Measuring is much quicker than masking, so it comes first. */
+async function assertFits({ files, skipped }: Inventory): Promise<void> {
+  const { unpackedFiles, unpackedMb } = UPLOAD_LIMITS;
+  if (files.length + skipped.length > unpackedFiles) {
+    throw new TooLargeError(`An upload takes up to ${countOf(unpackedFiles, "file")} once unpacked. Give fewer.`);
+  }
+  const sizes = await unpackedSizes(files, unpackedMb * MB);
+  if (sizes.reduce((sum, bytes) => sum + bytes, 0) <= unpackedMb * MB) return;
+  const advice = "Cut the files to the time of the incident, or use oncall diagnose --from.";
+  throw new TooLargeError(`An upload takes up to ${unpackedMb} MB of text once unpacked. ${advice}`);
 }
 
 const stepsOf = (name: string) => name.split(/[/\\]/).filter((step) => !/^\.{0,2}$/.test(step));
@@ -73,28 +82,21 @@ function givenName(stored: string, files: readonly File[]): string {
 }
 
 /** What lies before the damage in a file is kept. */
-async function readMasked(file: TextFile, room: { bytes: number }, signal: AbortSignal) {
-  async function* counted() {
+async function readMasked(file: TextFile, signal: AbortSignal) {
+  async function* chunks() {
     let endsInReturns: boolean | undefined;
     for await (const chunk of decode(file, signal)) {
       // Masking takes carriage returns out, which would make one line of a file that has no other line ends.
       endsInReturns ??= chunk.includes("\r") && !chunk.trimEnd().includes("\n");
-      room.bytes -= Buffer.byteLength(chunk);
-      if (room.bytes < 0) {
-        const advice = "Cut the files to the time of the incident, or use oncall diagnose --from.";
-        throw new TooLargeError(
-          `An upload takes up to ${UPLOAD_LIMITS.unpackedMb} MB of text once unpacked. ${advice}`,
-        );
-      }
       yield endsInReturns ? chunk.replace(/\r\n?/g, "\n") : chunk;
     }
   }
   let text = "";
   try {
-    for await (const block of redactStream(counted())) text += block;
+    for await (const block of redactStream(chunks())) text += block;
     return { text };
   } catch (error) {
-    if (error instanceof TooLargeError || signal.aborted) throw error;
+    if (signal.aborted) throw error;
     return { text, fault: explainReadError(error) };
   }
 }

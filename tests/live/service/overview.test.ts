@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, it, onTestFinished } from "vitest";
 import { blaming, FAILURE, HEALTHY, INCIDENT, spotsOf } from "../../diagnosis/support.js";
-import { clientOf, until } from "../../service/support.js";
+import { clientOf, serve, until } from "../../service/support.js";
 import { zipOf } from "../../support/archives.js";
 import { scratchFolder } from "../../support/cli.js";
 import { startHttpServer } from "../../support/mcp/http-server.js";
@@ -41,14 +41,6 @@ it("gives the same lists, states and health from two replicas, and the second fi
   );
   expect(twice[0].body).toEqual(twice[1].body);
   await one.ended(twice[0].body.threadId, MINUTE);
-
-  const many = Object.fromEntries(Array.from({ length: 2_001 }, (_, index) => [`${index}.log`, "x"]));
-  expect((await one.upload({ "many.zip": zipOf(many) })).body.error).toContain("2,000 files once unpacked");
-  const large = gzipSync("a line of a log\n".repeat(4_100_000));
-  expect(await one.upload({ "large.log.gz": large })).toMatchObject({
-    status: 413,
-    body: { error: expect.stringContaining("64 MB") },
-  });
 
   const search = { calls: [{ name: "search_files", args: { text: "orders returned 500" } }] };
   reply = ({ messages }) => (messages.at(-1).role === "tool" ? ANSWER : search);
@@ -132,4 +124,15 @@ it("comes up while an MCP server is down or slow to start, says so, and goes on 
   expect((await service.ended(mending, MINUTE)).report.actions).toMatchObject([{ tool: "ops__work", status: "done" }]);
   expect(spotsOf((await service.ended(alerted, MINUTE)).report)).not.toMatch(/ops/);
   expect(ops.ran).toBe(1);
+});
+
+it("refuses an upload that is too much only once it is unpacked", async () => {
+  const { upload } = await serve();
+  const many = Object.fromEntries(Array.from({ length: 2_001 }, (_, index) => [`${index}.log`, "x"]));
+  expect((await upload({ "many.zip": zipOf(many) })).body.error).toContain("2,000 files once unpacked");
+  const large = gzipSync("a line of a log\n".repeat(4_100_000));
+  expect(await upload({ "large.log.gz": large })).toMatchObject({
+    status: 413,
+    body: { error: expect.stringContaining("64 MB") },
+  });
 });
