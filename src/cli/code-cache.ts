@@ -45,7 +45,13 @@ export function createLoader(folder: string | undefined) {
       module = { exports: {} };
       modules.set(path, module);
       const require = (id: string) => (id.startsWith("./") ? load(join(dirname(path), id)) : createRequire(path)(id));
-      compile(path).runInThisContext()(module, module.exports, require, path, dirname(path));
+      try {
+        compile(path).runInThisContext()(module, module.exports, require, path, dirname(path));
+      } catch (error) {
+        // Otherwise the next use of a missing peer would get empty exports, and not the error that names the package.
+        modules.delete(path);
+        throw error;
+      }
     }
     return module.exports;
   }
@@ -54,6 +60,8 @@ export function createLoader(folder: string | undefined) {
   function save(): void {
     if (!folder || uncached.length === 0) return;
     try {
+      // Under sudo, a ~/.cache made by root would lock the user's own programs out of it.
+      if (process.geteuid?.() === 0 && ownerOf(folder) !== 0) return;
       fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
       for (const { script, file, seed } of uncached) writeCode(file, seed, script);
     } catch {
@@ -63,6 +71,9 @@ export function createLoader(folder: string | undefined) {
 
   return { load, save };
 }
+
+/** The owner of `path`, or of the nearest folder above it that exists. */
+const ownerOf = (path: string): number => fs.statSync(path, { throwIfNoEntry: false })?.uid ?? ownerOf(dirname(path));
 
 /** V8 checks neither that code is whole nor which source it is of, so a checksum over both stands before it. */
 function readCode(file: string, seed: number): Buffer | undefined {

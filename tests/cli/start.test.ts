@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { chownSync, existsSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { cacheFolder, createLoader } from "../../src/cli/code-cache.js";
 import { FAILURE, INCIDENT } from "../diagnosis/support.js";
 import { connect } from "../models/stand-ins/connect.js";
@@ -70,6 +70,13 @@ it.each(["anthropic", "bedrock"])(
   },
 );
 
+it("says each time that a file of the bundle lacks its package", () => {
+  const file = join(scratchFolder({ "a.cjs": 'require("absent-peer")' }), "a.cjs");
+  const { load } = createLoader(undefined);
+  expect(() => load(file)).toThrow("Cannot find module 'absent-peer'");
+  expect(() => load(file)).toThrow("Cannot find module 'absent-peer'");
+});
+
 describe("the cache of compiled code", () => {
   function bundle() {
     const root = scratchFolder({ "a.cjs": 'exports.f = () => require("./b.cjs").n', "b.cjs": "exports.n = 1" });
@@ -108,6 +115,14 @@ describe("the cache of compiled code", () => {
   it("is done without where it cannot be written", () => {
     const { root, run } = bundle();
     expect(run(join(root, "a.cjs", "cache"))).toBe(1);
+  });
+
+  it("is not written by root in the home of another user", () => {
+    const { root, run } = bundle();
+    if (process.geteuid?.() === 0) chownSync(root, 1, 1);
+    const asRoot = vi.spyOn(process, "geteuid").mockReturnValue(0);
+    onTestFinished(() => asRoot.mockRestore());
+    expect([run(), existsSync(join(root, "cache"))]).toEqual([1, false]);
   });
 
   it("has no folder when it is switched off, or for an argument that is no command", () => {
