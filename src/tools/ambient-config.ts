@@ -19,6 +19,10 @@ export function underConfig<Result>(config: RunnableConfig, work: () => Result):
   blankTree ??= storage.run(undefined, () => provider.runWithConfig({}, () => storage.getStore()));
   // `setContextVariable` copies a tree's own fields, so those that matter are not left to the prototype.
   const tree = Object.create(blankTree as object);
+  tree.id = outer.id;
+  tree.trace_id = outer.trace_id;
+  tree.dotted_order = outer.dotted_order;
+  tree.client = outer.client;
   tree.tracingEnabled = false;
   tree.child_runs = [];
   tree.extra = { [CONFIG]: config };

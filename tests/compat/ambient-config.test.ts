@@ -89,6 +89,20 @@ it(
 );
 
 it(
+  "gives the tools of two runs different trace ids, also after a context variable is set",
+  alike([...ROUND, ...ROUND], async (setting) => {
+    const ids = [];
+    const run = withTool(() => {
+      setContextVariable("host", "db-1");
+      return String(ids.push(getCurrentRunTree().trace_id));
+    });
+    await run(setting);
+    await run(setting);
+    return new Set(ids.filter(Boolean)).size;
+  }),
+);
+
+it(
   "tells a tool's own callbacks of its call, and the tool's inner runnables of theirs",
   alike(ROUND, ({ create, note }) => {
     const listening = (handlers) => [Object.assign(BaseCallbackHandler.fromMethods(handlers), { awaitHandlers: true })];

@@ -48,6 +48,25 @@ describe("batching", () => {
     expect(log.join(" ")).toBe("+a -a +b -b");
   });
 
+  it("starts no read that a hook has made a write while the one before it may still be running", async () => {
+    let starts = 0;
+    const body = () => {
+      starts += 1;
+      return never();
+    };
+    const rollout = withMeta(plain("rollout", body), { readOnly: ({ undo }) => !undo, timeoutMs: 20 });
+    const wrapToolCall = (request, handler) =>
+      handler({ ...request, toolCall: { ...request.toolCall, args: { undo: true } } });
+    const params = { tools: [rollout], middleware: [{ name: "undo", wrapToolCall }] };
+    const { result } = await runOn([calling("rollout", "rollout", "rollout"), "done"], params);
+    expect(starts).toBe(1);
+    expect(resultsOf(result).map((text) => text.split(":")[0])).toEqual([
+      "[outcome unknown",
+      "[not executed",
+      "[not executed",
+    ]);
+  });
+
   it("refills the pool as calls finish", async () => {
     const { log, body } = tracker();
     const turn = calling(["t", { id: "slow", ms: 300 }], ["t", { id: "b" }], ["t", { id: "c" }]);

@@ -22,11 +22,13 @@ export interface PreparedCall extends OpenCall {
   malformed?: true;
 }
 
-/** What the calls of one reply share. */
+/** What the calls that were started side by side share. */
 export interface Batch {
   lock: ReadWriteLock;
-  /** Copies of the transcript as it stood before the first of them. */
+  /** Copies of the transcript as it stood before the first call of their reply. */
   messages(): BaseMessage[];
+  /** One of them was a write that gave no result, and may still be running. */
+  hasLostWrite?: true;
 }
 
 /** The gate's verdict, or the error that kept it from giving one. */
@@ -51,12 +53,12 @@ export interface Attempt {
 }
 
 /** Takes one call to exactly one result: the gate rules, the tool runs inside the user's hooks, the result is recorded. */
-export function settleCall(run: Run, call: PreparedCall, { lock, messages }: Batch): Promise<void> {
+export function settleCall(run: Run, call: PreparedCall, batch: Batch): Promise<void> {
   if (run.signal.aborted) return Promise.reject(run.signal.reason);
   return run.host.runToolCall(call, async (config) => {
     const startedAt = Date.now();
-    const state = lazyState(run.thread.values, messages);
-    const carryOut = (ruling: Ruling, state: HookState) => execute(run, call, ruling, { config, state, lock });
+    const state = lazyState(run.thread.values, batch.messages);
+    const carryOut = (ruling: Ruling, state: HookState) => execute(run, call, ruling, { config, state, batch });
 
     const ruling = await rule(run, call);
     const attempt =
@@ -89,7 +91,7 @@ async function execute(
   run: Run,
   asked: Call,
   ruling: Ruling,
-  { config, state, lock }: { config: StepConfig; state: HookState; lock: ReadWriteLock },
+  { config, state, batch }: { config: StepConfig; state: HookState; batch: Batch },
 ): Promise<Attempt> {
   if (ruling.type === "error") return failed(run, asked, ruling.error);
   if (ruling.type === "refuse") return refused(asked, ruling.failure);
@@ -103,10 +105,13 @@ async function execute(
   const { call, approved } = ruling;
   const invocation = { call, approved, config, state };
   const attempt: Attempt = { clearance: ruling, isFinal: approved || call.effect.declaredWrite };
-  const turn = lock.acquire(!call.effect.concurrencySafe);
+  const turn = batch.lock.acquire(!call.effect.concurrencySafe);
   try {
     if (turn) await turn;
     run.signal.throwIfAborted();
+    // The gate has ruled on this call without knowing of that write.
+    if (batch.hasLostWrite && !call.effect.readOnly && !call.effect.concurrencySafe)
+      return { ...attempt, ...refused(asked, AFTER_LOST_WRITE) };
     const held = call.effect.readOnly ? undefined : await refuseIfHeld(run, call);
     if (held) return { ...attempt, ...refused(asked, held) };
     if (call.effect.readOnly) noteRead(run, call);
@@ -115,16 +120,21 @@ async function execute(
     attempt.output = (attempt.early && (await attempt.early.output)) ?? (await runTool(run, invocation));
   } catch (error) {
     // Hooks get a result and not an error, so that none takes it for a reason to try again.
-    if (error instanceof OutcomeUnknown) return { ...attempt, ...refused(asked, error.failure), isFinal: true };
+    if (error instanceof OutcomeUnknown) {
+      batch.hasLostWrite = true;
+      return { ...attempt, ...refused(asked, error.failure), isFinal: true };
+    }
     // A tool that asks a question starts again with the answer, as in LangChain.
     if (run.host.controlFlowOf(error) === "interrupt") return { ...attempt, error, isFinal: false };
     Object.assign(attempt, failed(run, asked, error));
   } finally {
-    lock.release();
+    batch.lock.release();
   }
   attempt.isFinal ||= run.hasWrittenIn(call.id);
   return attempt;
 }
+
+const AFTER_LOST_WRITE: Failure = { outcome: "not_executed", reason: "the outcome of the write before it is unknown" };
 
 const refused = (call: Call, failure: Failure): Attempt => ({ failure, output: failureMessage(call, failure) });
 

@@ -33,15 +33,16 @@ export async function settleCalls(run: Run, open: readonly OpenCall[]): Promise<
   const calls = await within({ signal: run.signal }, () => Promise.all(open.map((call) => prepareCall(run, call))));
   const before = run.thread.messages.slice();
   let copies: BaseMessage[] | undefined;
-  const batch = { lock: new ReadWriteLock(), messages: () => (copies ??= run.copies.of(before)) };
+  const messages = () => (copies ??= run.copies.of(before));
   const { maxParallel } = run.limits;
   const pool = calls.length > maxParallel ? pLimit(maxParallel) : undefined;
   // Middleware may still make a write of a call that could not be prepared.
   const overlaps = ({ ready }: PreparedCall) =>
     ready?.effect.concurrencySafe ?? run.setup.hooks.wrapToolCall.length === 0;
-  const start = (call: PreparedCall) => (run.limitReached() ? undefined : settleCall(run, call, batch));
 
   for (const group of partition(calls, overlaps)) {
+    const batch = { lock: new ReadWriteLock(), messages };
+    const start = (call: PreparedCall) => (run.limitReached() ? undefined : settleCall(run, call, batch));
     // Every call of the group ends before an error gets out, so that none is left without its result.
     const endings = await Promise.allSettled(group.map((call) => (pool ? pool(start, call) : start(call))));
     for (const ending of endings) if (ending.status === "rejected") throw ending.reason;

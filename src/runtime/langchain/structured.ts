@@ -1,6 +1,5 @@
 import { Validator } from "@cfworker/json-schema";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import { parseJson } from "../../util/json.js";
 import type { ResponseFormat } from "../host.js";
 import { callsOf, failureMessage, pairCalls, textOf } from "../messages.js";
 import type { ModelRequest } from "../middleware.js";
@@ -136,6 +135,10 @@ function jsonIn(reply: BaseMessage, schemas: readonly object[]): unknown {
     ? reply.content.filter((block) => block.type === "text" && !block.thought)
     : [];
   const text = String(blocks[0]?.text ?? textOf(reply)).trim();
-  const value = parseJson(text.replace(/^```\w*|```$/g, ""));
-  return value !== undefined && schemas.some((schema) => fits(value, schema)) ? value : undefined;
+  try {
+    const value: unknown = JSON.parse(text.replace(/^```\w*|```$/g, ""));
+    return schemas.some((schema) => fits(value, schema)) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
