@@ -2,7 +2,7 @@ import { chownSync, existsSync, readdirSync, readFileSync, statSync, truncateSyn
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { cacheFolder, createLoader } from "../../src/cli/code-cache.js";
-import { FAILURE, INCIDENT } from "../diagnosis/support.js";
+import { ALL_CLEAR, FAILURE, INCIDENT } from "../diagnosis/support.js";
 import { connect } from "../models/stand-ins/connect.js";
 import { USAGE } from "../models/stand-ins/server.js";
 import { runCli, scratchFolder } from "../support/cli.js";
@@ -55,7 +55,7 @@ it.each(["anthropic", "bedrock"])(
   "calls tools, and counts tokens, through the optional package of %s",
   async (name) => {
     const read = { thinks: true, calls: [{ name: "read_file", args: '{"path":"web.log"}' }] } as const;
-    const answer = { text: JSON.stringify({ summary: "All is well.", suspects: [] }) };
+    const answer = { text: ALL_CLEAR };
     const { server, env, sent } = await connect(name, [read, answer]);
     const cwd = scratchFolder({ "web.log": "2026-03-01T09:00:00Z INFO ready\n" });
     const { stdout, stderr } = await runCli(["diagnose", "--from", ".", "--json", "--model", `${name}:claude-opus-5`], {
@@ -75,6 +75,17 @@ it("says each time that a file of the bundle lacks its package", () => {
   const { load } = createLoader(undefined);
   expect(() => load(file)).toThrow("Cannot find module 'absent-peer'");
   expect(() => load(file)).toThrow("Cannot find module 'absent-peer'");
+});
+
+it("finds the workers of queries and scripts from the bundle", async () => {
+  const calls = [
+    { name: "query_evidence", args: '{"sql":"select 6000 + count(*) as n from logs"}' },
+    { name: "run_script", args: '{"code":"return 7000 + 7"}' },
+  ];
+  const { env, sent } = await connect("gemini", [{ thinks: true, calls }, { text: ALL_CLEAR }]);
+  const cwd = scratchFolder({ "web.log": "2026-03-01T09:00:00Z INFO ready\n" });
+  await runCli(["diagnose", "--from", ".", "--model", "gemini:gemini-3-pro"], { cwd, env });
+  expect(sent(1)).toMatch(/6001.*7007/);
 });
 
 describe("the cache of compiled code", () => {
