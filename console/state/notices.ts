@@ -1,3 +1,4 @@
+import { spellSteering } from "../../src/diagnosis/alert-lines.js";
 import { describeAction } from "../../src/diagnosis/report/wording.js";
 import { countOf } from "../../src/evidence/text.js";
 import type { StopReason } from "../../src/journal/entries.js";
@@ -38,7 +39,7 @@ export function noticeOf(entry: Entry): { label: string; text?: string | undefin
     case "run_ended":
       return { ...STOPS[entry.stopReason], text: entry.error };
     case "steered":
-      return plain("Steered", textOf(entry.messages?.at(-1)));
+      return plain("Steered", spellSteering(textOf(entry.messages?.at(-1))));
     case "note":
       return plain("Note", entry.text);
     case "settled": {

@@ -1,3 +1,4 @@
+import { spellSteering } from "../../src/diagnosis/alert-lines.js";
 import { stripControls } from "../../src/evidence/text.js";
 import type { WaitingItem } from "../../src/service/api/schemas.js";
 import { Badge } from "./parts.js";
@@ -17,7 +18,7 @@ export const Waiting = ({ messages }: { messages: readonly WaitingItem[] }) =>
               {WHEN[type]}
             </span>
           </p>
-          <p>{stripControls(text)}</p>
+          <p>{stripControls(spellSteering(text))}</p>
         </li>
       ))}
     </ul>

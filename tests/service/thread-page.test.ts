@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { noticeOf } from "../../console/state/notices.js";
+import { fingerprint } from "../../src/service/signatures.js";
 import { delivery, pacedModel, serve, until } from "./support.js";
 
 const typesOf = (entries, ...types) => entries.map(({ type }) => type).filter((type) => types.includes(type));
@@ -34,6 +36,23 @@ describe("a fork", () => {
     await fork({ at: look, resume: true });
     await ended(id);
     expect(paced.calls).toHaveLength(3);
+  });
+
+  it("gets its message from a repeat of the request, if the process died between the two", async () => {
+    const { id, end, paced, journal, folder, close } = await serveEnded();
+    // This is all that the first request has stored by then.
+    const entryId = `fork-${fingerprint(id, "one")}`;
+    await journal.fork(id, { at: end, id: entryId, by: "ada" });
+    await close();
+
+    const { post, ended, entries } = await serve({ model: paced.model, folder });
+    for (const _ of ["completes it", "adds nothing"]) {
+      const { body } = await post(`/api/threads/${id}/fork`, { at: end, text: "And the pool?", id: "one" });
+      expect(body).toEqual({ entryId });
+      await ended(id);
+      expect(typesOf(await entries(id), "forked", "run_started")).toEqual(["run_started", "forked", "run_started"]);
+    }
+    expect(paced.calls.at(-1)).toContain("And the pool?");
   });
 
   it("behind an answer has that answer's standing, and nothing to resume", async () => {
@@ -96,4 +115,13 @@ it("lists each alert of a thread with its present status, also those that joined
   await send({ b: "resolved", c: "resolved", d: "resolved" });
   expect(await listed()).toEqual(["a resolved", "d resolved", "b resolved", "c resolved"]);
   expect((await incident()).isCheckingRecovery).toBe(true);
+
+  // People read the alerts by name, and only the model as JSON.
+  const notices = (await entries(id)).map((entry) => noticeOf(entry)?.text);
+  expect(notices).toContain("More alerts fire:\n- Down (instance=b)\n- Down (instance=c)");
+  await until(async () => {
+    const draft = await get(`/api/threads/${id}/postmortem`);
+    expect(draft).toMatch(/More alerts fire:.*Down \(instance=c\).*others still fire:\s+Down \(instance=a\)/s);
+    expect(draft).not.toContain('"labels"');
+  });
 });

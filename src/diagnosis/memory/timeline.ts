@@ -1,6 +1,7 @@
 import { endingOf } from "../../journal/approvals.js";
 import type { Call, Entry } from "../../journal/entries.js";
 import type { Alert } from "../alert.js";
+import { spellSteering } from "../alert-lines.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import type { Report } from "../report/report.js";
 import { spellCall } from "../report/wording.js";
@@ -45,7 +46,7 @@ function momentOf(entry: Entry, entries: readonly Entry[]): TimelineItem | undef
     case "run_started":
       return { at, text: `${signed("Asked", entry.from)}: ${entry.messages?.at(-1)?.text}` };
     case "steered":
-      return { at, text: `${signed("Said", entry.from)}: ${entry.messages?.at(-1)?.text}` };
+      return { at, text: `${signed("Said", entry.from)}: ${spellSteering(entry.messages?.at(-1)?.text ?? "")}` };
     case "note":
       return { at, text: `${signed("Noted", entry.from)}: ${entry.text}` };
     case "run_ended": {

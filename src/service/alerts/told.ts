@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Alert } from "../../diagnosis/alert.js";
+import { readAlertLine } from "../../diagnosis/alert-lines.js";
 import { maskData } from "../../diagnosis/mask.js";
 import { alertsIn } from "../../diagnosis/memory/timeline.js";
 import { truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
-import { parseJson } from "../../util/json.js";
 import { fingerprint } from "../signatures.js";
 import { ALERT_ID, requestsOf } from "../store/locked-thread.js";
 import type { Db } from "../store/tables.js";
@@ -16,7 +16,7 @@ import { episodesOf } from "./stored.js";
 export const MAX_NAMED = 10;
 const MAX_LINE_CHARS = 800;
 
-/** A line of JSON for each alert, for a note or a run that is under way. */
+/** A line of JSON for each alert, for a run that is under way. */
 export function listAlerts(alerts: readonly Alert[]): string[] {
   const lines = maskData(alerts.slice(0, MAX_NAMED)).map(
     (alert) => `- ${truncate(JSON.stringify(alert), MAX_LINE_CHARS)}`,
@@ -36,12 +36,11 @@ export const alertSchema = z.object({
   expression: z.string().optional(),
 }) satisfies z.ZodType<Alert>;
 
-/** Reads `listAlerts` back, since an alert that joined a run is stored nowhere else. A cut line still has its labels. */
+/** Reads `listAlerts` back, since an alert that joined a run is stored nowhere else. */
 function listedIn(entry: Entry): Alert[] {
   if (entry.type !== "steered" || !entry.id.startsWith(ALERT_ID)) return [];
-  const read = (json: string) => alertSchema.safeParse(parseJson(json)).data;
   const lines = entry.messages?.at(-1)?.text.match(/(?<=^- )[^\n]*/gm) ?? [];
-  return lines.flatMap((json) => read(json) ?? read(json.replace(/,"annotations":.*/s, "}")) ?? []);
+  return lines.flatMap((json) => alertSchema.safeParse(readAlertLine(json)).data ?? []);
 }
 
 /** What a sender calls one alert, whenever it fires. */

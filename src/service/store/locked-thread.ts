@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Selectable, Updateable } from "kysely";
+import { nameAlert } from "../../diagnosis/alert-lines.js";
 import type { InternalRequest } from "../../diagnosis/internal.js";
 import { redact } from "../../evidence/redact.js";
 import { truncate } from "../../evidence/text.js";
@@ -224,10 +225,7 @@ const MAX_NAMED_ALERTS = 20;
 
 /** A turn's alerts or its question, for a notice that says what has become of it. */
 export function describeAsk({ alerts = [], question = "" }: Ask): string {
-  const named = alerts.slice(0, MAX_NAMED_ALERTS).map(({ name, labels: { alertname, ...labels } }) => {
-    const pairs = Object.entries(labels).map(([label, value]) => `${label}=${value}`);
-    return truncate(pairs.length > 0 ? `${name} (${pairs.join(", ")})` : name, 300);
-  });
+  const named = alerts.slice(0, MAX_NAMED_ALERTS).map(nameAlert);
   if (alerts.length > named.length) named.push(`and ${alerts.length - named.length} more`);
   return named.join("; ") || truncate(question, 300);
 }
