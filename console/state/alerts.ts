@@ -1,3 +1,4 @@
+import { listSome } from "../../src/evidence/text.js";
 import { withServices } from "../../src/journal/services.js";
 import type { IncidentView } from "../../src/service/api/schemas.js";
 
@@ -16,8 +17,8 @@ export function splitLabels(alerts: readonly ShownAlert[]) {
 
 const MAX_NAMED = 3;
 
-/** The first few services that the alerts name. */
+/** The first few services that the alerts name, in an order that stays when one resolves. */
 export function spellServices(alerts: readonly ShownAlert[]): string | undefined {
   const names = withServices(undefined, alerts)?.split(",");
-  return names && names.slice(0, MAX_NAMED).join(", ") + (names.length > MAX_NAMED ? " and more" : "");
+  return names && listSome(names.sort(), MAX_NAMED);
 }

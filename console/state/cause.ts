@@ -1,5 +1,6 @@
 import { type Claim, isProof, type Quote, type Report } from "../../src/diagnosis/report/report.js";
 import { escapeRegExp } from "../../src/evidence/text.js";
+import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import type { Focus } from "../evidence/stored.js";
 import { timeOf } from "./moments.js";
 import type { Output } from "./outputs.js";
@@ -78,11 +79,9 @@ export function reportInZone(report: Report, near: number): Report {
     ...claim,
     why: say(why),
     ...(cause && { cause: { ...cause, detail: say(cause.detail) } }),
-    evidence: evidence.map((quote) =>
-      quote.derived ? { ...quote, text: inShownZone(quote.text, near, true) } : quote,
-    ),
+    evidence: quotesInZone(evidence, near),
   });
-  const { summary, suspects, ruledOut, alsoWrong = [], changes = [] } = report;
+  const { summary, suspects, ruledOut, alsoWrong = [], changes = [], nextSteps } = report;
   return {
     ...report,
     changes,
@@ -90,8 +89,19 @@ export function reportInZone(report: Report, near: number): Report {
     suspects: suspects.map(claimOf),
     ruledOut: ruledOut.map(claimOf),
     alsoWrong: alsoWrong.map(claimOf),
+    nextSteps: nextSteps.map(say),
   };
 }
+
+/** The same for a check of recovery, which code has written. */
+export const recoveryInZone = (check: RecoveryCheck): RecoveryCheck => ({
+  ...check,
+  summary: inShownZone(check.summary, check.at, true),
+  evidence: quotesInZone(check.evidence, check.at),
+});
+
+const quotesInZone = (quotes: readonly Quote[], near: number) =>
+  quotes.map((quote) => (quote.derived ? { ...quote, text: inShownZone(quote.text, near, true) } : quote));
 
 /** How each line of a diff is shown. */
 export function linesOfDiff(diff: string): { text: string; kind: "added" | "removed" | "hunk" | "same" }[] {

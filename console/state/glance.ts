@@ -1,5 +1,7 @@
 import { type Action, isSupported, type Report } from "../../src/diagnosis/report/report.js";
-import { countOf } from "../../src/evidence/text.js";
+import { countOf, truncate } from "../../src/evidence/text.js";
+import { unique } from "../../src/util/collections.js";
+import { capitalize } from "./format.js";
 import type { Tone } from "./notices.js";
 
 export interface Answer {
@@ -18,6 +20,8 @@ export function actionsOf({ actions }: Report, running: string | undefined): Sho
   const open = actions.findLast(({ tool, status }) => tool === running && status === "unknown");
   return actions.map((action) => (action === open ? { ...action, status: "running" } : action));
 }
+
+const MAX_REASON_CHARS = 100;
 
 type Reply = Omit<Answer, "question">;
 
@@ -57,7 +61,11 @@ function supportOf({ answer, ruledOut, ...report }: Report): Reply {
 }
 
 function blindnessOf({ blindSpots, status }: Report): Reply {
-  const detail = [...new Set(blindSpots.map(({ source }) => source))].join(", ");
+  const stop = blindSpots.find(({ source }) => source === "run" || source === "model");
+  // Those two are no source's name, and say nothing without their reason.
+  const detail = stop
+    ? `${capitalize(stop.source)}: ${truncate(stop.reason, MAX_REASON_CHARS)}`
+    : unique(blindSpots.map(({ source }) => source)).join(", ");
   if (detail) return { answer: countOf(blindSpots.length, "blind spot"), detail, tone: "warn", section: "blind-spots" };
   if (status === "inconclusive") return { answer: "Everything", detail: "No source was read", tone: "warn" };
   return { answer: "No blind spots", detail: "Every read succeeded", tone: "plain" };
@@ -73,5 +81,5 @@ function decisionOf(actions: readonly ShownAction[], waiting: readonly string[])
   const found = cases.find(({ tools }) => tools.length > 0);
   if (!found) return { answer: "None needed", detail: "Nothing waits", tone: "plain" };
   const { tools, noun, after, tone, section } = found;
-  return { answer: countOf(tools.length, noun) + after, detail: [...new Set(tools)].join(", "), tone, section };
+  return { answer: countOf(tools.length, noun) + after, detail: unique(tools).join(", "), tone, section };
 }

@@ -33,6 +33,8 @@ export const wallClock = (at: number): string =>
 const DAY = 86_400_000;
 const TIMES =
   /"[^"]*"|(?<![\w:.])(?:(\d{4}-\d\d-\d\d)[ T])?((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.\d+)?( UTC|Z)?(?![\w:+-])/g;
+/** A bare "to" may lead to a port or a ratio, so it counts only as the end of a range. */
+const BEFORE_A_TIME = /(?:\b(?:at|since|from|by|until)|\d:\d\d(?: UTC)? to) $/;
 
 /**
  * Puts the UTC times of a sentence in the shown zone, but none between quotation marks. A time with no date is taken for
@@ -41,7 +43,7 @@ const TIMES =
 export function inShownZone(text: string, near: number, isAllUtc: boolean): string {
   if (zone === "UTC") return text;
   return text.replace(TIMES, (whole, date?: string, clock?: string, utc?: string, index = 0) => {
-    if (!clock || !(utc || (isAllUtc && /\b(?:at|since|from|by) $/.test(text.slice(0, index))))) return whole;
+    if (!clock || !(utc || (isAllUtc && BEFORE_A_TIME.test(text.slice(0, index))))) return whole;
     const given = Date.parse(`${date ?? new Date(near).toISOString().slice(0, 10)}T${clock}Z`);
     if (Number.isNaN(given)) return whole;
     const at = date ? given : given - Math.round((given - near) / DAY) * DAY;

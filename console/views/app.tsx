@@ -67,7 +67,12 @@ function Session({
 
   const corner = (
     <>
-      {caller && <span class="caller">{`${caller.name} · ${caller.role}`}</span>}
+      {caller && (
+        <span class="caller">
+          {caller.name}
+          <span class="role"> · {caller.role}</span>
+        </span>
+      )}
       <button type="button" class="quiet" onClick={signOut}>
         Sign out
       </button>

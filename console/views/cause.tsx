@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { outlineOf } from "../../src/diagnosis/report/outline.js";
 import type { Claim, Report } from "../../src/diagnosis/report/report.js";
+import { listSome } from "../../src/evidence/text.js";
 import type { Focus } from "../evidence/stored.js";
 import { spellRange } from "../state/axis.js";
 import type { Link } from "../state/cause.js";
@@ -80,7 +81,7 @@ export function Cause({
 
 function namesOf(claims: readonly Claim[]): string {
   const names = claims.map(({ name }) => name);
-  return (names.length > 3 ? [...names.slice(0, 2), `${names.length - 2} more`] : names).join(", ");
+  return listSome(names, 3);
 }
 
 export const Jump = ({ section, children }: { section: string; children: ComponentChildren }) => (

@@ -2,6 +2,7 @@ import { outlineQuote } from "../../src/diagnosis/report/outline.js";
 import { stripControls } from "../../src/evidence/text.js";
 import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import type { IncidentView, ThreadItem } from "../../src/service/api/schemas.js";
+import { recoveryInZone } from "../state/cause.js";
 import { spellTime } from "../state/format.js";
 import { RECOVERIES } from "../state/notices.js";
 import { hashOf, type Route } from "../state/route.js";
@@ -34,7 +35,7 @@ export function Incident({ thread, incident, recovery, route, isDiagnosed, judge
       </div>
       <div>
         {(recovery || isCheckingRecovery) && (
-          <Recovery check={recovery} isChecking={isCheckingRecovery} route={route} />
+          <Recovery check={recovery && recoveryInZone(recovery)} isChecking={isCheckingRecovery} route={route} />
         )}
         {isDiagnosed && (
           <>

@@ -1,5 +1,5 @@
 import { afterEach, expect, it } from "vitest";
-import { focusOf, linksOf, reportInZone } from "../../console/state/cause.js";
+import { focusOf, linksOf, recoveryInZone, reportInZone } from "../../console/state/cause.js";
 import { drawnOutputs } from "../../console/state/charted.js";
 import { momentsOf } from "../../console/state/moments.js";
 import { showZone } from "../../console/state/zone.js";
@@ -89,6 +89,13 @@ it("puts the report's own times in the reader's zone, and none that it quotes or
     "load: 1 → 9 at 17:00:00 UTC+8",
   ]);
   expect(reportInZone({ ...report, basis: "model" }, at("00:01")).summary).toContain("since 23:58:12, on");
+
+  const climb = quote("a", "load: 1 → 9 from 09:00:00 to 09:05:00, mapped to 10:20", { derived: true });
+  const check = { at: at("09:30"), summary: "Recovered at 09:20 UTC: db is quiet since 09:19:58.", evidence: [climb] };
+  expect(recoveryInZone(check)).toMatchObject({
+    summary: "Recovered at 17:20 UTC+8: db is quiet since 17:19:58 UTC+8.",
+    evidence: [{ text: "load: 1 → 9 from 17:00:00 UTC+8 to 17:05:00 UTC+8, mapped to 10:20" }],
+  });
 });
 
 it("charts what the suspect quotes and all metrics, and keeps traces of any format apart", () => {

@@ -5,10 +5,8 @@ import { expect, it } from "vitest";
 import { renderHtml } from "../../../src/cli/threads/html.js";
 import { TOKENS } from "../../service/support.js";
 import { RUNBOOK, serveShop } from "./aftermath.js";
-import { expectAccessible, openPage, PHONE, shows } from "./browser.js";
+import { button, expectAccessible, openPage, PHONE, shows } from "./browser.js";
 import { HOSTILE, linkTo } from "./incident.js";
-
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 
 async function download(page) {
   await page.getByRole("link", { name: "Read the postmortem" }).click();

@@ -37,6 +37,8 @@ export async function openPage(url, { expected = [], ...options } = {}) {
   return { page, requests, errors };
 }
 
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
 /** Waits until the text of what `locator` finds holds `text`. */
 export const shows = (locator, text) =>
   expect.poll(async () => (await locator.allInnerTexts()).join("\n"), { timeout: 20_000 }).toMatch(text);

@@ -6,14 +6,13 @@ import { serve, TOKENS, until } from "../../service/support.js";
 import { runCli, startCli } from "../../support/cli.js";
 import { modelOf } from "../../support/scripted-model.js";
 import { read } from "../../support/tools.js";
-import { expectAccessible, openPage, PHONE, shows, startLine } from "./browser.js";
+import { button, expectAccessible, openPage, PHONE, shows, startLine } from "./browser.js";
 import { FAILURE, FAILURE_LINE, HOSTILE, INVENTED, linkTo, serveIncident } from "./incident.js";
 
 /** What the browser itself logs of a request that fails. */
 const NETWORK = /Failed to load resource: net::ERR_/;
 const TALL = { viewport: { width: 1280, height: 1400 } };
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const glance = (page) => page.getByRole("list", { name: "At a glance" });
 const steps = (page, hasText?) => page.getByRole("treeitem").filter({ hasText });
 

@@ -1,9 +1,8 @@
 import { expect, it } from "vitest";
 import { pacedModel, serve } from "../../service/support.js";
-import { expectAccessible, openPage, shows } from "./browser.js";
+import { button, expectAccessible, openPage, shows } from "./browser.js";
 import { HOSTILE, linkTo } from "./incident.js";
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const standing = (page) => page.locator(".heading").getByRole("status");
 
 it("forks once or not at all, keeps typed words, and shows and cancels what waits", async () => {

@@ -1,8 +1,7 @@
 import { expect, it } from "vitest";
-import { expectAccessible, openPage, shows } from "./browser.js";
+import { button, expectAccessible, openPage, shows } from "./browser.js";
 import { FAILURE_LINE, linkTo, serveIncident } from "./incident.js";
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const quote = (page) => page.getByRole("link", { name: "orders.log line" }).first();
 const isClosed = (page) => page.locator("dialog").waitFor({ state: "detached" });
 const isAtLine = (page, line) => page.locator(`dialog[open] .row.quoted[data-line="${line}"]`).waitFor();
