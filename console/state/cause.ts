@@ -78,7 +78,8 @@ export function reportInZone(report: Report, near: number): Report {
   const claimOf = ({ why, cause, evidence, ...claim }: Claim): Claim => ({
     ...claim,
     why: say(why),
-    ...(cause && { cause: { ...cause, detail: say(cause.detail) } }),
+    // A detail can be the words of a log line, with no quotation marks around them.
+    ...(cause && { cause: why.includes(`"${cause.detail}`) ? cause : { ...cause, detail: say(cause.detail) } }),
     evidence: quotesInZone(evidence, near),
   });
   const { summary, suspects, ruledOut, alsoWrong = [], changes = [], nextSteps } = report;

@@ -19,8 +19,8 @@ const MAX_MOMENTS = 3;
 export const timeOf = (text: string | undefined): number | undefined =>
   text && /^\d{4}-/.test(text) && Number.isFinite(Date.parse(text)) ? Date.parse(text) : undefined;
 
-/** The moments of an incident, earliest first. */
-export function momentsOf(report: Report, path: readonly Entry[], recovery: RecoveryCheck | undefined): Moment[] {
+/** The moments of an incident, earliest first. `entries` are those of all branches, since a write on any was made. */
+export function momentsOf(report: Report, entries: readonly Entry[], recovery: RecoveryCheck | undefined): Moment[] {
   const { changes = [], onset, suspects } = report;
   const some = (kind: Moment["kind"], all: { at: number | undefined; what: string }[]): Moment[] =>
     all.flatMap(({ at, what }) => (at === undefined ? [] : { kind, at, what })).slice(0, MAX_MOMENTS);
@@ -28,7 +28,7 @@ export function momentsOf(report: Report, path: readonly Entry[], recovery: Reco
     at: timeOf(at),
     what: entity ? `${entity}: ${summary}` : summary,
   }));
-  const writes = path.flatMap((entry) =>
+  const writes = entries.flatMap((entry) =>
     entry.type === "tool_started"
       ? { at: entry.at, what: `${entry.call.name}(${spellArguments(entry.call.args)})` }
       : [],
@@ -37,15 +37,15 @@ export function momentsOf(report: Report, path: readonly Entry[], recovery: Reco
   return [
     ...some("change", changed),
     ...some("onset", [{ at: timeOf(onset), what: suspects[0]?.name ?? "" }]),
-    ...some("alert", alertsOf(path)),
+    ...some("alert", alertsOf(entries)),
     ...some("write", writes.reverse()),
     ...some("recovery", isOver ? [{ at: recovery.recoveredAt ?? recovery.at, what: "the anomalies are over" }] : []),
   ].sort((a, b) => a.at - b.at);
 }
 
 /** When an alert of each name first fired. */
-function alertsOf(path: readonly Entry[]) {
-  const alerts = path
+function alertsOf(entries: readonly Entry[]) {
+  const alerts = entries
     .flatMap((entry) => (entry.type === "run_started" ? ((entry.values as State)?.incident?.alerts ?? []) : []))
     .flatMap(({ name, startsAt }) => {
       const at = timeOf(startsAt);

@@ -24,6 +24,8 @@ import { TracesSection, useTraces } from "./traces.js";
 interface Props {
   reader: Reader;
   route: Route;
+  /** Those of all branches, and those of the one that is shown. */
+  entries: readonly Entry[];
   path: readonly Entry[];
   /** The entry as of which the report stands. Missing until there is something to report. */
   reported: Entry | undefined;
@@ -41,7 +43,7 @@ interface Props {
 
 /** The report, with the evidence behind it. */
 export function Findings(props: Props) {
-  const { reader, route, path, reported, isLive, placeholder, waiting, recovery, attempt, children } = props;
+  const { reader, route, entries, path, reported, isLive, placeholder, waiting, recovery, attempt, children } = props;
   const running = isLive && reported?.type === "tool_started" ? reported.call.name : undefined;
   const { value, error } = useLoaded(
     (signal) =>
@@ -52,7 +54,7 @@ export function Findings(props: Props) {
   const { report, actions = [] } = value ?? {};
   const outputs = useMemo(() => outputsOf(path, recovery), [path, recovery?.at]);
   const drawn = useMemo(() => report && drawnOutputs(report, outputs), [report]);
-  const moments = useMemo(() => (report ? momentsOf(report, path, recovery) : []), [report, path, recovery]);
+  const moments = useMemo(() => (report ? momentsOf(report, entries, recovery) : []), [report, entries, recovery]);
   const focus = focusOf(report, path.find(({ type }) => type === "run_started")?.at ?? 0);
   const shown = report && reportInZone(report, focus.onset ?? focus.near);
   const outline = shown && outlineOf({ ...shown, seenBefore: [] });

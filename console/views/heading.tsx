@@ -5,10 +5,10 @@ import { type ShownAlert, spellServices } from "../state/alerts.js";
 import type { Branch } from "../state/branches.js";
 import { type Entry, textOf } from "../state/entry.js";
 import { spellSpend, spellTime } from "../state/format.js";
-import { RECOVERIES, VERDICTS } from "../state/notices.js";
 import type { Route } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
 import { Jump } from "./cause.js";
+import { Outcomes } from "./outcomes.js";
 import { Age, Badge, ThreadLink } from "./parts.js";
 
 interface Props {
@@ -31,9 +31,8 @@ const RELATIVES = {
 
 export function Heading({ thread, alerts, route, branches, turns, isExport, children }: Props) {
   const { label, tone } = standingOf(thread);
-  const { title, id, source, alert, createdAt, usage, labels, verdict, recovery } = thread;
+  const { title, id, source, alert, createdAt, usage, labels } = thread;
   const services = spellServices(alerts);
-  const outcomes = [recovery && RECOVERIES[recovery.outcome], verdict && VERDICTS[verdict.verdict]];
   const nameBranch = ({ number, fork }: Branch) =>
     `Branch ${number}${fork?.from ? `, by ${fork.from}` : ""}${number === branches.length ? " (current)" : ""}`;
   const nameTurn = (turn: Entry[], index: number) =>
@@ -47,14 +46,7 @@ export function Heading({ thread, alerts, route, branches, turns, isExport, chil
             <Badge tone={tone}>{label}</Badge>
           </span>
           {alert && <Badge tone={alert === "firing" ? "bad" : "good"}>Alert {alert}</Badge>}
-          {outcomes.map(
-            (outcome) =>
-              outcome && (
-                <Badge key={outcome.label} tone={outcome.tone}>
-                  {outcome.label}
-                </Badge>
-              ),
-          )}
+          <Outcomes thread={thread} />
           {alerts.length > 0 && <Jump section="alerts">{services ? `service ${services}` : "See the alert"}</Jump>}
           {source && <span>from {source}</span>}
           {isExport ? <span>{spellTime(createdAt)}</span> : <Age at={createdAt} />}

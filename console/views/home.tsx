@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { countOf } from "../../src/evidence/text.js";
+import { countOf, listSome } from "../../src/evidence/text.js";
 import type { ScheduleItem, ThreadItem } from "../../src/service/api/schemas.js";
 import { type Api, Refusal } from "../client/api.js";
 import { type Filters, isNarrowed, queryOf } from "../state/filters.js";
@@ -11,6 +11,7 @@ import { Ask } from "./ask.js";
 import { FilterBar } from "./filters.js";
 import { Offline } from "./frame.js";
 import { useDebounced, useLoaded, usePulse, useTitle } from "./hooks.js";
+import { Outcomes } from "./outcomes.js";
 import { Age, Badge, Problem } from "./parts.js";
 import { Health, Schedules } from "./standing.js";
 
@@ -110,7 +111,6 @@ function renderThread(thread: ThreadItem) {
   const { id, title, suspect, source, alert, createdAt, usage, unsettled } = thread;
   const { label, tone } = standingOf(thread);
   const others = thread.services.filter((name) => name !== suspect);
-  const more = others.length > MAX_SERVICES ? ` and ${others.length - MAX_SERVICES} more` : "";
   return (
     <li key={id}>
       <a href={hashOf({ threadId: id })}>
@@ -118,12 +118,13 @@ function renderThread(thread: ThreadItem) {
         <Badge tone={tone}>{label}</Badge>
         <span class="muted facts">
           {unsettled > 0 && <Badge tone="bad">{countOf(unsettled, "write")} of unknown outcome</Badge>}
+          <Outcomes thread={thread} />
           {suspect && (
             <span>
               suspect <b>{suspect}</b>
             </span>
           )}
-          {others.length > 0 && <span>about {others.slice(0, MAX_SERVICES).join(", ") + more}</span>}
+          {others.length > 0 && <span>about {listSome(others, MAX_SERVICES)}</span>}
           {source && <span>from {source + (alert ? `, ${alert}` : "")}</span>}
           <Age at={createdAt} />
           <span>{spellSpend(usage)}</span>

@@ -104,7 +104,7 @@ export function ThreadPage(props: Props) {
       <Notices {...{ thread, isCurrent, isLatest }} lacking={lackingIn(route, { branches, turns, step })} />
       <Findings
         key={`${branch?.number}/${turn[0]?.id}`}
-        {...{ reader, route, path, recovery }}
+        {...{ reader, route, entries, path, recovery }}
         reported={reportedEntry(turn, isLive && isLatest)}
         isLive={isLive}
         placeholder={

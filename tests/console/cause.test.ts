@@ -90,6 +90,10 @@ it("puts the report's own times in the reader's zone, and none that it quotes or
   ]);
   expect(reportInZone({ ...report, basis: "model" }, at("00:01")).summary).toContain("since 23:58:12, on");
 
+  const cause = { kind: "certificate", detail: "NotAfter: Tue Nov 17 20:12:30 UTC 2026" };
+  const logged = { ...released({ cause, why: `db logged "${cause.detail}" once.` }), summary };
+  expect(reportInZone(logged, at("00:01")).suspects[0].cause).toEqual(cause);
+
   const climb = quote("a", "load: 1 → 9 from 09:00:00 to 09:05:00, mapped to 10:20", { derived: true });
   const check = { at: at("09:30"), summary: "Recovered at 09:20 UTC: db is quiet since 09:19:58.", evidence: [climb] };
   expect(recoveryInZone(check)).toMatchObject({

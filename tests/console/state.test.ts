@@ -21,6 +21,13 @@ it("never lets a blind run look healthy", () => {
   ]);
 });
 
+it("names the sources that were not seen, or else why the run or its model stopped", () => {
+  const detailOf = (...blindSpots) => glanceAt({ ...REPORT, blindSpots }, [], [])[2].detail;
+  const unread = { source: "a.log", reason: "It is empty." };
+  expect(detailOf(unread, unread)).toBe("a.log");
+  expect(detailOf(unread, { source: "model", reason: "401 Incorrect API key" })).toBe("Model: 401 Incorrect API key");
+});
+
 it("puts an unverified quote, or a suspect with none that is verified, at the top", () => {
   const support = (own, ofRuledOut = []) =>
     glance({ suspects: [{ name: "db", evidence: own }], ruledOut: [{ evidence: ofRuledOut }] })[1];

@@ -81,6 +81,8 @@ it("follows an incident from its alert to its recovery, verdict, postmortem, exp
   await viewer.locator("#seen-before li", { hasText: "Confirmed" }).getByRole("link").click();
   await shows(viewer.locator("#verdict"), "Confirmed");
   expect(viewer.url()).toContain(first);
+  await viewer.getByRole("link", { name: "oncall" }).click();
+  await shows(viewer.locator(`.threads a[href$="${first}"]`), /Recovered\s+Confirmed\s+suspect inventory/);
 });
 
 it("cuts off no tab and no Chinese line on a phone, and scrolls to a match in lines that are not wrapped", async () => {

@@ -138,6 +138,12 @@ it("follows a quote to its line, charts the evidence, and forks, on a phone in t
   await page.getByRole("link", { name: "Go to the latest" }).click();
   await page.locator(".notice").waitFor({ state: "detached" });
   expect(await labelsOf(page)).toContain("Forked by ada");
+
+  await page.getByRole("tree").press("Home");
+  await page.keyboard.press("Enter");
+  await button(page, "Fork here").click();
+  await shows(steps(page, "Forked"), "not undone: restart");
+  await shows(page.locator(".event"), "Write restart(container=orders)");
   expect(service.restarted).toEqual(["orders"]);
 });
 

@@ -7,10 +7,9 @@ import { zipOf } from "../../support/archives.js";
 import { startOpenAiServer } from "../../support/openai-server.js";
 import { startAlertmanager } from "../support/monitoring.js";
 import { freePort, LOOPBACK } from "../support/programs.js";
-import { expectAccessible, openPage, PHONE, shows } from "./browser.js";
+import { button, expectAccessible, openPage, PHONE, shows } from "./browser.js";
 import { linkTo } from "./incident.js";
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const titlesOn = (page) => expect.poll(() => page.locator(".threads .title").allInnerTexts(), { timeout: 20_000 });
 
 it("finds an alert that Alertmanager grouped by its name alone, and keeps filters and pages in the address", async () => {
@@ -91,6 +90,7 @@ it("runs a schedule whose model answers 401, says so everywhere, and checks the 
   await shows(page.locator(".threads"), /Schedule nightly\s+Model failed/);
   await panel.getByRole("link", { name: "nightly" }).click();
   await shows(page.locator(".heading"), "Model failed");
+  await shows(page.locator(".glance"), /Model: .*401/);
   await page.goBack();
   await shows(health, /custom:model\s+Down\s+.*Incorrect API key[\s\S]*checked just now/);
   await expectAccessible(page);
