@@ -1,4 +1,3 @@
-import type { ComponentChildren } from "preact";
 import type { outlineOf } from "../../src/diagnosis/report/outline.js";
 import type { Claim, Report } from "../../src/diagnosis/report/report.js";
 import { listSome } from "../../src/evidence/text.js";
@@ -8,7 +7,7 @@ import type { Link } from "../state/cause.js";
 import { capitalize, spellTime } from "../state/format.js";
 import { hashOf, type Route } from "../state/route.js";
 import { AnswerView, ChangeView } from "./claim.js";
-import { Badge, goTo, Icon, Section } from "./parts.js";
+import { Badge, Icon, Jump, Section } from "./parts.js";
 
 interface Props {
   report: Report;
@@ -83,12 +82,6 @@ function namesOf(claims: readonly Claim[]): string {
   const names = claims.map(({ name }) => name);
   return listSome(names, 3);
 }
-
-export const Jump = ({ section, children }: { section: string; children: ComponentChildren }) => (
-  <button type="button" class="jump" onClick={() => goTo(section)}>
-    {children}
-  </button>
-);
 
 function LinkView({ link: { name, role, note, place }, tone, route }: { link: Link; tone: string; route: Route }) {
   const content = (

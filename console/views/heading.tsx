@@ -7,9 +7,8 @@ import { type Entry, textOf } from "../state/entry.js";
 import { spellSpend, spellTime } from "../state/format.js";
 import type { Route } from "../state/route.js";
 import { standingOf } from "../state/threads.js";
-import { Jump } from "./cause.js";
 import { Outcomes } from "./outcomes.js";
-import { Age, Badge, ThreadLink } from "./parts.js";
+import { Age, Badge, Jump, ThreadLink } from "./parts.js";
 
 interface Props {
   thread: ThreadItem;

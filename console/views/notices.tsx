@@ -1,8 +1,7 @@
 import { stripControls } from "../../src/evidence/text.js";
 import type { ThreadItem } from "../../src/service/api/schemas.js";
 import { hashOf } from "../state/route.js";
-import { Jump } from "./cause.js";
-import { Problem } from "./parts.js";
+import { Jump, Problem } from "./parts.js";
 
 interface Props {
   thread: ThreadItem;

@@ -123,3 +123,9 @@ export function Dialog({ title, onClose, children, ...rest }: DialogProps) {
     </dialog>
   );
 }
+
+export const Jump = ({ section, children }: { section: string; children: ComponentChildren }) => (
+  <button type="button" class="jump" onClick={() => goTo(section)}>
+    {children}
+  </button>
+);

@@ -6,9 +6,8 @@ import { capitalize, spellArguments } from "../state/format.js";
 import type { ShownAction } from "../state/glance.js";
 import type { Tone } from "../state/notices.js";
 import type { Route } from "../state/route.js";
-import { Jump } from "./cause.js";
 import { ChangeView, ClaimView } from "./claim.js";
-import { Badge, Icon, Section } from "./parts.js";
+import { Badge, Icon, Jump, Section } from "./parts.js";
 
 interface Props {
   sections: Sections;

@@ -13,6 +13,7 @@ const released = (suspect) => ({
   basis: "checks",
   suspects: [{ name: "db", why: "It is full.", evidence: [], ...suspect }],
   ruledOut: [],
+  nextSteps: [],
 });
 
 afterEach(() => showZone("UTC"));

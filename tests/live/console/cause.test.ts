@@ -9,13 +9,13 @@ import { runCli } from "../../support/cli.js";
 import { modelOf } from "../../support/scripted-model.js";
 import { shopTraces } from "../../support/traces.js";
 import { startJaeger } from "../support/jaeger.js";
-import { expectAccessible, openPage, shows } from "./browser.js";
+import { expectAccessible, openPage, PHONE, shows } from "./browser.js";
 import { HOSTILE, linkTo } from "./incident.js";
 import { LONG_NAME, REFUSED, SECRET, shopIncident } from "./shop.js";
 
 const MINUTE = 60_000;
 const SHOP = shopIncident(Date.UTC(2026, 2, 20, 10));
-const PHONE = { viewport: { width: 390, height: 800 }, isMobile: true, hasTouch: true, colorScheme: "dark" };
+const DARK_PHONE = { ...PHONE, colorScheme: "dark" };
 
 /** A service, and a thread in its journal that was diagnosed with these options. */
 async function diagnosed(options, request) {
@@ -131,7 +131,7 @@ it("exports all that as one file with no credential, which a phone zooms by touc
   writeFileSync(join(folder, "thread.html"), html);
 
   const { page, requests } = await openPage(pathToFileURL(join(folder, "thread.html")).href, {
-    ...PHONE,
+    ...DARK_PHONE,
     offline: true,
   });
   await expectShop(page);
@@ -208,7 +208,7 @@ it("shows an answer as text, and the reports that the first release stored", asy
   const sources = [{ name: "payments.log", text: SHOP.files["payments.log"] }];
   const { page } = await openPage(
     (await diagnosed({ sources, model }, { question: "Which services fail?" })).link,
-    PHONE,
+    DARK_PHONE,
   );
   await shows(page.locator("#cause td"), HOSTILE);
   await shows(page.locator("#cause .quote"), REFUSED);
