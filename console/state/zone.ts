@@ -32,7 +32,7 @@ export const wallClock = (at: number): string =>
 
 const DAY = 86_400_000;
 const TIMES =
-  /"[^"]*"|(?<![\w:.])(?:(\d{4}-\d\d-\d\d)[ T])?((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.\d+)?( UTC|Z)?(?![\w:+-])/g;
+  /"[^"]*"|(?<![\w:.])(?:(\d{4}-\d\d-\d\d)[ T])?((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.\d+)?( UTC|Z)?(?![\w+-]|:\S| UTC)/g;
 /** A bare "to" may lead to a port or a ratio, so it counts only as the end of a range. */
 const BEFORE_A_TIME = /(?:\b(?:at|since|from|by|until)|\d:\d\d(?: UTC)? to) $/;
 

@@ -96,9 +96,13 @@ it("puts the report's own times in the reader's zone, and none that it quotes or
   expect(reportInZone(logged, at("00:01")).suspects[0].cause).toEqual(cause);
 
   const climb = quote("a", "load: 1 → 9 from 09:00:00 to 09:05:00, mapped to 10:20", { derived: true });
-  const check = { at: at("09:30"), summary: "Recovered at 09:20 UTC: db is quiet since 09:19:58.", evidence: [climb] };
+  const check = {
+    at: at("09:30"),
+    summary: "Recovered at 09:20 UTC: db is quiet since 09:19:58: as at 11:00 UTC+2.",
+    evidence: [climb],
+  };
   expect(recoveryInZone(check)).toMatchObject({
-    summary: "Recovered at 17:20 UTC+8: db is quiet since 17:19:58 UTC+8.",
+    summary: "Recovered at 17:20 UTC+8: db is quiet since 17:19:58 UTC+8: as at 11:00 UTC+2.",
     evidence: [{ text: "load: 1 → 9 from 17:00:00 UTC+8 to 17:05:00 UTC+8, mapped to 10:20" }],
   });
 });
