@@ -4,7 +4,10 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    alias: [{ find: /^.*\/util\/worker\.js$/, replacement: resolve("tests/support/built-worker.ts") }],
+    // Node runs the fresh build of src/ as it is, which is much quicker than Vite's rewritten modules.
+    // A test that mocks a module imports its subject as `.ts`, and so gets the source.
+    alias: [{ find: /^(?:\.\.\/)+src\/(.*\.js)$/, replacement: `${resolve("dist")}/$1` }],
+    server: { deps: { external: [/\/dist\//] } },
     include: ["tests/**/*.test.ts"],
     exclude: ["tests/live/**"],
     globalSetup: ["tests/support/build.ts", "tests/support/memory-disk.ts"],

@@ -43,7 +43,7 @@ const WORKLOADS: Workload[] = [
     },
     spec: { steps: 100, calls: 3, warmUpRuns: 10, isCounted: true },
   },
-  { name: "1,000 steps", rounds: 3, figures: CPU, spec: { steps: 1_000, calls: 3, warmUpRuns: 1 } },
+  { name: "1,000 steps", rounds: 3, figures: CPU, spec: { steps: 1_000, calls: 3 } },
   {
     name: "1,000 runs at once",
     rounds: 3,

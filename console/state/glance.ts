@@ -1,4 +1,4 @@
-import { type Action, isSupported, type Report } from "../../src/diagnosis/report/report.js";
+import { type Action, CHANGES_UNSEEN, isSupported, type Report } from "../../src/diagnosis/report/report.js";
 import { countOf, truncate } from "../../src/evidence/text.js";
 import { unique } from "../../src/util/collections.js";
 import { capitalize } from "./format.js";
@@ -60,7 +60,7 @@ function supportOf({ answer, ruledOut, ...report }: Report): Reply {
   return { answer: countOf(verified.length, "verified quote"), detail: `From ${sources}`, tone: "plain", section };
 }
 
-function blindnessOf({ blindSpots, status }: Report): Reply {
+function blindnessOf({ blindSpots, status, summary }: Report): Reply {
   const stop = blindSpots.find(({ source }) => source === "run" || source === "model");
   // Those two are no source's name, and say nothing without their reason.
   const detail = stop
@@ -68,6 +68,7 @@ function blindnessOf({ blindSpots, status }: Report): Reply {
     : unique(blindSpots.map(({ source }) => source)).join(", ");
   if (detail) return { answer: countOf(blindSpots.length, "blind spot"), detail, tone: "warn", section: "blind-spots" };
   if (status === "inconclusive") return { answer: "Everything", detail: "No source was read", tone: "warn" };
+  if (summary.includes(CHANGES_UNSEEN)) return { answer: "Changes", detail: "No source holds any", tone: "plain" };
   return { answer: "No blind spots", detail: "Every read succeeded", tone: "plain" };
 }
 

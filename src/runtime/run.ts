@@ -60,7 +60,8 @@ export class Run {
     this.viewer = new Viewer(setup.hooks.wrapModelCall.length > 0);
     const own = { ...DEFAULT_LIMITS, maxSteps: Math.ceil(config.recursionLimit / 2), ...setup.limits };
     const limits = lowered(own, setup.ceiling);
-    this.limits = { ...limits, maxParallel: Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel) };
+    const maxParallel = Math.min(limits.maxParallel, config.maxConcurrency ?? limits.maxParallel);
+    this.limits = Object.assign({}, limits, { maxParallel });
     // The caller's own, because a graph in between may pass an abort on late.
     const outer = [config.signal, this.caller?.run.signal].filter((signal) => signal !== undefined);
     this.signal = outer.length > 0 ? AbortSignal.any([this.#controller.signal, ...outer]) : this.#controller.signal;

@@ -3,9 +3,18 @@ import { expect, it } from "vitest";
 import { spellExactly } from "../../console/state/format.js";
 import { actionsOf, glanceAt } from "../../console/state/glance.js";
 import { hashOf, routeOf, splitToken } from "../../console/state/route.js";
+import { CHANGES_UNSEEN } from "../../src/diagnosis/report/report.js";
 
 const quote = (verified) => ({ source: "a.log", verified });
-const REPORT = { status: "clear", basis: "model", suspects: [], ruledOut: [], blindSpots: [], actions: [] };
+const REPORT = {
+  status: "clear",
+  summary: "",
+  basis: "model",
+  suspects: [],
+  ruledOut: [],
+  blindSpots: [],
+  actions: [],
+};
 
 function glance(changes, { waiting = [], running = undefined } = {}) {
   const report = { ...REPORT, ...changes };
@@ -19,6 +28,11 @@ it("never lets a blind run look healthy", () => {
     "warn: Everything",
     "plain: None needed",
   ]);
+});
+
+it("claims no lack of blind spots below a summary that could see no changes", () => {
+  expect(glance({})[2]).toBe("plain: No blind spots");
+  expect(glance({ summary: `api fails. ${CHANGES_UNSEEN}` })[2]).toBe("plain: Changes");
 });
 
 it("names the sources that were not seen, or else why the run or its model stopped", () => {

@@ -5,8 +5,7 @@ import { tool } from "@langchain/core/tools";
 import { tools as openAiTools } from "@langchain/openai";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
-import { createAgent, UserFixableError } from "../../src/index.js";
-import { createModel } from "../../src/models/create.js";
+import { createAgent } from "../../src/index.js";
 import { withOutputLimit } from "../../src/models/output-limit.js";
 import { resolveProvider } from "../../src/models/provider.js";
 import { connect as connectChat, failure } from "./connect.js";
@@ -60,9 +59,11 @@ it("waits longer for a local server than for a hosted one", () => {
 });
 
 it.each(["anthropic", "bedrock"])("gives the install command when the package for %s is missing", async (name) => {
-  const module = `../../src/models/${name}.js`;
+  const module = `../../src/models/${name}.ts`;
   vi.doMock(module, () => Promise.reject(Object.assign(new Error("not found"), { code: "ERR_MODULE_NOT_FOUND" })));
   onTestFinished(() => vi.doUnmock(module));
+  const { createModel } = await import("../../src/models/create.ts");
+  const { UserFixableError } = await import("../../src/util/errors.ts");
   const error = await createModel(`${name}:m`, { env: { ANTHROPIC_API_KEY: KEY, AWS_REGION: "eu-west-1" } }).catch(
     (error) => error,
   );

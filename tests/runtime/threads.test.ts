@@ -1,9 +1,8 @@
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { HumanMessage } from "@langchain/core/messages";
 import { Command } from "@langchain/langgraph";
 import { convertMessagesToCompletionsMessageParams } from "@langchain/openai";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { createAgent, delegateTool, ToolUnavailableError } from "../../src/index.js";
 import { pathTo, Thread } from "../../src/journal/thread.js";
@@ -161,8 +160,9 @@ describe("an approval that waits in the journal", () => {
   });
 
   it("expires", async () => {
-    const { agentWith, restarted, request } = await suspended({ limits: { approvalTimeoutMs: 1 } });
-    await sleep(5);
+    const { agentWith, restarted, request } = await suspended({ limits: { approvalTimeoutMs: 60_000 } });
+    const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_001);
+    onTestFinished(() => clock.mockRestore());
     const result = await agentWith().invoke(approving(request), T);
     expect([restarted, resultsOf(result)]).toEqual([[], [expect.stringContaining("expired")]]);
   });

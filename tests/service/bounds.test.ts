@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "libsql";
 import { expect, it, onTestFinished, vi } from "vitest";
-import * as threads from "../../src/journal/sql/threads.js";
 import { UploadBudget } from "../../src/service/api/upload-budget.js";
 import { append, asked } from "../journal/support.js";
 import { delivery, serve, TOKENS, until } from "./support.js";
@@ -65,7 +64,7 @@ it("counts empty requests and tiny chunks against the memory for bodies, and fre
 });
 
 it("reads no thread for idle event streams, and still tells each of a change and of a run that is cut off", async () => {
-  const { url, journal } = await serve();
+  const { url, journal, db } = await serve();
   const ids = Array.from({ length: 10 }, (_, index) => `thread-${index}`);
   for (const id of ids) await append(journal, id, asked("Why?"));
   const running = await journal.hold(ids[0]);
@@ -77,16 +76,17 @@ it("reads no thread for idle event streams, and still tells each of a change and
   }
   // A stream reads its thread once more after the first poll, and then writes a comment.
   await until(() => expect([...heard.values()].filter((text) => !text.endsWith(":\n\n"))).toEqual([]));
-  const reads = vi.spyOn(threads, "findThread");
-  onTestFinished(() => reads.mockRestore());
+  const queries = vi.spyOn(db.getExecutor(), "executeQuery");
+  const threadsRead = () =>
+    queries.mock.calls.flatMap(([{ sql, parameters }]) => (sql.includes('as "inbox"') ? parameters.at(-1) : []));
   await sleep(600);
-  expect(reads).not.toHaveBeenCalled();
+  expect(threadsRead()).toEqual([]);
 
   expect(heard.get(ids[0])).not.toContain("cut_off");
   await running.release();
   await journal.label(ids[1], { team: "payments" });
   await until(() => expect([heard.get(ids[0]), heard.get(ids[1])].join()).toMatch(/cut_off.*payments/s), 5_000);
-  expect(new Set(reads.mock.calls.map(([, id]) => id))).toEqual(new Set(ids.slice(0, 2)));
+  expect(new Set(threadsRead())).toEqual(new Set(ids.slice(0, 2)));
 });
 
 it("answers all who wait for a locked SQLite file after 30 seconds in all, and works again once it is free", async () => {

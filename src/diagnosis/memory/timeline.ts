@@ -51,7 +51,10 @@ function momentOf(entry: Entry, entries: readonly Entry[]): TimelineItem | undef
       return { at, text: `${signed("Noted", entry.from)}: ${entry.text}` };
     case "run_ended": {
       const suspect = (entry.report as Report | undefined)?.suspects[0];
-      return suspect && { at, text: `The report named ${suspect.name}` };
+      // A run that waits for a person ends again, with its final report.
+      const goesOn =
+        entry.stopReason === "awaiting_approval" && entries.findLast(({ type }) => type === "run_ended") !== entry;
+      return suspect && !goesOn ? { at, text: `The report named ${suspect.name}` } : undefined;
     }
     case "approval_requested":
       return { at, text: "Approval was asked for", call: spelt(entry.approval.call) };

@@ -4,7 +4,7 @@ import type { Citation } from "../../analysis/document.js";
 import { countOf } from "../../evidence/text.js";
 import type { Findings } from "../first-look/findings.js";
 import type { Incident, RunRecord } from "../state.js";
-import type { Claim, Quote, Report } from "./report.js";
+import { CHANGES_UNSEEN, type Claim, type Quote, type Report } from "./report.js";
 
 export type Conclusion = Pick<
   Report,
@@ -51,7 +51,7 @@ function summarize(findings: Findings, { incident }: RunRecord): string[] {
 export function sayUnchanged({ changes, seesChanges }: Findings): string {
   if (changes.some(({ isRestart }) => !isRestart)) return "";
   if (seesChanges && changes.length > 0) return "No change was found, other than restarts.";
-  return seesChanges ? "No change was found." : "Changes could not be seen: no source holds commits or rollouts.";
+  return seesChanges ? "No change was found." : CHANGES_UNSEEN;
 }
 
 export const firingIn = ({ alerts }: Incident) =>

@@ -110,4 +110,7 @@ export interface BlindSpot {
 
 export const isProof = ({ verified, ofAlert }: Quote): boolean => verified && !ofAlert;
 
+/** The sentence of a summary for which no source could show a change. */
+export const CHANGES_UNSEEN = "Changes could not be seen: no source holds commits or rollouts.";
+
 export const isSupported = ({ evidence }: Pick<Claim, "evidence">): boolean => evidence.some(isProof);

@@ -82,6 +82,6 @@ const messageAccessors = {
 
 /** A tool's state. Its messages are made on demand, as few tools look at them. */
 export function lazyState(values: object, messagesOf: () => BaseMessage[]): HookState {
-  const state = Object.defineProperty({ ...values }, SOURCE, { value: { messagesOf } });
+  const state = Object.defineProperty(Object.assign({}, values), SOURCE, { value: { messagesOf } });
   return Object.defineProperty(state, "messages", messageAccessors) as HookState;
 }

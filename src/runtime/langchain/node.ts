@@ -39,15 +39,15 @@ export interface Graph {
   /** A callback or a tracer listens, so each node gets a span. */
   traced: boolean;
   /** What the configs of all nodes have in common. */
-  template?: StepConfig;
+  template: StepConfig | undefined;
 }
 
 export function graphOf(
   run: Run,
   { sink, timeout, ...config }: StreamedConfig,
-  fields: Pick<Graph, "state" | "includeAgentName" | "head">,
+  { state, includeAgentName, head }: Pick<Graph, "state" | "includeAgentName" | "head">,
 ): Graph {
-  return { run, config, sink, traced: false, answers: new Map(), ...fields };
+  return { run, config, sink, state, includeAgentName, head, traced: false, answers: new Map(), template: undefined };
 }
 
 interface Node {
@@ -172,14 +172,13 @@ function templateOf(graph: Graph): StepConfig {
   const { run, config, sink } = graph;
   const ofNode = [NODE_KEY, KEYS.taskId, KEYS.scratchpad, KEYS.read, KEYS.resuming, KEYS.resumeMap];
   const unset = [...ofNode, KEYS.send, "checkpoint_id", ...(run.thread.durable ? [] : [KEYS.checkpointer])];
-  const configurable = {
-    ...config.configurable,
-    ...Object.fromEntries(unset.map((key) => [key, undefined])),
-    ...(sink?.subgraphs && { [KEYS.stream]: sink }),
-    checkpoint_ns: config.configurable.checkpoint_ns,
-    [RUN_KEY]: () => run,
-  };
-  return { ...config, signal: run.signal, interrupt, writer: writerOf(graph), metadata: config.metadata, configurable };
+  const configurable = Object.assign({}, config.configurable);
+  for (const key of unset) configurable[key] = undefined;
+  configurable.checkpoint_ns = config.configurable.checkpoint_ns;
+  configurable[RUN_KEY] = () => run;
+  if (sink?.subgraphs) configurable[KEYS.stream] = sink;
+  const own = { signal: run.signal, interrupt, writer: writerOf(graph), metadata: config.metadata, configurable };
+  return Object.assign({}, config, own);
 }
 
 /** Takes from the run the answers to the questions that a node is waiting on, by the id of each. */

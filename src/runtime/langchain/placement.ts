@@ -32,6 +32,8 @@ interface Placement {
   subagents?: Subagents | undefined;
 }
 
+const ENDS_WITH_RUN = { endsWithRun: true } as const;
+
 /** `interrupt()` wants to see a checkpointer. With a journal it sees this one, which keeps nothing. */
 const NO_SAVER = {
   getTuple: async () => undefined,
@@ -75,16 +77,9 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
   const checkpoint_ns =
     outer && !isRoot ? nestedNamespace(String(configurable.checkpoint_ns), outer, overAllCalls) : "";
   const keptByJournal = isRoot && journal !== undefined && threadId !== undefined;
-  const metadata = { ...given.metadata, ...(threadId !== undefined && { thread_id: threadId }) };
-  const config = {
-    ...given,
-    metadata,
-    configurable: {
-      ...configurable,
-      checkpoint_ns,
-      [KEYS.checkpointer]: keptByJournal || keptByNode ? NO_SAVER : saver,
-    },
-  };
+  const metadata = Object.assign({}, given.metadata, threadId !== undefined && { thread_id: threadId });
+  const own = { checkpoint_ns, [KEYS.checkpointer]: keptByJournal || keptByNode ? NO_SAVER : saver };
+  const config = { ...given, metadata, configurable: Object.assign({}, configurable, own) };
 
   const placed = { config, input, caller, nested: false };
   const isNode = outer !== undefined && String(given.metadata?.thread_id) === threadId;
@@ -98,7 +93,7 @@ export async function place(stores: Stores, state: StateFields, input: unknown, 
   const log = checkpoints ?? (await subagents?.hold(checkpoint_ns, threadId ?? randomUUID()));
   const head = checkpoints?.head;
   if (!log || !outer || isRoot)
-    return { ...placed, head, log: log ?? { ...memoryLog(threadId ?? randomUUID()), endsWithRun: true } };
+    return { ...placed, head, log: log ?? Object.assign(memoryLog(threadId ?? randomUUID()), ENDS_WITH_RUN) };
 
   // The node around us runs again from its start, with the input that began our run.
   const run = log.base?.progress?.run;

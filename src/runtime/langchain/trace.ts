@@ -45,7 +45,7 @@ export async function traceRun<Result extends object>(
   const { runId, runName, ...config } = graph.config;
   const span = await startSpan(graph.config, runName ?? graph.run.setup.name ?? "LangGraph", input);
   graph.traced = span !== undefined;
-  graph.config = { ...config, callbacks: span?.getChild() ?? config.callbacks };
+  graph.config = Object.assign({}, config, { callbacks: span?.getChild() ?? config.callbacks });
   try {
     const result = await AsyncLocalStorageProviderSingleton.runWithConfig(graph.config, work);
     await span?.handleChainEnd(result);
