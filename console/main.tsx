@@ -6,7 +6,9 @@ import { App } from "./views/app.js";
 import { exportedPage } from "./views/exported.js";
 
 watchAddress();
-const Page = document.getElementById("snapshot") ? exportedPage() : App;
 const root = document.body.appendChild(document.createElement("div"));
-// In a task of its own, since parsing a large export has taken long enough.
-setTimeout(() => followZone(() => render(<Page />, root)));
+// Loading this script, parsing an export and the first render each get a task, since together they would block the page.
+setTimeout(() => {
+  const Page = document.getElementById("snapshot") ? exportedPage() : App;
+  setTimeout(() => followZone(() => render(<Page />, root)));
+});
