@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import type { Report } from "../../../src/diagnosis.js";
 import { kubernetesServer } from "../../../src/sources/kubernetes/server.js";
@@ -97,6 +98,8 @@ describe("revisions", () => {
     await space.rollOut(plural, "db", limit("64Mi"));
     const summaries = async () => (await diagnose(["-n", plural])).changes.map(({ summary }) => summary);
     expect(await summaries()).toEqual(["rolled out revision 2: resources.limits.memory 1Gi → 64Mi"]);
+    // Kubernetes keeps whole seconds, and only by its times does a stateful set's revision show that it was used before.
+    await sleep(2_000);
     await space.rollOut(plural, "db", limit("1Gi"));
     expect(await summaries()).toEqual(["rolled back, as revision 3: resources.limits.memory 64Mi → 1Gi"]);
   });
