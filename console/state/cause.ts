@@ -1,8 +1,8 @@
 import { type Claim, isProof, type Quote, type Report } from "../../src/diagnosis/report/report.js";
+import { parseIsoTime } from "../../src/evidence/clock.js";
 import { escapeRegExp } from "../../src/evidence/text.js";
 import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import type { Focus } from "../evidence/stored.js";
-import { timeOf } from "./moments.js";
 import type { Output } from "./outputs.js";
 import type { Place } from "./route.js";
 import { inShownZone } from "./zone.js";
@@ -59,15 +59,15 @@ const placeOf = ({ evidenceId, source, line }: Quote): Place => ({ evidenceId, s
 /** `askedAt` is when the thread began. */
 export function focusOf(report: Report | undefined, askedAt: number): Focus {
   const { suspects = [], answer, onset, window } = report ?? {};
-  const [from, to] = [timeOf(window?.since), timeOf(window?.until)];
+  const [from, to] = [parseIsoTime(window?.since), parseIsoTime(window?.until)];
   return {
     chain: chainOf(suspects[0]),
     quotes: [...suspects.slice(0, 1), ...(answer ? [answer] : [])].flatMap(({ evidence }) =>
       evidence.filter(isProof).map(({ text }) => text),
     ),
-    onset: timeOf(onset),
+    onset: parseIsoTime(onset),
     window: from !== undefined && to !== undefined ? { from, to } : undefined,
-    near: to ?? timeOf(onset) ?? askedAt,
+    near: to ?? parseIsoTime(onset) ?? askedAt,
   };
 }
 

@@ -1,5 +1,6 @@
 import type { Report } from "../../src/diagnosis/report/report.js";
 import type { State } from "../../src/diagnosis/state.js";
+import { parseIsoTime } from "../../src/evidence/clock.js";
 import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import { firstOfEach } from "../../src/util/collections.js";
 import type { Entry } from "./entry.js";
@@ -15,17 +16,13 @@ export interface Moment {
 /** Of each kind. The report and the run list the others. */
 const MAX_MOMENTS = 3;
 
-/** An age such as "5m", or nothing, stands where the evidence has no time. */
-export const timeOf = (text: string | undefined): number | undefined =>
-  text && /^\d{4}-/.test(text) && Number.isFinite(Date.parse(text)) ? Date.parse(text) : undefined;
-
 /** The moments of an incident, earliest first. `entries` are those of all branches, since a write on any was made. */
 export function momentsOf(report: Report, entries: readonly Entry[], recovery: RecoveryCheck | undefined): Moment[] {
   const { changes = [], onset, suspects } = report;
   const some = (kind: Moment["kind"], all: { at: number | undefined; what: string }[]): Moment[] =>
     all.flatMap(({ at, what }) => (at === undefined ? [] : { kind, at, what })).slice(0, MAX_MOMENTS);
   const changed = changes.map(({ at, entity, summary }) => ({
-    at: timeOf(at),
+    at: parseIsoTime(at),
     what: entity ? `${entity}: ${summary}` : summary,
   }));
   const writes = entries.flatMap((entry) =>
@@ -36,7 +33,7 @@ export function momentsOf(report: Report, entries: readonly Entry[], recovery: R
   const isOver = recovery?.outcome === "recovered";
   return [
     ...some("change", changed),
-    ...some("onset", [{ at: timeOf(onset), what: suspects[0]?.name ?? "" }]),
+    ...some("onset", [{ at: parseIsoTime(onset), what: suspects[0]?.name ?? "" }]),
     ...some("alert", alertsOf(entries)),
     ...some("write", writes.reverse()),
     ...some("recovery", isOver ? [{ at: recovery.recoveredAt ?? recovery.at, what: "the anomalies are over" }] : []),
@@ -48,7 +45,7 @@ function alertsOf(entries: readonly Entry[]) {
   const alerts = entries
     .flatMap((entry) => (entry.type === "run_started" ? ((entry.values as State)?.incident?.alerts ?? []) : []))
     .flatMap(({ name, startsAt }) => {
-      const at = timeOf(startsAt);
+      const at = parseIsoTime(startsAt);
       // Alertmanager writes the year 1 for a time that is not set.
       return at !== undefined && at > 0 ? { at, what: name } : [];
     })

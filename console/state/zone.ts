@@ -1,3 +1,5 @@
+import { offsetAt as offsetIn } from "../../src/evidence/zones.js";
+
 /** The zone in which every time is spelt. UTC is the default, as reports and most logs are in it. */
 let zone = "UTC";
 
@@ -7,16 +9,8 @@ export function showZone(name: string): void {
   zone = name;
 }
 
-const formats = new Map<string, Intl.DateTimeFormat>();
-
 /** How far the shown zone's clocks are ahead of UTC at this time, in milliseconds. */
-export function offsetAt(at: number): number {
-  if (zone === "UTC") return 0;
-  const format = formats.get(zone) ?? new Intl.DateTimeFormat("en-US", { timeZone: zone, timeZoneName: "longOffset" });
-  formats.set(zone, format);
-  const [, sign, hours = 0, minutes = 0] = /GMT([+−-])(\d\d):(\d\d)/.exec(format.format(at)) ?? [];
-  return (sign === "+" ? 1 : -1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
-}
+export const offsetAt = (at: number): number => (zone === "UTC" ? 0 : offsetIn(at, zone));
 
 /** "UTC", "UTC+8" or "UTC-3:30". An offset cannot be mistaken, as "CST" can. */
 export function spellZone(at: number): string {

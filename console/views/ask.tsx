@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { MAX_QUESTION_CHARS } from "../../src/diagnosis/question.js";
 import { countOf } from "../../src/evidence/text.js";
 import { MB, UPLOAD_LIMITS, whyTooMuch } from "../../src/service/uploads/limits.js";
 import { goToRoute } from "../client/address.js";
@@ -8,8 +9,6 @@ import { Composer } from "./composer.js";
 import { Moment } from "./moment.js";
 import { Icon, Problem } from "./parts.js";
 
-/** A longer text cannot be a question, so it is taken for a log wherever it is pasted. */
-const MAX_QUESTION_CHARS = 10_000;
 const ENCODINGS = ["gbk", "big5", "shift_jis", "euc-kr", "windows-1251", "windows-1252", "utf-16le"];
 
 const spellSize = (bytes: number) => (bytes < MB ? `${Math.ceil(bytes / 1_000)} kB` : `${(bytes / MB).toFixed(1)} MB`);
@@ -148,6 +147,7 @@ function useFileEvents(add: (files: File[]) => void, fail: (problem: string) => 
       const isTyping = event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement;
       // Spreadsheets and editors put a picture of the text beside the text.
       const wanted = files.filter(({ type }) => !type.startsWith("image/"));
+      // A longer text cannot be a question, so it is taken for a log wherever it is pasted.
       if (wanted.length === 0 && (isTyping ? text.length <= MAX_QUESTION_CHARS : !text.trim())) return;
       event.preventDefault();
       add(

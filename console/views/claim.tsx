@@ -2,10 +2,10 @@ import type { ComponentChildren } from "preact";
 import type { Block } from "../../src/diagnosis/report/answer-blocks.js";
 import type { AnswerOutline, ClaimOutline, QuoteOutline } from "../../src/diagnosis/report/outline.js";
 import type { Change } from "../../src/diagnosis/report/report.js";
+import { parseIsoTime } from "../../src/evidence/clock.js";
 import { countOf } from "../../src/evidence/text.js";
 import { linesOfDiff } from "../state/cause.js";
 import { capitalize, spellTime } from "../state/format.js";
-import { timeOf } from "../state/moments.js";
 import { hashOf, type Route } from "../state/route.js";
 import { Badge, Icon } from "./parts.js";
 
@@ -110,7 +110,7 @@ interface ChangeProps extends Pick<ClaimProps, "claim" | "route"> {
 
 /** A change is a claim with its time for a name, and with its diff. */
 export function ChangeView({ claim, change, isFolded, route }: ChangeProps) {
-  const at = timeOf(change?.at);
+  const at = parseIsoTime(change?.at);
   const diff = change?.diff && (
     <pre class="diff">
       {linesOfDiff(change.diff).map(({ text, kind }, index) => (

@@ -16,6 +16,7 @@ import { messageOf, UserFixableError } from "../util/errors.js";
 import { CALLER, type Caller } from "./first-look/middleware.js";
 import type { InternalRequest, InternalResumeRequest, InternalRunOptions } from "./internal.js";
 import { maskData, maskDecision } from "./mask.js";
+import { MAX_QUESTION_CHARS } from "./question.js";
 import { buildReport, reportOf } from "./report/build.js";
 import type { Report } from "./report/report.js";
 import { type Incident, type Overrides, QUESTIONS, type ToolRoles } from "./state.js";
@@ -30,8 +31,6 @@ interface Agent {
   /** The `ignore` rules that hold now. A service may still run when one expires. */
   ignoreNow(): IgnoreRule[];
 }
-
-export const MAX_QUESTION_CHARS = 10_000;
 
 /** The masked length counts too: a mask can be longer than what it hides, and a stored question is checked again later. */
 export const isTooLong = (question: string): boolean =>

@@ -5,3 +5,9 @@ export const formatTime = (time: number): string => new Date(time).toISOString()
 
 /** The time of day in UTC, such as 07:08:09. */
 export const clockOf = (time: number): string => new Date(time).toISOString().slice(11, 19);
+
+/** The time that an ISO text names. A report may have only an age, such as "5 minutes ago", which `Date.parse` would guess at. */
+export function parseIsoTime(text = ""): number | undefined {
+  const time = /^\d{4}-/.test(text) ? Date.parse(text) : Number.NaN;
+  return Number.isFinite(time) ? time : undefined;
+}

@@ -27,10 +27,10 @@ export function isTimeZone(name: string): boolean {
   }
 }
 
-function offsetAt(time: number, timeZone: string): number {
+export function offsetAt(time: number, timeZone: string): number {
   const [, sign, hours = 0, minutes = 0] =
-    FIXED.exec(timeZone) ?? /GMT([+-])(\d\d):(\d\d)/.exec(formatOf(timeZone).format(time)) ?? [];
-  return (sign === "-" ? -60_000 : 60_000) * (Number(hours) * 60 + Number(minutes));
+    FIXED.exec(timeZone) ?? /GMT([+−-])(\d\d):(\d\d)/.exec(formatOf(timeZone).format(time)) ?? [];
+  return (sign === "-" || sign === "−" ? -60_000 : 60_000) * (Number(hours) * 60 + Number(minutes));
 }
 
 /**

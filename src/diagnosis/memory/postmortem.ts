@@ -1,3 +1,4 @@
+import { parseIsoTime } from "../../evidence/clock.js";
 import { redact } from "../../evidence/redact.js";
 import { countOf, truncate } from "../../evidence/text.js";
 import type { RecoveryCheck, Verdict } from "../../journal/aftermath.js";
@@ -12,7 +13,7 @@ import type { Quote, Report } from "../report/report.js";
 import { describeSeen } from "../report/wording.js";
 import { spell } from "../window.js";
 import { diagnosisOf } from "./diagnosis.js";
-import { alertsIn, timelineOf, timeOf } from "./timeline.js";
+import { alertsIn, timelineOf } from "./timeline.js";
 import { describeRecovery } from "./wording.js";
 
 type Block = string | false | undefined;
@@ -76,7 +77,7 @@ export async function draftPostmortem(journal: Journal, threadId: string): Promi
 function impactOf(report: Report, entries: readonly Entry[], verdict?: Verdict, recovery?: RecoveryCheck): Block[] {
   // A refuted suspect's onset and chain say nothing of this incident.
   const [first] = verdict?.verdict === "wrong" ? [] : report.suspects;
-  const began = timeOf(first && report.onset);
+  const began = parseIsoTime(first && report.onset) ?? Number.NaN;
   const minutes = Math.round(((recovery?.recoveredAt ?? Number.NaN) - began) / 60_000);
   const alerts = unique(alertsIn(entries).map(({ name }) => name));
   const facts = [

@@ -1,3 +1,4 @@
+import { parseIsoTime } from "../../evidence/clock.js";
 import { endingOf } from "../../journal/approvals.js";
 import type { Call, Entry } from "../../journal/entries.js";
 import type { Alert } from "../alert.js";
@@ -21,21 +22,23 @@ const MAX_CHANGES = 5;
 /** What happened in an incident, oldest first. `entries` are those of all branches, since a write on any of them was made. */
 export function timelineOf(entries: readonly Entry[], { changes, onset, suspects }: Report): TimelineItem[] {
   const changed = changes.slice(0, MAX_CHANGES).map(({ at, entity, summary }) => ({
-    at: timeOf(at),
+    at: parseIsoTime(at),
     text: `Change${entity ? ` to ${entity}` : ""}: ${summary}`,
   }));
-  const fired = alertsIn(entries).map(({ name, startsAt }) => ({ at: timeOf(startsAt), text: `Alert ${name} fired` }));
-  const began = { at: timeOf(onset), text: `Onset: the trouble of ${suspects[0]?.name} began` };
+  const fired = alertsIn(entries).map(({ name, startsAt }) => ({
+    at: parseIsoTime(startsAt),
+    text: `Alert ${name} fired`,
+  }));
+  const began = { at: parseIsoTime(onset), text: `Onset: the trouble of ${suspects[0]?.name} began` };
   const moments = [...changed, began, ...fired, ...entries.flatMap((entry) => momentOf(entry, entries) ?? [])];
   const distinct = new Map(moments.map((moment) => [JSON.stringify(moment), moment]));
-  return [...distinct.values()].filter(({ at }) => Number.isFinite(at)).sort((a, b) => a.at - b.at);
+  return [...distinct.values()]
+    .filter((moment): moment is TimelineItem => Number.isFinite(moment.at))
+    .sort((a, b) => a.at - b.at);
 }
 
 export const alertsIn = (entries: readonly Entry[]): Alert[] =>
   entries.flatMap((entry) => (entry.type === "run_started" && (entry.values as State)?.incident?.alerts) || []);
-
-/** A change may have only an age, such as "5 minutes ago", which `Date.parse` would guess at. */
-export const timeOf = (iso = ""): number => (/^\d{4}-/.test(iso) ? Date.parse(iso) : Number.NaN);
 
 const spelt = ({ name, args }: Call) => spellCall(name, args);
 const signed = (what: string, by: string | undefined) => (by ? `${what} by ${by}` : what);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { incidentOf, isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
+import { MAX_QUESTION_CHARS } from "../../diagnosis/question.js";
+import { incidentOf, isTooLong } from "../../diagnosis/requests.js";
 import { redact } from "../../evidence/redact.js";
 import { isFinished } from "../../journal/entries.js";
 import { Thread } from "../../journal/thread.js";

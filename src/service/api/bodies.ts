@@ -1,10 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import type { MiddlewareHandler } from "hono";
 import { within } from "../../util/deadline.js";
+import { MB } from "../uploads/limits.js";
 import { type Env, problem } from "./access.js";
 import type { Share } from "./upload-budget.js";
 
-const MB = 1_000_000;
 /** A client that is cut off while it sends never reads the refusal, so up to this much is read and thrown away. */
 const MAX_DISCARDED = 32 * MB;
 

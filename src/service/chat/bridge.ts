@@ -1,5 +1,6 @@
 import { diagnosisOf } from "../../diagnosis/memory/diagnosis.js";
-import { isTooLong, MAX_QUESTION_CHARS } from "../../diagnosis/requests.js";
+import { MAX_QUESTION_CHARS } from "../../diagnosis/question.js";
+import { isTooLong } from "../../diagnosis/requests.js";
 import { countOf } from "../../evidence/text.js";
 import type { Journal } from "../../journal/journal.js";
 import { UserFixableError } from "../../util/errors.js";
