@@ -1,4 +1,5 @@
 import type { StopReason } from "../journal/entries.js";
+import { pace } from "../util/pace.js";
 import { closeOpenCalls, dispatch } from "./calls/dispatch.js";
 import { askModel } from "./model/step.js";
 import { endAfterHook, wrapUp } from "./model/wrap-up.js";
@@ -11,6 +12,8 @@ export async function loop(run: Run): Promise<StopReason> {
   const { thread, setup } = run;
   for (;;) {
     await thread.flush();
+    const admission = pace();
+    if (admission) await admission;
     if (run.suspended) return "awaiting_approval";
     if (run.hasHandedOver) return "answered";
     run.host.stream();

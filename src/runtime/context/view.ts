@@ -67,10 +67,12 @@ export class Viewer {
 
   /** Drops the marks that no longer hold. Only a reply closes the round before it for good. */
   #lastMarkIn(messages: readonly BaseMessage[]): Mark {
-    const changed = this.#messages.findIndex(
-      (seen, index) => seen !== messages[index] || (this.isEditable && seen.content !== this.#contents[index]),
-    );
-    const same = changed < 0 ? this.#messages.length : changed;
+    const seen = this.#messages;
+    let same = 0;
+    while (same < seen.length && seen[same] === messages[same]) {
+      if (this.isEditable && seen[same]?.content !== this.#contents[same]) break;
+      same += 1;
+    }
     const holds = (mark: Mark) => mark.messages <= same && (messages[mark.messages]?.type ?? "ai") === "ai";
     this.#marks.length = this.#marks.findLastIndex(holds) + 1;
     return this.#marks.at(-1) ?? START;
