@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { connect, createServer as createTcpServer } from "node:net";
 import { onTestFinished } from "vitest";
 
 /** An HTTP server on loopback for the length of the test. What `answer` returns is sent as JSON. */
@@ -21,9 +22,15 @@ export async function standIn(answer) {
 
 /** A server of the test that has just gone, so its port refuses connections. */
 export async function deadServer() {
-  const server = await standIn(() => ({}));
-  await server.close();
-  return server;
+  const server = createTcpServer((socket) => socket.resume());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  // An open connection keeps the system from giving the port to another test's server.
+  const holder = connect(port, "127.0.0.1");
+  onTestFinished(() => void holder.end());
+  await once(server, "connection");
+  server.close();
+  return { url: `http://127.0.0.1:${port}`, port };
 }
 
 export const success = (data, more = {}) => ({ status: "success", data, ...more });
