@@ -10,7 +10,11 @@ async function newDatabase() {
   return postgres.newDatabase();
 }
 
-it("survives 200 times kill -9 on SQLite", () => killAndResume(join(scratchFolder(), "oncall.db"), 200), 900_000);
+const newFile = () => join(scratchFolder(), "oncall.db");
+
+it("survives 200 times kill -9 on SQLite", () => killAndResume(newFile(), 200), 900_000);
+
+it("runs a write once when 20 processes approve it on SQLite", () => approveAtOnce(newFile(), 20));
 
 it("survives 20 times kill -9 on PostgreSQL", async () => killAndResume(await newDatabase(), 20));
 

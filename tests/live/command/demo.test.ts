@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { runCli } from "../support/cli.js";
+import { runCli } from "../../support/cli.js";
 
 it("breaks a real service, and finds it behind the one that the alert names", async () => {
   const { code, stdout, stderr } = await runCli(["demo", "--json"]);

@@ -2,10 +2,10 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, it } from "vitest";
-import { runCli, scratchFolder, startCli } from "../support/cli.js";
-import { startProtectedServer } from "../support/mcp/oauth.js";
-import { connect } from "../support/mcp/servers.js";
-import { waitUntil } from "./support/programs.js";
+import { runCli, scratchFolder, startCli } from "../../support/cli.js";
+import { startProtectedServer } from "../../support/mcp/oauth.js";
+import { connect } from "../../support/mcp/servers.js";
+import { waitUntil } from "../support/programs.js";
 
 it("oncall login stores tokens that other commands use, until oncall logout", async () => {
   const { url } = await startProtectedServer({ legacy: "reject" });
@@ -29,7 +29,7 @@ it("oncall login stores tokens that other commands use, until oncall logout", as
 });
 
 it("reaches a server that speaks only revision 2026-07-28 over stdio", async () => {
-  const args = [fileURLToPath(new URL("../support/mcp/newest-server.mjs", import.meta.url))];
+  const args = [fileURLToPath(new URL("../../support/mcp/newest-server.mjs", import.meta.url))];
   const { call, warnings } = await connect({ s: { command: process.execPath, args } });
   expect([await call("s__where", { region: "eu" }), warnings]).toEqual(["in eu", []]);
 });

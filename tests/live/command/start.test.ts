@@ -1,11 +1,11 @@
 import { chownSync, existsSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { cacheFolder, createLoader } from "../../src/cli/code-cache.js";
-import { ALL_CLEAR, FAILURE, INCIDENT } from "../diagnosis/support.js";
-import { connect } from "../models/stand-ins/connect.js";
-import { USAGE } from "../models/stand-ins/server.js";
-import { runCli, scratchFolder } from "../support/cli.js";
+import { cacheFolder, createLoader } from "../../../src/cli/code-cache.js";
+import { ALL_CLEAR, FAILURE, INCIDENT } from "../../diagnosis/support.js";
+import { connect } from "../../models/stand-ins/connect.js";
+import { USAGE } from "../../models/stand-ins/server.js";
+import { runCli, scratchFolder } from "../../support/cli.js";
 
 const packageOf = (path) => /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? [];
 /** The bundler writes the path of each module above its code. */
@@ -140,6 +140,6 @@ describe("the cache of compiled code", () => {
     const env = { XDG_CACHE_HOME: "/cache" };
     expect(cacheFolder("serve", env)).toMatch(/^\/cache\/oncall\/node\d+\/serve$/);
     expect(cacheFolder("serve", { ...env, NODE_DISABLE_COMPILE_CACHE: "1" })).toBeUndefined();
-    expect(cacheFolder("../serve", env)).toBeUndefined();
+    expect(cacheFolder("../../serve", env)).toBeUndefined();
   });
 });

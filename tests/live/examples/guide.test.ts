@@ -1,8 +1,8 @@
 import { symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { scratchFolder } from "../support/cli.js";
-import { blocksOf } from "../support/docs.js";
+import { scratchFolder } from "../../support/cli.js";
+import { blocksOf } from "../../support/docs.js";
 
 const GUIDE = "guides/library.md";
 const ENTRIES = { "oncall-harness": "src/index.ts", "oncall-harness/journal": "src/journal.ts" };

@@ -4,12 +4,12 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { ChatOpenAI } from "@langchain/openai";
 import { expect, it, onTestFinished } from "vitest";
-import { scratchFolder } from "../support/cli.js";
-import { blocksOf } from "../support/docs.js";
-import { startOpenAiServer } from "../support/openai-server.js";
-import { calling } from "../support/tools.js";
+import { scratchFolder } from "../../support/cli.js";
+import { blocksOf } from "../../support/docs.js";
+import { startOpenAiServer } from "../../support/openai-server.js";
+import { calling } from "../../support/tools.js";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
 /** Runs an example as a process, on a model that ends by repeating what the tools told it. */
 async function runExample(name, calls, { args = [], input = "" } = {}) {
