@@ -7,6 +7,7 @@ import type { Settings } from "../../settings/load.js";
 import { serviceSchema } from "../../settings/service.js";
 import { messageOf } from "../../util/errors.js";
 import { offloadTo } from "../../util/offload.js";
+import { loadUndici } from "../../util/proxy.js";
 import { EXIT } from "../exit-codes.js";
 import { settingsOf, withStore } from "../setup.js";
 import { trySources } from "./sources.js";
@@ -42,6 +43,8 @@ export async function serveUntilStopped(settings: Settings, onListening: (servic
   offloadTo((task) => pool.run(task));
   // pg-boss does not await its own bookkeeping, which fails while the database restarts.
   process.on("unhandledRejection", (error) => logger.error({}, redact(messageOf(error))));
+  // Otherwise the first request to a model would load it, and hold up every other request for a tenth of a second.
+  await loadUndici();
 
   await withStore(settings, async (journal) => {
     const { env } = process;
