@@ -40,7 +40,7 @@ export function explain(anomalies: readonly Anomaly[], changes: readonly Change[
   const changeOf = new Map([...byName].map(([name, own]) => [name, changeBefore(own, changes, model)]));
   const strengthOf = ({ name, weight }: Anomaly) =>
     weight > Weight.noise ? weight + BONUS.change * (changeOf.get(name)?.nearness ?? 0) : weight;
-  const explainers = findExplainers(byName, strengthOf);
+  const explainers = findExplainers(byName, strengthOf, model);
 
   const standing = findStanding(byName, explainers);
   const isAsked = mentionsIn(model.question);
@@ -123,15 +123,25 @@ function changeBefore(own: readonly Anomaly[], changes: readonly Change[], { win
  * An anomaly is explained by an entity that it blames, if that is in trouble of about the same strength or more. Weak
  * anomalies are settled first and none may close a circle, so entities that blame each other leave one suspect.
  */
-function findExplainers(byName: ReadonlyMap<string, Anomaly[]>, strengthOf: (anomaly: Anomaly) => number) {
+function findExplainers(
+  byName: ReadonlyMap<string, Anomaly[]>,
+  strengthOf: (anomaly: Anomaly) => number,
+  { logs }: SystemModel,
+) {
   const explainers = new Map<Anomaly, string>();
   const leadsTo = (from: string, to: string, seen = new Set<string>()): boolean => {
     const strongest = seen.has(from) ? undefined : byName.get(from)?.[0];
     const next = strongest && explainers.get(strongest);
     return from === to || (next !== undefined && leadsTo(next, to, seen.add(from)));
   };
+  // Logs that ended long before a check do not say why it fails.
+  const isFromLogs = ({ evidence: [first] }: Anomaly) =>
+    logs.some(({ document }) => document.evidenceId === first?.evidenceId);
   const explains = (cause: Anomaly, effect: Anomaly) =>
-    cause.weight > Weight.noise && strengthOf(cause) >= strengthOf(effect) - SLACK && !leadsTo(cause.name, effect.name);
+    cause.weight > Weight.noise &&
+    !(effect.seenAfterLogs && isFromLogs(cause)) &&
+    strengthOf(cause) >= strengthOf(effect) - SLACK &&
+    !leadsTo(cause.name, effect.name);
   const all = [...byName.values()].flat();
   const overloaders = groupBy(all, ({ overloads }) => overloads);
   for (const effect of all.sort(byWeight).reverse()) {

@@ -10,7 +10,7 @@ import { defineServer, readTool } from "../../src/tools/mcp/server.js";
 import { scratchFolder } from "../support/cli.js";
 
 import { modelOf } from "../support/scripted-model.js";
-import { deadServer } from "../support/stand-ins.js";
+import { deadServer, standIn } from "../support/stand-ins.js";
 
 async function newJournal() {
   const journal = await openJournal(join(scratchFolder(), "oncall.db"));
@@ -50,6 +50,18 @@ it.each([
   });
   onTestFinished(diagnoser.close);
   expect((await diagnoser.diagnose()).summary).toMatch(summary);
+});
+
+it("does not explain a check that fails today by the old logs of what it calls", async () => {
+  const failing = await standIn((_, response) => response.writeHead(503).end());
+  const diagnoser = await createDiagnoser({
+    sources: ["examples/logs"],
+    host: { endpoints: { storefront: failing.url } },
+  });
+  onTestFinished(diagnoser.close);
+  const { suspects } = await diagnoser.diagnose();
+  expect(suspects.map(({ name }) => name).sort()).toEqual(["orders", "storefront"]);
+  expect(suspects.find(({ name }) => name === "storefront").why).toContain("The HTTP check of storefront fails");
 });
 
 it("stores records masked and beside the transcript", async () => {
