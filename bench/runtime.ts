@@ -30,7 +30,7 @@ const streamed = (toolMs: number[]): Workload => ({
 });
 
 const WORKLOADS: Workload[] = [
-  { name: "100 steps", rounds: 5, figures: CPU, spec: { steps: 100, calls: 3, warmUpRuns: 20, repeats: 10 } },
+  { name: "100 steps", rounds: 11, figures: CPU, spec: { steps: 100, calls: 3, warmUpRuns: 20, repeats: 10 } },
   {
     name: "what a step makes",
     rounds: 1,
