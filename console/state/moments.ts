@@ -1,5 +1,5 @@
+import { alertsIn } from "../../src/diagnosis/alert-lines.js";
 import type { Report } from "../../src/diagnosis/report/report.js";
-import type { State } from "../../src/diagnosis/state.js";
 import { parseIsoTime } from "../../src/evidence/clock.js";
 import type { RecoveryCheck } from "../../src/journal/aftermath.js";
 import { firstOfEach } from "../../src/util/collections.js";
@@ -42,8 +42,7 @@ export function momentsOf(report: Report, entries: readonly Entry[], recovery: R
 
 /** When an alert of each name first fired. */
 function alertsOf(entries: readonly Entry[]) {
-  const alerts = entries
-    .flatMap((entry) => (entry.type === "run_started" ? ((entry.values as State)?.incident?.alerts ?? []) : []))
+  const alerts = alertsIn(entries)
     .flatMap(({ name, startsAt }) => {
       const at = parseIsoTime(startsAt);
       // Alertmanager writes the year 1 for a time that is not set.

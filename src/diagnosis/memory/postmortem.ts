@@ -6,6 +6,7 @@ import type { Entry } from "../../journal/entries.js";
 import { type Journal, noSuchThread } from "../../journal/journal.js";
 import { unique } from "../../util/collections.js";
 import { UserFixableError } from "../../util/errors.js";
+import { alertsIn } from "../alert-lines.js";
 import { code, describeQuote, text as markdownText } from "../report/markdown.js";
 import { describeOrigin } from "../report/origin.js";
 import { outlineQuote } from "../report/outline.js";
@@ -13,7 +14,7 @@ import type { Quote, Report } from "../report/report.js";
 import { describeSeen } from "../report/wording.js";
 import { spell } from "../window.js";
 import { diagnosisOf } from "./diagnosis.js";
-import { alertsIn, timelineOf } from "./timeline.js";
+import { timelineOf } from "./timeline.js";
 import { describeRecovery } from "./wording.js";
 
 type Block = string | false | undefined;

@@ -1,12 +1,10 @@
 import { parseIsoTime } from "../../evidence/clock.js";
 import { endingOf } from "../../journal/approvals.js";
 import type { Call, Entry } from "../../journal/entries.js";
-import type { Alert } from "../alert.js";
-import { spellSteering } from "../alert-lines.js";
+import { alertsIn, spellSteering } from "../alert-lines.js";
 import { FIRST_LOOK } from "../first-look/gather.js";
 import type { Report } from "../report/report.js";
 import { spellCall } from "../report/wording.js";
-import type { State } from "../state.js";
 import { describeRecovery, describeVerdict } from "./wording.js";
 
 export interface TimelineItem {
@@ -36,9 +34,6 @@ export function timelineOf(entries: readonly Entry[], { changes, onset, suspects
     .filter((moment): moment is TimelineItem => Number.isFinite(moment.at))
     .sort((a, b) => a.at - b.at);
 }
-
-export const alertsIn = (entries: readonly Entry[]): Alert[] =>
-  entries.flatMap((entry) => (entry.type === "run_started" && (entry.values as State)?.incident?.alerts) || []);
 
 const spelt = ({ name, args }: Call) => spellCall(name, args);
 const signed = (what: string, by: string | undefined) => (by ? `${what} by ${by}` : what);

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { Alert } from "../../diagnosis/alert.js";
-import { readAlertLine } from "../../diagnosis/alert-lines.js";
+import { alertsIn, readAlertLine } from "../../diagnosis/alert-lines.js";
 import { maskData } from "../../diagnosis/mask.js";
-import { alertsIn } from "../../diagnosis/memory/timeline.js";
 import { truncate } from "../../evidence/text.js";
 import type { Entry } from "../../journal/entries.js";
 import type { ThreadLog } from "../../journal/store.js";
