@@ -140,6 +140,6 @@ describe("the cache of compiled code", () => {
     const env = { XDG_CACHE_HOME: "/cache" };
     expect(cacheFolder("serve", env)).toMatch(/^\/cache\/oncall\/node\d+\/serve$/);
     expect(cacheFolder("serve", { ...env, NODE_DISABLE_COMPILE_CACHE: "1" })).toBeUndefined();
-    expect(cacheFolder("../../serve", env)).toBeUndefined();
+    expect(cacheFolder("../serve", env)).toBeUndefined();
   });
 });
